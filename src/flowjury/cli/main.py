@@ -1,0 +1,36 @@
+"""The `flowjury` command. Each subcommand imports what it needs only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from flowjury.errors import InputError, printable
+
+app = typer.Typer(
+    help="Turn captures and flow logs into a short list of incidents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("flowjury")
+    log.setLevel(logging.INFO)
+    log.handlers = [_Notes()]
+    try:
+        app()
+    except InputError as error:
+        print(f"flowjury: {error}", file=sys.stderr)
+        sys.exit(2)

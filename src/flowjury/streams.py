@@ -1,0 +1,129 @@
+"""Opening what a user names: files, folders and standard input, compressed or not."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import lzma
+import os
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from flowjury.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+HEAD_BYTES = 1 << 16
+
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+
+
+class Stream(io.RawIOBase):
+    """Bytes from one input. `head` shows how they start without using them up.
+
+    When a compressed input stops early, reading ends after the last whole piece and `cut_short`
+    becomes true.
+    """
+
+    def __init__(self, name: str, source: Any) -> None:
+        self.name = name
+        self.cut_short = False
+        self._source = source
+        self._unread = memoryview(b"")
+        head = memoryview(bytearray(HEAD_BYTES))
+        self.head = bytes(head[: self.fill(head)])
+        self._unread = memoryview(self.head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._unread:
+            size = min(len(buffer), len(self._unread))
+            buffer[:size] = self._unread[:size]
+            self._unread = self._unread[size:]
+            return size
+        try:
+            return getattr(self._source, "readinto1", self._source.readinto)(buffer)
+        except EOFError:
+            self.cut_short = True
+            return 0
+        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+            raise InputError(self.name, f"cannot be read: {error}") from error
+
+    def fill(self, buffer: memoryview) -> int:
+        """Read until the buffer is full or the input ends, and return the bytes read."""
+        filled = 0
+        while filled < len(buffer) and (size := self.readinto(buffer[filled:])):
+            filled += size
+        return filled
+
+
+@contextlib.contextmanager
+def open_stream(path: str | Path) -> Iterator[Stream]:
+    """Open a file, or standard input for `-`, and undo gzip, bzip2, xz or zstd."""
+    with contextlib.ExitStack() as stack:
+        if str(path) == "-":
+            stream = Stream("standard input", sys.stdin.buffer)
+        else:
+            try:
+                stream = Stream(str(path), stack.enter_context(Path(path).open("rb")))
+            except OSError as error:
+                raise InputError(path, error.strerror or str(error)) from error
+        for magic, decompress in _DECOMPRESSORS.items():
+            if stream.head.startswith(magic):
+                stream = Stream(stream.name, stack.enter_context(decompress(stream)))
+                break
+        yield stream
+
+
+def expand(inputs: Iterable[str | Path]) -> list[Path]:
+    """The inputs, each once, with a folder replaced by the visible files under it in name order."""
+    paths: dict[Path, Path] = {}
+    for path in map(Path, inputs):
+        found = [path]
+        if path.is_dir():
+            found = sorted(
+                file
+                for file in path.rglob("*")
+                if file.is_file() and "/." not in f"/{file.relative_to(path).as_posix()}"
+            )
+            if not found:
+                raise InputError(path, "the folder holds no files")
+        for file in found:
+            paths.setdefault(file.resolve(), file)
+    return list(paths.values())
+
+
+@contextlib.contextmanager
+def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A scratch file that takes `path`'s place only if the block succeeds.
+
+    `path` may not be one of `inputs`. A device or a pipe is written to directly.
+    """
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(path, "the output would overwrite an input")
+    try:
+        if path.exists() and not path.is_file():
+            yield path
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(prefix=".flowjury-", dir=target.parent) as folder:
+            scratch = Path(folder, target.name)
+            yield scratch
+            scratch.replace(target)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise InputError(path, f"cannot be written: {cause}") from error

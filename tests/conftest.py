@@ -1,0 +1,52 @@
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from flowjury.cli.main import main
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{reason}, and tests may not skip in CI")
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public captures, logs and tables."""
+    if not SHARED.is_dir():
+        unavailable("the public data in ../shared/data is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """`tool("tshark")` is the path of a system tool."""
+    return lambda name: shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """`cli("detect", path)` runs the command line in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["flowjury", *map(str, arguments)])
+        monkeypatch.setenv("COLUMNS", "200")
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return run
