@@ -1,0 +1,169 @@
+"""Delimited text as people save it: find the layout from the head, then split rows into cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.readers.source import Source
+from flowjury.readers.text import Block, blocks, key, note, plural
+from flowjury.readers.values import LINE, decimal_mark
+
+MOST_COLUMNS = 4096
+
+# Commas also occur inside numbers, so they count for less.
+_SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
+# Polars pads a short row with nulls. A mark after each row's last cell shows its true width.
+_END = "\x1e"
+_SAMPLE_LINES = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is delimited.
+
+    first: the cells of the first row, which is the header if there is one.
+    above: the number of lines before that row.
+    decimal: the decimal mark, if the head shows one.
+    """
+
+    separator: str
+    first: tuple[str, ...]
+    above: int = 0
+    decimal: str | None = "."
+    quote: str | None = '"'
+
+    @property
+    def keys(self) -> list[str]:
+        return [key(cell) for cell in self.first]
+
+    @property
+    def has_header(self) -> bool:
+        numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in self.first)
+        return numbers * 4 <= len(self.first)
+
+
+def find_layout(lines: Sequence[str]) -> Layout | None:
+    """The layout of the table that these lines start, or None if they are not delimited."""
+    numbered = [(n, line) for n, line in enumerate(lines) if line.strip()][:_SAMPLE_LINES]
+    splits = {s: [_cells(line, s) for _, line in numbered] for s in _SEPARATORS}
+    separator = max(splits, key=lambda s: _regularity(splits[s]) * _SEPARATORS[s])
+    rows = splits[separator]
+    if not _regularity(rows):
+        return None
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    first = next((i for i, count in enumerate(filled) if count > max(1, usual / 2)), None)
+    if first is None:
+        return None
+    mark = decimal_mark([cell for row in rows[first:] for cell in row], separator)
+    return Layout(separator, tuple(rows[first]), numbered[first][0], mark)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in row]
+
+
+def _regularity(rows: list[list[str]]) -> int:
+    """The number of separators in the rows of the most telling width."""
+    widths = Counter(map(len, rows))
+    return max(((width - 1) * count for width, count in widths.items()), default=0)
+
+
+def read_cells(
+    source: Source, layout: Layout, columns: Mapping[str, int], *, closing: str | None = None
+) -> Iterator[pl.DataFrame]:
+    """Frames of text cells, with each row's line number. `columns` maps names to positions.
+
+    Lines that match the pattern `closing` are a summary, not rows.
+    """
+    if titles := sum(bool(key(line)) for line in source.lines[: layout.above]):
+        note(source.name, f"skipped {plural(titles, 'title line')} above the table")
+    for block in blocks(source, skip=layout.above + layout.has_header, quoted=True):
+        if closing:
+            text = re.sub(closing, lambda found: "\n" * found[0].count("\n"), block.text)
+            block = Block(text, block.line)
+        yield split(block, layout, columns, source.name)
+
+
+def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -> pl.DataFrame:
+    """The cells of a block, without blank rows, `#` comments and repeats of the header."""
+    width = len(layout.first)
+    if width > MOST_COLUMNS:
+        raise InputError(name, f"has {width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    cells = _parse(block, layout, sorted({*columns.values(), width}), name)
+    ragged = cells[str(width)].ne_missing(_END)
+    if ragged.any():
+        empty = _empty_lines(block, cells[LINE].filter(ragged), layout, name)
+        cells = cells.filter(~pl.col(LINE).is_in(empty.implode()))
+    wanted = {column: pl.col(str(position)) for column, position in columns.items()}
+    cells = cells.filter(pl.any_horizontal(cell.ne("") for cell in wanted.values()))
+    if layout.has_header:
+        cells = _without_headers(cells, layout, list(columns.values()))
+    return cells.select(LINE, **wanted)
+
+
+def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.DataFrame:
+    separator, quote = layout.separator, layout.quote
+    text = block.text
+    if quote and quote in text:
+        text = re.sub(f"(?<={re.escape(separator)}) +(?={quote})", "", text)
+    header = separator.join(map(str, range(len(layout.first) + 1)))
+    marked = text.encode().replace(b"\n", f"{separator}{_END}\n".encode())
+    try:
+        cells = pl.read_csv(
+            f"{header}\n".encode() + marked,
+            columns=positions,
+            separator=separator,
+            quote_char=quote,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+    except pl.exceptions.ComputeError as error:
+        stray = _lines(block).str.count_matches('"').mod(2).arg_max() or 0
+        raise InputError(name, f"line {block.line + stray:,}: a stray double quote") from error
+    if not (quote and quote in text):
+        return cells.with_row_index(LINE, block.line)
+    quotes = _lines(block).str.count_matches(quote)
+    starts = (quotes.cum_sum().shift(fill_value=0) % 2 == 0).arg_true() + block.line
+    if len(starts) != len(cells):
+        stray = quotes.mod(2).arg_max() or 0
+        raise InputError(name, f"line {block.line + stray:,}: a stray double quote")
+    unmarked = pl.all().str.replace_all(f"{separator}{_END}\n", "\n", literal=True)
+    return cells.select(unmarked).with_columns(starts.alias(LINE))
+
+
+def _lines(block: Block) -> pl.Series:
+    return pl.read_lines(block.text.encode()).to_series()
+
+
+def _empty_lines(block: Block, numbers: pl.Series, layout: Layout, name: str) -> pl.Series:
+    """Of the lines whose width is wrong, those that hold no row. Spare empty cells do no harm."""
+    width, separator = len(layout.first), layout.separator
+    lines = _lines(block).gather(numbers - block.line)
+    empty = lines.str.contains(rf'^\x{{feff}}?(#|[\s"\x1a{separator}]*$)')
+    if layout.quote:
+        lines = lines.str.replace_all('"[^"]+"', "x")
+    cells = lines.str.count_matches(separator, literal=True) + 1
+    used = lines.str.strip_chars_end(f' "{separator}').str.count_matches(separator, literal=True)
+    wrong = (~empty & ((cells < width) | (used >= width))).arg_true()
+    if len(wrong):
+        found = plural(cells[wrong[0]], "field")
+        raise InputError(name, f"line {numbers[wrong[0]]:,} has {found} where {width} are expected")
+    return numbers.filter(empty)
+
+
+def _without_headers(cells: pl.DataFrame, layout: Layout, positions: list[int]) -> pl.DataFrame:
+    def repeats(position: int) -> pl.Expr:
+        text = pl.col(str(position)).str.strip_chars(' "\ufeff').str.to_lowercase()
+        return text.eq_missing(layout.first[position].lower())
+
+    named = [position for position in positions if layout.first[position]]
+    if not named or not cells.select(repeats(named[0]).any()).item():
+        return cells
+    return cells.filter(~pl.all_horizontal(map(repeats, named[:3])))

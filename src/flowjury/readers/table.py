@@ -1,0 +1,31 @@
+"""Rows in memory, with what a model may learn from them."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+LEVELS = ("binary", "category", "attack")
+NORMAL = "normal"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of one or more files of the same family.
+
+    frame: every column, then the three label levels. `binary` is "normal" or "attack". A normal
+        row is "normal" at all three levels, and an unlabelled or background row is null. A missing
+        number is null; an infinite one stays infinite.
+    features: the columns that a model may use, in file order. Nominal ones are String, or Enum in
+        declared order for ARFF.
+    family: whose meanings the columns have, such as "flows", "kdd" or "cic".
+    partial_records: the rows include records of flows that were still open.
+    hashes: the SHA-256 of each input.
+    format: what the files were recognised as.
+    """
+
+    frame: pl.DataFrame
+    features: tuple[str, ...]
+    family: str
+    partial_records: bool = False
+    hashes: tuple[str, ...] = ()
+    format: str = "table"

@@ -1,0 +1,105 @@
+"""One table file to a typed frame under its family's column names."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.readers.cic import CIC, CIC_CORRECTED
+from flowjury.readers.delimited import Layout, read_cells
+from flowjury.readers.family import Family
+from flowjury.readers.kdd import KDD
+from flowjury.readers.netflow import NETFLOW
+from flowjury.readers.source import Source
+from flowjury.readers.text import key, note, plural
+from flowjury.readers.unsw import UNSW
+from flowjury.readers.values import LINE, MISSING, numbers, to_numbers, words
+
+OTHER = Family("table", "table")
+FAMILIES = (KDD, UNSW, CIC_CORRECTED, CIC, NETFLOW)
+
+
+def family_of(header: Sequence[str]) -> Family:
+    return next((family for family in FAMILIES if family.fits(header)), OTHER)
+
+
+def header_of(layout: Layout) -> Sequence[str] | None:
+    """The file's own header, or the names that a known family gives to rows like its first."""
+    if layout.has_header:
+        return layout.first
+    row = list(layout.first)
+    while row and not row[-1]:
+        row.pop()
+    return next(filter(None, (family.headerless(row) for family in FAMILIES)), None)
+
+
+def read_delimited(source: Source, layout: Layout) -> tuple[Family, pl.DataFrame]:
+    header = header_of(layout)
+    if header is None:
+        header = [f"column_{position + 1}" for position in range(len(layout.first))]
+        note(source.name, f"no header, so the columns are column_1 to {header[-1]}")
+    family = family_of(header)
+    names = _distinct(family, header)
+    known = [name for name in names if family.knows(name.removesuffix(".1"))]
+    numeric = [name for name in known if name not in family.text]
+    text = [name for name in names if name not in numeric]
+    frames = [
+        numbers(cells, numeric, layout.decimal, source.name).with_columns(map(words, text))
+        for cells in read_cells(source, layout, {name: i for i, name in enumerate(names)})
+    ]
+    if not frames:
+        raise InputError(source.name, "holds no rows")
+    frame = pl.concat(frames)
+    for column in names:
+        if column not in known:
+            frame = _inferred(frame, column, layout.decimal, source.name)
+    blank = [n for n, h in zip(names, header, strict=True) if not h and frame[n].count() == 0]
+    return family, _tidied(family, frame.drop(LINE, *blank), source.name)
+
+
+def adopt(frame: pl.DataFrame, name: str) -> tuple[Family, pl.DataFrame]:
+    """A frame whose columns came with types, under its family's names."""
+    family = family_of(frame.columns)
+    frame.columns = _distinct(family, frame.columns)
+    return family, _tidied(family, frame, name)
+
+
+def _distinct(family: Family, header: Sequence[str]) -> list[str]:
+    """Column names, with blank and repeated ones filled in as pandas does."""
+    names: list[str] = []
+    for position, cell in enumerate(header):
+        name = base = family.spell(cell) or f"Unnamed: {position}"
+        if re.fullmatch(r"\^.*\$|\*", name) or name == LINE:  # Polars would read a pattern
+            name = base = f"({name})"
+        copies = 0
+        while name in names:
+            copies += 1
+            name = f"{base}.{copies}"
+        names.append(name)
+    return names
+
+
+def _inferred(frame: pl.DataFrame, column: str, mark: str | None, name: str) -> pl.DataFrame:
+    """A column of mostly numbers is numeric, so a stray word in it is an error, not a category."""
+    values, unread = to_numbers(frame[column], mark)
+    digits = frame[column].filter(unread).str.contains(r"^[-+]?\d+([.,]\d+)?$").sum()
+    if values.count() + digits > unread.sum() - digits and key(column) not in ("label", "class"):
+        return numbers(frame, [column], mark, name)
+    absent = pl.col(column).str.to_lowercase().is_in([m for m in MISSING if m not in ("-", "none")])
+    return frame.with_columns(pl.when(~absent).then(column).alias(column))
+
+
+def _tidied(family: Family, frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    for copy in [column for column in frame.columns if column.endswith(".1")]:
+        original = family.spell(copy.removesuffix(".1"))
+        if family.knows(original) and original in frame and frame[copy].equals(frame[original]):
+            frame = frame.drop(copy)
+    for column in frame.select(pl.col(pl.String)):
+        garbled = int(column.str.contains("\ufffd", literal=True).sum())
+        if garbled and column.name not in family.labels:
+            cells = plural(garbled, "cell")
+            note(
+                name, f"{cells} in {column.name} had bytes that are not UTF-8, now shown as \ufffd"
+            )
+    return family.tidy(frame, name)

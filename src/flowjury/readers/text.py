@@ -1,0 +1,72 @@
+"""Text in blocks of whole lines."""
+
+import io
+import logging
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flowjury.errors import InputError
+from flowjury.readers.source import Source
+
+BLOCK_CHARACTERS = 1 << 23
+LONGEST_LINE = 1 << 22
+
+
+class Block(NamedTuple):
+    """Lines that each end in a line feed, and the number of the first."""
+
+    text: str
+    line: int
+
+
+def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[Block]:
+    """The lines after the first `skip`. With `quoted`, no block ends inside double quotes."""
+    with source.open() as stream:
+        reader = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", "replace")
+        for _ in range(skip):
+            reader.readline()
+        line = skip + 1
+        while text := reader.read(BLOCK_CHARACTERS):
+            text += _rest_of_line(reader, source)
+            if quoted and '"' in text and text.count('"') % 2:
+                text += _rest_of_quote(reader, source)
+            if not text.endswith("\n"):
+                text = text[: text.rfind("\n") + 1] if stream.cut_short else text + "\n"
+            yield Block(text, line)
+            line += text.count("\n")
+        if stream.cut_short:
+            note(source.name, f"the compressed file is cut short after line {line - 1:,}")
+
+
+def _rest_of_line(reader: io.TextIOWrapper, source: Source) -> str:
+    rest = reader.readline(LONGEST_LINE)
+    if len(rest) == LONGEST_LINE:
+        raise InputError(source.name, f"a line is longer than {LONGEST_LINE:,} characters")
+    return rest
+
+
+def _rest_of_quote(reader: io.TextIOWrapper, source: Source) -> str:
+    rest = io.StringIO()
+    while rest.tell() < LONGEST_LINE and (line := _rest_of_line(reader, source)):
+        rest.write(line)
+        if line.count('"') % 2:
+            break
+    return rest.getvalue()
+
+
+def key(name: str) -> str:
+    """A name without the case, spacing and punctuation that vary between copies of a file.
+
+    >>> key(" Flow Bytes/s") == key("flow_bytes_s")
+    True
+    """
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def note(name: str, message: str) -> None:
+    logging.getLogger("flowjury").info("%s: %s", name, message)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
