@@ -1,8 +1,8 @@
 """Polars, pandas or NumPy input as one float matrix, with nominal values as codes.
 
 Text columns are nominal. A Polars Enum or a pandas category keeps its declared values in their
-order, as an ARFF header does; other text columns take their distinct values, sorted. Missing values
-and values unseen in training are NaN.
+order, as an ARFF header does; other text columns take their distinct values, sorted. Missing values,
+infinities and values unseen in training are NaN.
 
 Every estimator that calls `encode` also accepts its result, so an ensemble encodes once and hands
 the same `Encoded` to all its members. They then share whatever is `derived` from it, such as the
@@ -91,11 +91,11 @@ class Encoded:
         """Some columns, by index."""
         return Encoded(self.values.T.take(indexes, axis=0).T, self.columns.select(indexes))
 
-    def derived(self, compute: Callable[["Encoded"], Derived]) -> Derived:
-        """`compute(self)`, worked out once however many threads ask."""
+    def derived(self, compute: Callable[..., Derived], *aids: Any) -> Derived:
+        """`compute(self, *aids)`, worked out once. The aids must not change the result."""
         with self._lock:
             if compute not in self._derived:
-                self._derived[compute] = compute(self)
+                self._derived[compute] = compute(self, *aids)
             return self._derived[compute]
 
 
@@ -164,6 +164,13 @@ def encode_target(y: Any) -> tuple[np.ndarray, np.ndarray]:
     check_classification_targets(y)
     found, target = np.unique(y, return_inverse=True)
     return found, target.astype(np.int32)
+
+
+def declared_classes(y: Any) -> list[Any]:
+    """The values of a Polars Enum or a pandas category, in order. Other labels declare none."""
+    dtype: Any = getattr(y, "dtype", None)
+    declares = isinstance(dtype, pl.Enum) or getattr(dtype, "name", None) == "category"
+    return list(dtype.categories) if declares else []
 
 
 def _names(X: Any) -> tuple[str, ...] | None:
@@ -250,9 +257,11 @@ def _encode_source(
         for j, (column, levels, label) in enumerate(described):
             cells = _numbers(column, label) if levels is None else _codes(column, levels)
             table.values[:, j] = cells
-    for label, values in zip(table.columns.labels, table.values.T, strict=True):
-        if np.isinf(values).any():
-            raise ValueError(f"Column {label} contains infinity. Make such values missing.")
+    infinite = [j for j, column in enumerate(table.values.T) if np.isinf(column).any()]
+    if infinite and isinstance(source, np.ndarray) and np.may_share_memory(source, table.values):
+        table = Encoded(table.values.copy(order="F"), table.columns)
+    for j in infinite:
+        table.values[np.isinf(table.values[:, j]), j] = np.nan
     return table
 
 

@@ -1,0 +1,81 @@
+"""Naive Bayes over nominal and numeric columns (John and Langley, 1995)."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from flowjury.learners.composite import Composite
+from flowjury.scoring.nodes.votes import softmax
+from flowjury.selection.columns import Encoded, encode_training
+
+DEFAULT_PRECISION = 0.01  # of a column with one value
+LEAST_LIKELIHOOD = 1e-75  # so that no one column can veto a class
+
+
+class NaiveBayes(Composite):
+    """Each column is taken as independent evidence. Missing values give none.
+
+    A nominal column's counts get one added. A number is rounded to its column's precision, the mean
+    gap between its distinct values, and its likelihood is the normal probability of that one step.
+    Traffic is far from normally distributed and its columns are correlated, so expect confident
+    mistakes.
+
+    prior_: [class]
+    tables_: for each column, P(value | class) as [value, class]; no rows, for a numeric column
+    precision_: [column]; 1 for a nominal one
+    mean_, deviation_: [column, class]; 0 and 1 for a nominal one
+
+    >>> rows = [["tcp", 1], ["tcp", 2], ["udp", 8], ["udp", 9]]
+    >>> NaiveBayes().fit(rows, ["a", "a", "b", "b"]).predict([["udp", None], ["gre", 0]]).tolist()
+    ['b', 'a']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        table, target, weights = encode_training(self, X, y, sample_weight)
+        columns, classes = table.shape[1], len(self.classes_)
+        self.prior_ = _add_one(np.bincount(target, weights, classes))
+        self.tables_ = [np.empty((0, classes))] * columns
+        self.precision_ = np.ones(columns)
+        self.mean_, self.deviation_ = np.zeros((columns, classes)), np.ones((columns, classes))
+        for j, levels in enumerate(table.columns.cardinality):
+            known = np.flatnonzero(~np.isnan(table.values[:, j]) & (weights > 0))
+            values, labels, weight = table.values[:, j][known], target[known], weights[known]
+            if levels:
+                cells = np.bincount(values.astype(int) * classes + labels, weight, levels * classes)
+                self.tables_[j] = _add_one(cells.reshape(levels, classes))
+            else:
+                self._fit_normal(j, values, labels, weight)
+        return self
+
+    def _fit_normal(self, j: int, values: np.ndarray, labels: np.ndarray, weights: Any) -> None:
+        classes, distinct = len(self.classes_), np.unique(values)
+        step = np.diff(distinct).mean() if len(distinct) > 1 else DEFAULT_PRECISION
+        values = np.rint(values / step) * step
+        totals = np.bincount(labels, weights, classes)
+        shares = weights / totals[labels]
+        mean = np.bincount(labels, shares * values, classes)
+        variance = np.bincount(labels, shares * (values - mean[labels]) ** 2, classes)
+        # At least three deviations fit on each side of the middle of a step.
+        self.deviation_[j] = np.maximum(np.sqrt(variance), step / 6)
+        self.precision_[j], self.mean_[j] = step, mean
+
+    def _probabilities(self, table: Encoded) -> np.ndarray:
+        scores = np.tile(np.log(self.prior_), (len(table), 1))
+        for j, column in enumerate(table.values.T):
+            known = ~np.isnan(column)
+            values = column[known]
+            if len(self.tables_[j]):
+                likelihood = self.tables_[j][values.astype(int)]
+            else:
+                step = self.precision_[j]
+                centre = (np.rint(values / step) * step)[:, None] - self.mean_[j]
+                likelihood = ndtr((centre + step / 2) / self.deviation_[j]) - ndtr(
+                    (centre - step / 2) / self.deviation_[j]
+                )
+            scores[known] += np.log(np.maximum(likelihood, LEAST_LIKELIHOOD))
+        return softmax(scores)
+
+
+def _add_one(counts: np.ndarray) -> np.ndarray:
+    return (counts + 1) / (counts + 1).sum(axis=0)
