@@ -1,0 +1,25 @@
+"""The recorder's command line."""
+
+import argparse
+import signal
+from pathlib import Path
+
+from recordings import demo
+from recordings.network import RecordingError, interrupted
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m recordings")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", help="record the capture that `flowjury demo` reads")
+    parser.parse_args()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    try:
+        demo.record(Path(__file__).parents[1] / "src/flowjury/demo.pcap.gz")
+    except (RecordingError, OSError) as error:
+        parser.exit(2, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()
