@@ -5,6 +5,8 @@ import sys
 
 import typer
 
+from flowjury.cli.evaluate import evaluate
+from flowjury.cli.train import train
 from flowjury.errors import InputError, printable
 
 app = typer.Typer(
@@ -13,6 +15,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+app.command()(train)
+app.command()(evaluate)
 
 
 @app.callback()

@@ -1,0 +1,57 @@
+"""`flowjury train`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from flowjury.cli import table_options as options
+
+
+def train(
+    tables: options.Tables,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    learner: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|FILE.toml",
+            help="Such as c45, reptree, forest, lightgbm, bagging:c45 or vote:c45,knn,mlp.",
+        ),
+    ] = "vote:forest,lightgbm",
+    select: Annotated[
+        str | None,
+        typer.Option(metavar="METHOD", help="Select features first, as with cfs or info-gain:20."),
+    ] = None,
+    balance: Annotated[
+        Literal["smote", "undersample", "weights"] | None,
+        typer.Option(help="Give rare classes more say."),
+    ] = None,
+    target: options.Target = options.Level.binary,
+    seed: options.Seed = 0,
+    label_column: options.LabelColumn = None,
+    normal_label: options.NormalLabel = None,
+    labels: options.Schedule = None,
+) -> None:
+    """Fit a model to labelled flows and write it to a file."""
+    from flowjury.readers.load import read_table
+    from flowjury.scoring.model_file import save_model
+    from flowjury.streams import expand, replacing
+    from flowjury.training import train as training
+    from flowjury.training.spec import read_spec
+
+    spec = read_spec(learner, select, balance)
+    inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
+    # Opened first, so that a path that cannot be written is refused before a long fit.
+    with replacing(output, inputs) as scratch:
+        table = read_table(
+            tables, label_column=label_column, normal_label=normal_label, schedule=labels
+        )
+        source = options.name_inputs(tables)
+        model = training.train(table, spec, target=target.value, seed=seed, source=source)
+        save_model(model, scratch)
+    rows = sum(model.manifest.training.rows.values())
+    logging.getLogger("flowjury").info(
+        f"Wrote {output}: {spec}, {rows:,} rows, {len(model.features)} features, "
+        f"{len(model.classes)} classes."
+    )

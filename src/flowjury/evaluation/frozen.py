@@ -1,0 +1,32 @@
+"""Scoring a frozen model against a table's labels."""
+
+import logging
+
+import polars as pl
+
+from flowjury.evaluation.metrics import Metrics, measure
+from flowjury.readers.table import NORMAL, Table
+from flowjury.scoring.model import Model
+from flowjury.training.examples import labelled_rows
+
+log = logging.getLogger("flowjury")
+
+
+def evaluate_model(model: Model, table: Table, source: str = "the table") -> Metrics:
+    """The model's verdicts against the labels, at the level that it was trained for.
+
+    Rows of a class that the model never learned count as wrong, though they may count as detected.
+    """
+    model.check(table.family, table.features, source)
+    target = model.manifest.target
+    rows = labelled_rows(table, target, source)
+    if set(table.hashes) & set(model.manifest.training.hashes):
+        log.info("The model was trained on this data, so these figures flatter it.")
+    labels = rows[target].cast(pl.String).replace(NORMAL, model.normal_class)
+    unknown = labels.filter(~labels.is_in(model.classes))
+    if len(unknown):
+        log.info(f"{len(unknown):,} rows are of classes that the model never learned.")
+    names = [*model.classes, *unknown.unique().sort()]
+    truth = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
+    predicted, scores = model.verdicts(rows)
+    return measure(truth, predicted, scores, names, names.index(model.normal_class))

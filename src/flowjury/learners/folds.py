@@ -1,0 +1,52 @@
+"""Predictions for training rows by copies of a learner that did not see them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_random_state, check_scalar
+
+from flowjury.learners import progress
+from flowjury.learners.composite import member_probabilities
+from flowjury.selection.columns import Encoded
+
+
+def assign_folds(table: Encoded, target: np.ndarray, folds: int, random_state: Any) -> np.ndarray:
+    """Each row's fold, stratified by class however rare it is.
+
+    Identical rows share a fold. Otherwise a learner that merely remembers would look best.
+    """
+    check_scalar(folds, "cv", (int, np.integer), min_val=2)
+    rows = np.ascontiguousarray(np.nan_to_num(table.values, nan=np.inf) + 0.0)
+    whole_rows = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+    _, first, group = np.unique(whole_rows, return_index=True, return_inverse=True)
+    if len(first) < 2:
+        raise ValueError("Cross-validation needs more than 1 sample, and identical rows are one.")
+    order = np.lexsort((check_random_state(random_state).permutation(len(first)), target[first]))
+    return (np.argsort(order) % folds)[group]
+
+
+def held_out_probabilities(
+    learners: list[Any], table: Encoded, target: np.ndarray, fold_of_row: np.ndarray
+) -> np.ndarray:
+    """Probabilities as [learner, row, class]."""
+    classes, folds = target.max() + 1, fold_of_row.max() + 1
+    result = np.empty((len(learners), len(target), classes))
+    with progress.task("cross-validating", folds * len(learners)) as task:
+        for fold in range(folds):
+            held = fold_of_row == fold
+            training, test = table[~held], table[held]
+            for index, learner in enumerate(learners):
+                fitted = clone(learner).fit(training, target[~held])
+                result[index, held] = member_probabilities(fitted, test, classes)
+                task.done += 1
+    return result
+
+
+def fit_each(learners: list[Any], table: Encoded, target: np.ndarray) -> list[Any]:
+    fitted = []
+    with progress.task("members", len(learners)) as task:
+        for learner in learners:
+            fitted.append(clone(learner).fit(table, target))
+            task.done += 1
+    return fitted

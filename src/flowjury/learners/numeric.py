@@ -1,0 +1,105 @@
+"""The adapter between tables with names, text and gaps, and learners that want only numbers."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from flowjury.learners import progress
+from flowjury.learners.composite import (
+    Composite,
+    fit_weighted,
+    member_probabilities,
+    repeatable_sums,
+)
+from flowjury.selection.columns import Encoded, encode_training
+from flowjury.selection.indicators import indicators
+
+SCALERS = {"zscore": StandardScaler, "minmax": MinMaxScaler}
+_TREES_AT_ONCE = 20
+
+
+class Numeric(Composite):
+    """Impute and scale the numeric columns, one-hot encode the nominal ones, and fit a learner.
+
+    impute: "mean", "median", or None for a learner that copes with missing values.
+    scale: "zscore", "minmax" or None.
+    max_categories: only this many of a column's commonest values get an indicator. Any other
+        value, seen in training or not, has all its indicators at zero.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rows = [["tcp", 1.0], ["tcp", None], ["udp", 8.0], ["udp", 9.0]]
+    >>> learner = Numeric(LogisticRegression()).fit(rows, ["a", "a", "b", "b"])
+    >>> learner.predict([["sctp", 0.0], ["udp", None]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        impute: str | None = "mean",
+        scale: str | None = "zscore",
+        max_categories: int = 100,
+    ) -> None:
+        self.estimator = estimator
+        self.impute = impute
+        self.scale = scale
+        self.max_categories = max_categories
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if self.scale is not None and self.scale not in SCALERS:
+            raise ValueError(f"scale must be one of {', '.join(SCALERS)}, not {self.scale!r}.")
+        table, target, weights = encode_training(self, X, y, sample_weight)
+        if not weights.all():
+            table, target, weights = table[weights > 0], target[weights > 0], weights[weights > 0]
+        self.encoder_ = indicators(table, self.max_categories)
+        self.n_numeric_ = int((self.encoder_.codes < 0).sum())
+        rows = self.encoder_.apply([table.values])
+        self.transformers_ = self._transformers() if self.n_numeric_ else []
+        for transformer in self.transformers_:
+            numbers = rows[:, : self.n_numeric_]
+            weighted = {"sample_weight": weights} if type(transformer) is StandardScaler else {}
+            numbers[:] = transformer.fit(numbers, **weighted).transform(numbers)
+        learner = clone(self.estimator) if np.ptp(target) else DummyClassifier()
+        with repeatable_sums():
+            self.estimator_ = _fit_with_progress(learner, rows, target, weights)
+        return self
+
+    def _transformers(self) -> list[Any]:
+        steps = []
+        if self.impute is not None:
+            steps.append(SimpleImputer(strategy=self.impute, keep_empty_features=True))
+        if self.scale is not None:
+            steps.append(SCALERS[self.scale]())
+        return steps
+
+    def _probabilities(self, table: Encoded) -> np.ndarray:
+        rows = self.encoder_.apply([table.values])
+        for transformer in self.transformers_:
+            rows[:, : self.n_numeric_] = transformer.transform(rows[:, : self.n_numeric_])
+        with repeatable_sums():
+            return member_probabilities(self.estimator_, rows, len(self.classes_))
+
+
+def _fit_with_progress(
+    learner: Any, rows: np.ndarray, target: np.ndarray, weights: np.ndarray
+) -> Any:
+    if not isinstance(learner, RandomForestClassifier | ExtraTreesClassifier):
+        with progress.task(type(learner).__name__):
+            return fit_weighted(learner, rows, target, weights)
+    total = learner.n_estimators
+    staged = isinstance(total, int) and learner.class_weight is None and not learner.oob_score
+    rows = np.asfortranarray(rows, np.float32)
+    with progress.task("trees", total) as task:
+        # A forest grown in stages is the same forest.
+        for size in [*(range(_TREES_AT_ONCE, total, _TREES_AT_ONCE) if staged else ()), total]:
+            learner.set_params(n_estimators=size, warm_start=staged)
+            fit_weighted(learner, rows, target, weights)
+            task.done = size
+    # With threads, a forest adds up its trees' predictions in whatever order they finish.
+    return learner.set_params(warm_start=False, n_jobs=1)

@@ -1,0 +1,62 @@
+"""What a model's inputs and outputs mean, and where it came from."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from flowjury.scoring.nodes.base import require
+
+Target = Literal["binary", "category", "attack"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Feature(Strict):
+    name: str
+    categories: tuple[str, ...] | None = None  # of a nominal feature, in the order of their codes
+
+
+class Training(Strict):
+    """For the record. Scoring does not depend on it."""
+
+    learner: str = ""
+    seed: int | None = None
+    rows: dict[str, int] = {}  # by class
+    hashes: tuple[str, ...] = ()  # SHA-256 of each input
+    versions: dict[str, str] = {}  # of flowjury and the libraries
+
+
+class Manifest(Strict):
+    family: str  # whose meanings the features have
+    feature_version: int | None = None  # of those meanings, for flowjury's own flows
+    partial_records: bool = False  # it was trained on records of flows that were still open
+    features: tuple[Feature, ...] = Field(min_length=1)
+    target: Target = "binary"
+    classes: tuple[str, ...] = Field(min_length=2)
+    normal_class: str = "normal"
+    threshold: float = Field(default=0.5, ge=0, le=1)  # the lowest attack score that is an attack
+    training: Training = Field(default_factory=Training)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.normal_class in self.classes, "the normal class is not among the classes")
+        require(_distinct(self.classes), "a class is named twice")
+        require(_distinct(tuple(f.name for f in self.features)), "a feature is named twice")
+        for feature in self.features:
+            require(_distinct(feature.categories or ()), "a category is named twice")
+        return self
+
+
+def _distinct(names: tuple[str, ...]) -> bool:
+    return len(set(names)) == len(names)
+
+
+def feature_version(family: str) -> int | None:
+    """The current version of a family's meanings. Published tables never change."""
+    if family != "flows":
+        return None
+    from flowjury.flows.features import FEATURE_VERSION
+
+    return FEATURE_VERSION

@@ -1,0 +1,200 @@
+"""The model file: a zip of one JSON document and `.npy` arrays. Opening one runs no code."""
+
+import io
+import json
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError
+
+from flowjury.errors import InputError
+from flowjury.scoring.graph import Graph
+from flowjury.scoring.manifest import Manifest, Strict, feature_version
+from flowjury.scoring.model import Model
+from flowjury.scoring.nodes import KINDS, NAMES
+from flowjury.scoring.nodes.base import Node, require
+from flowjury.streams import replacing
+
+FORMAT_VERSION = 1
+DOCUMENT = "flowjury-model.json"
+
+MAX_BYTES = 1 << 31  # unpacked
+MAX_DOCUMENT_BYTES = 1 << 24
+MAX_NODES = 20_000
+MAX_EXPANSION = 100  # unpacked bytes for each byte of the file, beyond MAX_DOCUMENT_BYTES
+
+_ARRAY_TYPES = (np.dtype("<f8"), np.dtype("<i4"))
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    OSError,
+    RecursionError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+class _Entry(Strict):
+    kind: str
+    inputs: tuple[int, ...]
+    settings: dict[str, StrictBool | StrictInt | StrictFloat | StrictStr]
+    arrays: tuple[str, ...]
+
+
+class _Document(Strict):
+    format_version: int
+    manifest: Manifest
+    nodes: tuple[_Entry, ...] = Field(min_length=1, max_length=MAX_NODES)
+
+
+def is_model(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is a model: a zip with the document first."""
+    return head.startswith(b"PK\x03\x04") and head[30:].startswith(DOCUMENT.encode())
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model, checking every size, shape and index. Raises InputError."""
+    try:
+        with Path(path).open("rb") as file:
+            if not is_model(file.read(64)):
+                raise InputError(path, "not a flowjury model: `flowjury train` makes one")
+            return _read(file, path)
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+
+
+def save_model(model: Model, path: str | Path, inputs: Iterable[Path] = ()) -> None:
+    """Write a model to any path but one of `inputs`. The same model gives the same bytes."""
+    if len(model.graph.steps) > MAX_NODES:
+        raise InputError(path, f"a model file holds at most {MAX_NODES:,} nodes")
+    members = _members(model)
+    unpacked = sum(map(len, members.values()))
+    if unpacked > MAX_BYTES or len(members[DOCUMENT]) > MAX_DOCUMENT_BYTES:
+        raise InputError(path, "the model is too large for a model file")
+    packed = _pack(members, zipfile.ZIP_DEFLATED)
+    if unpacked > _allowance(len(packed)):
+        packed = _pack(members, zipfile.ZIP_STORED)
+    with replacing(Path(path), inputs) as scratch:
+        scratch.write_bytes(packed)
+
+
+def _allowance(file_size: int) -> int:
+    return min(MAX_BYTES, MAX_DOCUMENT_BYTES + MAX_EXPANSION * file_size)
+
+
+def _array_name(number: int, name: str) -> str:
+    return f"{number}/{name}.npy"
+
+
+def _members(model: Model) -> dict[str, bytes]:
+    entries, members = [], {}
+    for number, (node, inputs) in enumerate(model.graph.steps, 1):
+        fields = {name: getattr(node, name) for name in type(node).model_fields}
+        arrays = tuple(name for name, value in fields.items() if isinstance(value, np.ndarray))
+        for name in arrays:
+            buffer = io.BytesIO()
+            np.save(buffer, fields.pop(name), allow_pickle=False)
+            members[_array_name(number, name)] = buffer.getvalue()
+        entries.append(
+            _Entry(kind=NAMES[type(node)], inputs=inputs, settings=fields, arrays=arrays)
+        )
+    document = _Document(
+        format_version=FORMAT_VERSION, manifest=model.manifest, nodes=tuple(entries)
+    )
+    return {DOCUMENT: document.model_dump_json(indent=1).encode(), **members}
+
+
+def _pack(members: dict[str, bytes], compression: int) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, compression)
+    return buffer.getvalue()
+
+
+def _read(file: io.BufferedReader, path: str | Path) -> Model:
+    try:
+        size = file.seek(0, io.SEEK_END)
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            require(unpacked <= _allowance(size), f"it would unpack to {unpacked:,} bytes")
+            document = _read_document(archive, path)
+            return Model(document.manifest, _read_graph(archive, document))
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(path, f"the model is damaged: {first_cause(error)}") from error
+
+
+def first_cause(error: Exception) -> str:
+    """An error in one line. Of pydantic's list of complaints, the first."""
+    if not isinstance(error, ValidationError):
+        return str(error) or "it ends early"
+    complaint = error.errors()[0]
+    place = ".".join(map(str, complaint["loc"]))
+    return f"{place}: {complaint['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BYTES) -> bytes:
+    require(name in archive.NameToInfo, f"{name} is missing")
+    member = archive.getinfo(name)
+    require(member.file_size <= limit, f"{name} is too large")
+    # Python bounds the output of no other method.
+    plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    require(plain and not member.flag_bits & 1, f"{name} is encrypted or oddly compressed")
+    with archive.open(member) as content:
+        return content.read(member.file_size)
+
+
+def _read_document(archive: zipfile.ZipFile, path: str | Path) -> _Document:
+    content = json.loads(_read_member(archive, DOCUMENT, MAX_DOCUMENT_BYTES))
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(path, f"the model has format version {version}: upgrade flowjury")
+    require(version == FORMAT_VERSION, "it has no valid format version")
+    document = _Document.model_validate(content)
+    trained, current = document.manifest.feature_version, feature_version(document.manifest.family)
+    if trained != current:
+        cause = f"the model knows version {trained} of the flow features, and these are {current}"
+        raise InputError(path, f"{cause}: train it again")
+    return document
+
+
+def _read_graph(archive: zipfile.ZipFile, document: _Document) -> Graph:
+    graph = Graph(len(document.manifest.features))
+    for number, entry in enumerate(document.nodes, 1):
+        try:
+            graph.add(_read_node(archive, number, entry), *entry.inputs)
+        except ValueError as error:
+            raise ValueError(f"node {number} ({entry.kind}): {first_cause(error)}") from error
+    return graph
+
+
+def _read_node(archive: zipfile.ZipFile, number: int, entry: _Entry) -> Node:
+    require(entry.kind in KINDS, "this version of flowjury has no such kind")
+    fields: dict[str, Any] = dict(entry.settings)
+    for name in entry.arrays:
+        require(name not in fields, f"{name} is given twice")
+        fields[name] = _parse_array(_read_member(archive, _array_name(number, name)), name)
+    return KINDS[entry.kind].model_validate(fields)
+
+
+def _parse_array(content: bytes, name: str) -> np.ndarray:
+    """Unlike `np.load`, this allocates nothing on the word of the header."""
+    stream = io.BytesIO(content)
+    try:
+        require(np.lib.format.read_magic(stream) == (1, 0), "unknown version")
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream, 256)
+    except (SyntaxError, TypeError, ValueError, tokenize.TokenError) as error:
+        raise ValueError(f"{name} is not a version 1.0 .npy array") from error
+    require(dtype in _ARRAY_TYPES and not fortran_order, f"{name} is not float64 or int32")
+    values = np.frombuffer(content, dtype, offset=stream.tell())
+    require(math.prod(shape) == len(values), f"{name} does not match its shape")
+    return values.reshape(shape)

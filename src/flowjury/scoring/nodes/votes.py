@@ -1,0 +1,63 @@
+"""Nodes that turn scores into probabilities and combine them."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from flowjury.scoring.nodes.base import Node, Vector, only, require, require_length
+
+
+def normalise(scores: np.ndarray) -> np.ndarray:
+    """Each row's shares of its total. A row of zeros is shared equally."""
+    totals = scores.sum(axis=1, keepdims=True)
+    equal = np.full(scores.shape, 1 / scores.shape[1])
+    return np.divide(scores, totals, out=equal, where=totals != 0)
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    return normalise(np.exp(scores - scores.max(axis=1, keepdims=True)))
+
+
+def winner(scores: np.ndarray) -> np.ndarray:
+    """1 for the first of each row's highest scores, and 0 for the rest."""
+    return (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])).astype(np.float64)
+
+
+_FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "logistic": lambda scores: 1 / (1 + np.exp(-scores)),
+    "normalise": normalise,
+    "relu": lambda scores: np.maximum(scores, 0),
+    "softmax": softmax,
+    "tanh": np.tanh,
+    "winner": winner,
+}
+
+Function = Literal["logistic", "normalise", "relu", "softmax", "tanh", "winner"]
+
+
+class Link(Node):
+    function: Function
+
+    def width(self, widths: list[int]) -> int:
+        return only(widths)
+
+    def apply(self, inputs: list[np.ndarray]) -> np.ndarray:
+        return _FUNCTIONS[self.function](inputs[0])
+
+
+class Vote(Node):
+    """The weighted sum of its inputs."""
+
+    weights: Vector
+
+    def width(self, widths: list[int]) -> int:
+        require_length(len(widths), weights=self.weights)
+        require(len(set(widths)) == 1, "its inputs differ in width")
+        return widths[0]
+
+    def apply(self, inputs: list[np.ndarray]) -> np.ndarray:
+        total = np.zeros(inputs[0].shape)
+        for weight, scores in zip(self.weights, inputs, strict=True):
+            total += weight * scores
+        return total

@@ -1,0 +1,67 @@
+"""Fitted estimators as scoring graphs.
+
+`add` has a rule for each type of estimator, registered by the modules of this package. The rule
+appends nodes that give the estimator's probabilities, or a transformer's output.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from flowjury.scoring.graph import INPUT, Graph
+from flowjury.scoring.manifest import Feature, Manifest, feature_version
+from flowjury.scoring.model import Model
+from flowjury.scoring.nodes.columns import Select
+from flowjury.selection.columns import Columns
+from flowjury.training.freezing import classics, ensembles, forests, libraries
+from flowjury.training.freezing.rules import add
+
+__all__ = ["classics", "ensembles", "forests", "freeze", "freeze_graph", "libraries"]
+
+
+def freeze_graph(estimator: Any) -> Graph:
+    """A graph that gives the estimator's probabilities from its encoded input."""
+    graph = Graph(estimator.n_features_in_)
+    add(estimator, graph, INPUT)
+    return graph
+
+
+def freeze(estimator: Any, *, family: str = "table", **manifest: Any) -> Model:
+    """A fitted estimator as a model that needs only the features that its selectors kept.
+
+    The keywords are fields of `Manifest`. `normal_class` is "normal" unless given.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> import polars as pl
+    >>> rows = pl.DataFrame({"packets": [1, 2, 800, 900]})
+    >>> tree = DecisionTreeClassifier().fit(rows, ["normal", "normal", "flood", "flood"])
+    >>> freeze(tree).probabilities(pl.DataFrame({"packets": [1000]}))
+    array([[1., 0.]])
+    """
+    graph, used = _without_unused_columns(freeze_graph(estimator))
+    columns = _columns(estimator)
+    features = tuple(Feature(name=columns.labels[j], categories=columns.levels[j]) for j in used)
+    classes = tuple(map(str, estimator.classes_))
+    manifest = {"feature_version": feature_version(family), **manifest}
+    return Model(Manifest(family=family, features=features, classes=classes, **manifest), graph)
+
+
+def _columns(estimator: Any) -> Columns:
+    if hasattr(estimator, "columns_"):
+        return estimator.columns_
+    names = tuple(getattr(estimator, "feature_names_in_", ())) or None
+    return Columns(names, (None,) * estimator.n_features_in_)
+
+
+def _without_unused_columns(graph: Graph) -> tuple[Graph, list[int]]:
+    readers = [node for node, inputs in graph.steps if INPUT in inputs]
+    selects = [node for node in readers if isinstance(node, Select)]
+    if len(selects) < len(readers):
+        return graph, list(range(graph.widths[INPUT]))
+    used = sorted({int(column) for node in selects for column in node.columns})
+    narrow = Graph(len(used))
+    for node, inputs in graph.steps:
+        if isinstance(node, Select) and INPUT in inputs:
+            node = Select(columns=np.searchsorted(used, node.columns))
+        narrow.add(node, *inputs)
+    return narrow, used
