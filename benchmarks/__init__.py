@@ -1,0 +1,1 @@
+"""Speed, memory and detection figures. Run one as `python -m benchmarks.NAME`."""

@@ -1,0 +1,85 @@
+"""Wall time and peak memory of whole processes, and the table of targets that they are held to."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+FLOWJURY = str(Path(sys.executable).with_name("flowjury"))
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    megabytes: float
+    out: str
+    err: str
+
+
+def run(command: Command, stdin: Command | None = None, **environment: str) -> Run:
+    """Run a command to its end. `stdin` is another command, whose output is piped in."""
+    feeder = subprocess.Popen(stdin, stdout=subprocess.PIPE) if stdin else None
+    with tempfile.NamedTemporaryFile("r") as peak:
+        # A child of this process would start with this process's peak, so GNU time is the parent.
+        timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
+        start = time.perf_counter()
+        done = subprocess.run(
+            timed,
+            stdin=feeder.stdout if feeder else subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+        )
+        seconds = time.perf_counter() - start
+        if feeder and feeder.stdout:
+            feeder.stdout.close()
+            feeder.wait()
+        if done.returncode:
+            sys.exit(f"{command[0]} failed with status {done.returncode}: {done.stderr[-2000:]}")
+        return Run(seconds, int(peak.read()) * 1024 / 1e6, done.stdout, done.stderr)
+
+
+def race(commands: Mapping[str, Command], rounds: int) -> dict[str, Run]:
+    """Run the commands in turn, `rounds` times. Each gets its median time and highest peak."""
+    runs: dict[str, list[Run]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            runs[name].append(run(command))
+    return {
+        name: Run(
+            statistics.median(each.seconds for each in done),
+            max(each.megabytes for each in done),
+            done[-1].out,
+            done[-1].err,
+        )
+        for name, done in runs.items()
+    }
+
+
+class Targets:
+    """Prints each figure beside its target. `finish` exits with status 1 if any was missed."""
+
+    def __init__(self) -> None:
+        self._missed = False
+
+    def at_least(self, what: str, figure: float, target: float) -> None:
+        self._show(what, figure, f"at least {target:,g}", figure >= target)
+
+    def at_most(self, what: str, figure: float, target: float) -> None:
+        self._show(what, figure, f"at most {target:,g}", figure <= target)
+
+    def _show(self, what: str, figure: float, target: str, met: bool) -> None:
+        self._missed |= not met
+        print(
+            f"{'met   ' if met else 'MISSED'} {what}: {round(figure, 2):,g} ({target})", flush=True
+        )
+
+    def finish(self) -> None:
+        sys.exit(int(self._missed))

@@ -1,0 +1,35 @@
+"""Addresses between text and the two signed 64-bit halves that records hold."""
+
+import ipaddress
+import struct
+
+import numpy as np
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_MAPPED = bytes(10) + b"\xff\xff"
+
+
+def halves(address: Address) -> tuple[int, int]:
+    return struct.unpack(
+        ">qq", address.packed if address.version == 6 else _MAPPED + address.packed
+    )
+
+
+def address_of(high: int, low: int) -> Address:
+    packed = struct.pack(">qq", high, low)
+    return ipaddress.ip_address(packed.removeprefix(_MAPPED))
+
+
+def is_version4(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    return (high == 0) & (low >> 32 == 0xFFFF)
+
+
+def within(high: np.ndarray, low: np.ndarray, network: Network) -> np.ndarray:
+    """Which of the addresses lie in the network."""
+    base_high, base_low = halves(network.network_address)
+    prefix = network.prefixlen + (96 if network.version == 4 else 0)
+    mask_high, mask_low = halves(ipaddress.IPv6Network((0, prefix)).netmask)
+    inside = (high & mask_high == base_high) & (low & mask_low == base_low)
+    return inside if network.version == 4 else inside & ~is_version4(high, low)

@@ -1,0 +1,140 @@
+"""A batch of flow records, as columns that are computed when first asked for."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from flowjury.flows import records
+from flowjury.flows.declaration import Formula
+from flowjury.flows.features import FEATURES
+from flowjury.flows.roles import among
+from flowjury.flows.tally import combine
+from flowjury.packets import layout
+
+
+def _new(total: str) -> Formula:
+    return lambda r: r[total] - r["reported"][total]
+
+
+def _new_packets(side: str) -> Formula:
+    return lambda r: r[side]["payload"]["count"] - r["reported"][f"{side}_packets"]
+
+
+def _known(name: str) -> Formula:
+    return lambda f: np.nan_to_num(f[name])
+
+
+def _always(value: Any) -> Formula:
+    return lambda f: np.full(len(f), value)
+
+
+def _caller(f: "Flows") -> np.ndarray:
+    return np.where(f["unicast"], f.key(("dst", "dst_port")), f.key(("src", "src_port")))
+
+
+def _icmp_error(f: "Flows") -> np.ndarray:
+    version4 = among(f["src_port"], (3, 5, 11, 12))
+    return np.where(f["protocol"] == layout.ICMP, version4, f["icmp"] & (f["src_port"] <= 4))
+
+
+# Columns that identify a record or serve to compute features. No model may use them.
+# These are read from the meter's records.
+_METERED: dict[str, Formula] = {
+    "flow_id": lambda r: r["id"],
+    "new_fwd_packets": _new_packets("fwd"),
+    "new_bwd_packets": _new_packets("bwd"),
+    "new_bytes": lambda r: r["fwd"]["bytes"] + r["bwd"]["bytes"] - r["reported"]["bytes"],
+    "new_seconds": lambda r: _new("end")(r) / 1e9,
+    **{f"new_{total}": _new(total) for total in ("denials", "grants", "passwords", "dns_queries")},
+}
+# These are computed from other columns, unless the source supplies them.
+_DERIVED: dict[str, Formula] = {
+    "opens": _always(True),
+    "closes": _always(True),
+    "start_clock": lambda f: f["clock"],
+    "name": _always(0),
+    "domain": _always(0),
+    "reply_first": _always(False),
+    "src_local": _always(np.nan),
+    "dst_local": _always(np.nan),
+    "new_fwd_packets": _known("fwd_packets"),
+    "new_bwd_packets": _known("bwd_packets"),
+    "new_bytes": lambda f: _known("fwd_bytes")(f) + _known("bwd_bytes")(f),
+    "new_seconds": _known("duration"),
+    **{f"new_{total}": _always(0) for total in ("denials", "grants", "passwords", "dns_queries")},
+    "new_packets": lambda f: f["new_fwd_packets"] + f["new_bwd_packets"],
+    # A log may show no packets for a flow whose checksums were bad, so the row itself counts.
+    "new_attempts": lambda f: np.maximum(f["new_fwd_packets"], f["opens"]),
+    "news": lambda f: f["opens"] | (f["new_packets"] > 0),
+    "src": lambda f: combine(f["src_hi"], f["src_lo"]),
+    "dst": lambda f: combine(f["dst_hi"], f["dst_lo"]),
+    "dst_block": lambda f: combine(f["dst_hi"], f["dst_lo"] >> 8),
+    "peer": lambda f: np.where(f["name"] != 0, f["name"], f["dst"]),
+    "caller": _caller,
+    "tcp": lambda f: f["protocol"] == layout.TCP,
+    "udp": lambda f: f["protocol"] == layout.UDP,
+    "icmp": lambda f: among(f["protocol"], (layout.ICMP, layout.ICMP6)),
+    "icmp_error": _icmp_error,
+    "syn_error": lambda f: f["tcp"] & among(f["state"], (records.UNANSWERED, records.HALF_OPEN)),
+    "unheard": lambda f: (
+        f["failed"] & f["unicast"] & (f["udp"] | (f["tcp"] & (f["empty"] | f["syn_error"])))
+    ),
+}
+
+
+class Flows:
+    """Flow records in clock order. `flows[name]` is a NumPy column, with NaN for null.
+
+    A capture's batch wraps the meter's records. A log's batch is built from columns, and must have
+    `flow_id`, `start` and `end` (nanoseconds since 1970), `clock` (seconds that never decrease; see
+    `clock`), `src_hi`, `src_lo`, `dst_hi`, `dst_lo`, `src_port`, `dst_port` and `protocol` (as in
+    `packets.layout`), all without nulls. It should have the `basic` features that are not derived.
+    It may have `name` (an id that `spell` turns into the target's name; 0 for none), and
+    `src_local` and `dst_local` (1 for a host of the home network, 0 for another).
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, np.ndarray],
+        metered: np.ndarray | None = None,
+        spell: Callable[[int], str] = lambda name: "",
+    ) -> None:
+        self.columns = dict(columns)
+        self.metered = metered
+        self.spell = spell
+        self._keys: dict[tuple[str, ...], np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self.columns["clock"] if self.metered is None else self.metered)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.columns:
+            self.columns[name] = np.ascontiguousarray(self._compute(name))
+        return self.columns[name]
+
+    def _compute(self, name: str) -> np.ndarray:
+        feature = FEATURES.get(name)
+        if feature:
+            if feature.derived:
+                return feature.derived(self)
+            if feature.metered and self.metered is not None:
+                return feature.metered(self.metered)
+            return np.full(len(self), np.nan, np.float32)
+        if self.metered is not None and name in _METERED:
+            return _METERED[name](self.metered)
+        if self.metered is not None and name in (records.FLOW.names or ()):
+            return self.metered[name]
+        return _DERIVED[name](self)
+
+    def key(self, names: tuple[str, ...]) -> np.ndarray:
+        """A 64-bit hash of the named columns."""
+        if names not in self._keys:
+            before = self.key(names[:-1]) if len(names) > 1 else np.zeros(len(self), np.int64)
+            self._keys[names] = combine(before, self[names[-1]])
+        return self._keys[names]
+
+    def take(self, rows: np.ndarray) -> "Flows":
+        """The records at the given positions."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Flows(columns, None if self.metered is None else self.metered.take(rows), self.spell)

@@ -1,0 +1,57 @@
+"""The traffic's own clock: seconds that follow the packets' times and never run backwards."""
+
+import numpy as np
+
+from flowjury.kernel import kernel
+from flowjury.packets.layout import NO_TIME
+
+MAX_DISORDER = 60.0  # seconds by which a packet may be late before it counts as a jump
+EPOCH_GAP = 7 * 86400.0  # what a jump adds to the clock: enough for all timers and windows
+
+_CLOCK = np.dtype(
+    [
+        ("now", "f8"),
+        ("epoch_clock", "f8"),  # the clock at `epoch_time`
+        ("epoch_time", "i8"),
+        ("latest", "i8"),
+        ("jumps", "i8"),
+        ("untimed", "i8"),
+    ]
+)
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._state = np.zeros(1, _CLOCK)
+        self._state["latest"] = NO_TIME
+
+    @property
+    def jumps(self) -> int:
+        """How often time went back by over a minute, or forward by over a week."""
+        return int(self._state["jumps"][0])
+
+    @property
+    def untimed(self) -> int:
+        """Packets with no usable time, which were given that of the packet before."""
+        return int(self._state["untimed"][0])
+
+    def stamp(self, packets: np.ndarray) -> None:
+        _stamp(self._state, packets)
+
+
+@kernel
+def _stamp(states: np.ndarray, packets: np.ndarray) -> None:
+    state = states[0]
+    for number in range(len(packets)):
+        packet = packets[number]
+        if packet.time == NO_TIME:
+            packet.time = max(state.latest, 0)
+            state.untimed += 1
+        first = state.latest == NO_TIME
+        if first or not -MAX_DISORDER <= (packet.time - state.latest) * 1e-9 <= EPOCH_GAP:
+            state.jumps += not first
+            state.epoch_clock = int(state.now) + (0 if first else EPOCH_GAP)
+            state.epoch_time = packet.time - packet.time % 1_000_000_000
+            state.latest = packet.time
+        state.latest = max(state.latest, packet.time)
+        packet.clock = state.now = state.epoch_clock + (state.latest - state.epoch_time) * 1e-9

@@ -1,0 +1,114 @@
+"""Adds the context features to batches of flow records."""
+
+import numpy as np
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.declaration import ratio
+from flowjury.flows.recent import RecentFlows
+from flowjury.flows.rhythm import Sizes, Timing
+from flowjury.flows.tally import Tally, novelty
+from flowjury.flows.windows import STAGES, Group, Stage, Sum
+from flowjury.kernel import kernel, prefetch
+
+_DISTINCT_CAPACITY = 1 << 18
+
+
+class _Counter:
+    """The tallies of one stage."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        keys = [group.key for group in stage.groups]
+        counted = {total.distinct for group in stage.groups for total in group.sums}
+        bare = [Group(key, (), _DISTINCT_CAPACITY) for key in sorted(counted - {(), *keys})]
+        self.tallies = {
+            group: Tally([total.window for total in group.sums], group.capacity)
+            for group in (*bare, *stage.groups)
+        }
+        self.names = [total.name for group in stage.groups for total in group.sums]
+
+    def add(self, flows: Flows, rows: np.ndarray) -> list[np.ndarray]:
+        times = flows["start_clock" if self.stage.at_open else "clock"][rows]
+        ages: dict[tuple[str, ...], np.ndarray] = {}
+        values: list[np.ndarray] = []
+        for group, tally in self.tallies.items():
+            weights = np.ones((len(group.sums), len(rows)))
+            for weight, total in zip(weights, group.sums, strict=True):
+                _weigh(weight, total, flows, rows, ages)
+            ages[group.key], sums = tally.add(flows.key(group.key)[rows], times, weights)
+            values.extend(sums)
+        return values
+
+
+def _weigh(weight: np.ndarray, total: Sum, flows: Flows, rows: np.ndarray, ages: dict) -> None:
+    if total.distinct:
+        weight *= novelty(ages[total.distinct], total.window)
+    if total.weight:
+        weight *= total.weight(flows)[rows]
+    if total.spread:
+        seconds = flows["new_seconds"][rows].clip(0)
+        weight *= ratio(novelty(seconds, total.window) * total.window, seconds, 1.0)
+
+
+class Context:
+    """Remembers, in tables of fixed size, what hosts, pairs and services did lately.
+
+    A feature that a record does not refresh keeps the value from the flow's record before.
+    """
+
+    def __init__(self) -> None:
+        self._counters = [_Counter(stage) for stage in STAGES]
+        self._recent, self._timing, self._sizes = RecentFlows(), Timing(), Sizes()
+        self._names = [name for counter in self._counters for name in counter.names]
+        for part in (self._recent, self._timing, self._sizes):
+            self._names += [feature.name for feature in part.features]
+        self._kept = np.zeros((0, len(self._names)), np.float32)
+
+    @property
+    def evicted(self) -> int:
+        """How often a host, pair or service was forgotten to make room."""
+        tallies = [tally for counter in self._counters for tally in counter.tallies.values()]
+        return sum(table.evicted for table in (*tallies, self._timing, self._sizes))
+
+    def add(self, flows: Flows) -> Flows:
+        """Add the context columns to the next batch, and return it."""
+        values = np.full((len(self._names), len(flows)), np.nan, np.float32)
+        opens = flows["opens"]
+        parts = [
+            *((c, c.stage.records(flows) & flows["news"], len(c.names)) for c in self._counters),
+            (self._recent, opens, len(self._recent.features)),
+            (self._timing, opens & flows["unicast"], len(self._timing.features)),
+            (self._sizes, flows["closes"] & flows["unicast"], len(self._sizes.features)),
+        ]
+        first = 0
+        for part, chosen, width in parts:
+            rows = np.flatnonzero(chosen)
+            if len(rows):
+                for offset, column in enumerate(part.add(flows, rows)):
+                    values[first + offset, rows] = column
+            first += width
+        if flows.metered is not None and len(flows):
+            self._reserve(int(flows["slot"].max()) + 1)
+            _carry(values, flows["slot"], opens, flows["closes"], self._kept)
+        flows.columns.update(zip(self._names, values, strict=True))
+        return flows
+
+    def _reserve(self, slots: int) -> None:
+        if slots > len(self._kept):
+            self._kept.resize((1 << (slots - 1).bit_length(), len(self._names)), refcheck=False)
+
+
+@kernel
+def _carry(
+    values: np.ndarray, slots: np.ndarray, opens: np.ndarray, closes: np.ndarray, kept: np.ndarray
+) -> None:
+    for number in range(len(slots)):
+        for offset in range(0, 4 * len(values), 64):
+            prefetch(kept, slots[min(number + 4, len(slots) - 1)], offset)
+        slot = slots[number]
+        for column in range(len(values)):
+            value = values[column, number]
+            if value != value and not opens[number]:
+                values[column, number] = kept[slot, column]
+            elif not closes[number]:
+                kept[slot, column] = value

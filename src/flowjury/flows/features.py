@@ -1,0 +1,20 @@
+"""Every feature, by name."""
+
+from flowjury.flows.recent import RECENT
+from flowjury.flows.rhythm import Sizes, Timing
+from flowjury.flows.roles import ROLES
+from flowjury.flows.statistics import STATISTICS
+from flowjury.flows.windows import WINDOWS
+
+# Raise this when a feature's meaning changes. A model file records it.
+FEATURE_VERSION = 1
+
+FEATURES = {
+    feature.name: feature
+    for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *Timing.features, *Sizes.features)
+}
+
+
+def features_in(*sets: str) -> tuple[str, ...]:
+    """The names in the given sets, out of `basic`, `context` and `packet`."""
+    return tuple(name for name, feature in FEATURES.items() if feature.set in sets)

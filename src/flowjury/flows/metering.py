@@ -1,0 +1,54 @@
+"""Captures to batches of flow records, with reading and metering on threads of their own."""
+
+from collections.abc import Iterable, Iterator
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.clock import Clock
+from flowjury.flows.lookups import DomainTally
+from flowjury.flows.meter import Meter
+from flowjury.packets.capture import CaptureReader, Packets
+from flowjury.streams import Stream
+from flowjury.threads import ahead
+
+
+class Metering:
+    """One pass over captures, which are taken as one.
+
+    For files, `run(packets.capture.open_in_time_order(paths))`. The batches have no context yet.
+    """
+
+    def __init__(self, reader: CaptureReader | None = None, meter: Meter | None = None) -> None:
+        self.reader = reader or CaptureReader()
+        self.meter = meter or Meter()
+        self.clock = Clock()
+        self.domains = DomainTally()
+
+    def run(self, streams: Iterable[Stream]) -> Iterator[Flows]:
+        return ahead(self._meter(ahead(self.reader.read(streams))))
+
+    def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
+        for batch in batches:
+            yield from self.feed(batch)
+        for records in self.meter.finish():
+            yield Flows({}, records, self.reader.names.text)
+
+    def feed(self, batch: Packets) -> Iterator[Flows]:
+        """Meter one batch of packets. Once this is exhausted, each packet has its `flow`."""
+        self.clock.stamp(batch.packets)
+        self.domains.add(*batch)
+        for records in self.meter.feed(*batch):
+            yield Flows({}, records, self.reader.names.text)
+
+    def notes(self) -> list[str]:
+        """What the user should know about the pass: all that was skipped, cut or repaired."""
+        reader = self.reader
+        notes = [f"{name} is cut off; all before the cut was read." for name in reader.cut_short]
+        if reader.skipped:
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in reader.skipped.items())
+            notes.append(f"Packets skipped: {reasons}.")
+        counts = {
+            "Packets with no usable time, given that of the packet before": self.clock.untimed,
+            "Jumps in time, each of which ended all open flows": self.clock.jumps,
+            "Flows evicted from a full table, and so closed early": self.meter.evicted,
+        }
+        return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

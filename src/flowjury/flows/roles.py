@@ -1,0 +1,106 @@
+"""Flags for the part that a flow could play in an attack. Context counts flows by them.
+
+Alone, each is common in normal traffic. A comparison with a null is false, so each is written to
+hold for a log that lacks payload sizes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from flowjury.flows import records
+from flowjury.flows.declaration import Feature, Formula
+from flowjury.packets import layout
+from flowjury.packets.layout import IPV4_PREFIX
+
+_ICMP_REQUESTS = (8, 13, 15, 17, 128)
+_LOGIN_APPS = (layout.SSH, layout.FTP, layout.TELNET, layout.RDP, layout.VNC)
+_LOGIN_PORTS = (21, 22, 23, 2323, 3389, 5900)
+_IP_AND_UDP_HEADERS = 28
+
+
+def among(values: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
+    return np.logical_or.reduce([values == choice for choice in choices])
+
+
+def _unicast(f: Any) -> np.ndarray:
+    high, low = f["dst_hi"], f["dst_lo"]
+    version4 = (high == 0) & (low >> 32 == IPV4_PREFIX >> 32)
+    group = (low >> 28 & 0xF == 0xE) | (low & 0xFF == 0xFF)
+    return np.where(version4, ~group, high >> 56 != -1)
+
+
+def _from_service(f: Any) -> np.ndarray:
+    return ((f["src_port"] < 1024) & (f["src_port"] > 0) & (f["dst_port"] >= 1024)) | (
+        f["dns_answers"] > 0
+    )
+
+
+def _empty(f: Any) -> np.ndarray:
+    """Whether the client sent no payload. Without payload sizes, none beyond 60 bytes a packet."""
+    payload = f["fwd_payload"]
+    return (payload == 0) | ((payload != payload) & ~(f["fwd_bytes"] > 60 * f["fwd_packets"]))
+
+
+def _probe(f: Any) -> np.ndarray:
+    state, few = f["state"], ~(f["fwd_packets"] > 4)
+    stray = (state == records.STRAY) & few & f["empty"] & ~f["from_service"]
+    tcp = f["tcp"] & ((state <= records.HALF_OPEN) | stray)
+    small = ~(f["fwd_bytes"] > (_IP_AND_UDP_HEADERS + 300) * f["fwd_packets"])
+    udp = f["udp"] & few & small & (f["empty"] | ~f["from_service"]) & ~(f["fragments"] > 0)
+    icmp = f["icmp"] & among(f["src_port"], _ICMP_REQUESTS)
+    arp = (f["protocol"] == layout.ARP) & (f["src_lo"] != f["dst_lo"]) & ~f["reply_first"]
+    return f["unicast"] & f["failed"] & (tcp | udp | icmp | arp)
+
+
+def _reflected(f: Any) -> np.ndarray:
+    tcp = (f["state"] == records.BACKSCATTER) & f["empty"]
+    udp = f["udp"] & f["failed"] & ~f["empty"] & ~(f["dns_queries"] > 0)
+    return f["unicast"] & (tcp | (udp & (f["from_service"] | (f["fragments"] > 0))))
+
+
+def _login(f: Any) -> np.ndarray:
+    app = f["app"]
+    service = among(app, _LOGIN_APPS) | (~(app > 0) & among(f["dst_port"], _LOGIN_PORTS))
+    size = f["fwd_bytes"] + f["bwd_bytes"]
+    talked = ~f["empty"] & ~(f["bwd_payload"] == 0) & (f["fwd_packets"] >= 4)
+    brief = (size < 30_000) & (f["duration"] < 150) & ~(f["grants"] > 0)
+    return f["tcp"] & service & talked & brief & (f["state"] >= records.CLOSED)
+
+
+def _stalling(f: Any) -> np.ndarray:
+    monologue = f["fwd_monologue"]
+    unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] == 0)
+    trickle = ((monologue >= 4) | (unheard & ~f["empty"])) & (f["fwd_payload"] < 20_000)
+    blocked = (f["fwd_zero_windows"] >= 2) & (f["duration"] >= 4) & (f["bwd_payload"] < 100_000)
+    return f["tcp"] & ~f["failed"] & (f["bwd_packets"] > 0) & (trickle | blocked)
+
+
+def _role(name: str, meaning: str, derived: Formula) -> Feature:
+    return Feature(name, "basic", "flag", meaning, derived=derived)
+
+
+ROLES = (
+    _role("unicast", "The target is not a group, nor an address that ends in .255.", _unicast),
+    _role(
+        "failed", "The flow never became established.", lambda f: f["state"] <= records.BACKSCATTER
+    ),
+    _role("empty", "The client sent no payload.", _empty),
+    _role(
+        "from_service",
+        "It goes from a port below 1024 to a higher one, or holds DNS responses.",
+        _from_service,
+    ),
+    _role("probe", "A small attempt on one host that failed, as scans are made of.", _probe),
+    _role("reflected", "Replies to requests that were not seen.", _reflected),
+    _role(
+        "login",
+        "A short, finished SSH, FTP, Telnet, RDP or VNC session, with no sign that it logged in.",
+        _login,
+    ),
+    _role(
+        "stalling",
+        "The client trickles data without getting a reply, or will not read the reply.",
+        _stalling,
+    ),
+)

@@ -1,0 +1,114 @@
+"""Fading sums for each key, in a table of fixed size.
+
+A weight added `t` seconds ago counts as `exp(-t / window)`. At a steady rate that equals a count
+over a sliding window, and it needs one number for each key and no list of events.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from flowjury.kernel import kernel, prefetch
+from flowjury.slots import EVICTED, FOUND, claim, first_slot, mix, new_slots
+
+_LOOKAHEAD = 8
+_FADED = 40.0  # windows after which nothing is left
+
+
+class Keyed:
+    """Rows for the keys that were seen most recently."""
+
+    def __init__(self, capacity: int) -> None:
+        self.evicted = 0
+        self._slots = new_slots(capacity)
+
+    def rows(self, keys: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each key's row, and whether the row is new to it."""
+        rows, fresh = np.empty(len(keys), np.int64), np.empty(len(keys), np.bool_)
+        self.evicted += _claim_all(self._slots, keys, times, rows, fresh)
+        return rows, fresh
+
+
+class Tally(Keyed):
+    """One sum for each of `windows`, for each key.
+
+    >>> ages, sums = Tally([60], 8).add(np.array([7, 7]), np.array([0.0, 60.0]), np.ones((1, 2)))
+    >>> ages.tolist(), sums.round(2).tolist()
+    ([inf, 60.0], [[1.0, 1.37]])
+    """
+
+    def __init__(self, windows: Sequence[float], capacity: int) -> None:
+        super().__init__(capacity)
+        self._rates = 1 / np.array(windows, np.float64)
+        self._state = np.zeros((capacity, 1 + len(windows)))  # the latest time, then the sums
+
+    def add(
+        self, keys: np.ndarray, times: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add events in time order, with one row of weights for each window.
+
+        Returns the seconds since each key's previous event, and the sums just after each event.
+        """
+        rows, fresh = self.rows(keys, times)
+        ages, sums = np.empty(len(keys)), np.empty(weights.shape, np.float32)
+        _add(self._state, self._rates, rows, fresh, times, weights, ages, sums)
+        return ages, sums
+
+
+def novelty(ages: np.ndarray, window: float) -> np.ndarray:
+    """The weights that make a sum count distinct things: each tops its own share back up to 1."""
+    return -np.expm1(np.maximum(ages / -window, -_FADED))
+
+
+def combine(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Hash one more column into keys."""
+    combined = np.empty(len(keys), np.int64)
+    _combine(keys, np.ascontiguousarray(values, np.int64), combined)
+    return combined
+
+
+@kernel
+def _combine(keys: np.ndarray, values: np.ndarray, combined: np.ndarray) -> None:
+    for number in range(len(keys)):
+        combined[number] = mix(keys[number] ^ 0x5851F42D4C957F2D, values[number])
+
+
+@kernel
+def _claim_all(
+    slots: np.ndarray, keys: np.ndarray, times: np.ndarray, rows: np.ndarray, fresh: np.ndarray
+) -> int:
+    evicted = 0
+    for number in range(len(keys)):
+        if number + 2 * _LOOKAHEAD < len(keys):
+            prefetch(slots, first_slot(slots, keys[number + 2 * _LOOKAHEAD]), 0)
+        rows[number], status = claim(slots, keys[number], times[number])
+        fresh[number] = status != FOUND
+        evicted += status == EVICTED
+    return evicted
+
+
+@kernel
+def _add(
+    state: np.ndarray,
+    rates: np.ndarray,
+    rows: np.ndarray,
+    fresh: np.ndarray,
+    times: np.ndarray,
+    weights: np.ndarray,
+    ages: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for number in range(len(rows)):
+        if number + _LOOKAHEAD < len(rows):
+            prefetch(state, rows[number + _LOOKAHEAD], 0)
+        row, now = rows[number], times[number]
+        age = np.inf if fresh[number] else max(now - state[row, 0], 0.0)
+        state[row, 0], ages[number] = now, age
+        rate = kept = 0.0
+        for column in range(len(rates)):
+            if rates[column] != rate:
+                rate = rates[column]
+                kept = math.exp(-age * rate) if age * rate < _FADED else 0.0
+            total = state[row, column + 1] * kept + weights[column, number]
+            state[row, column + 1] = sums[column, number] = total if total > 1e-20 else 0.0

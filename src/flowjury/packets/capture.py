@@ -1,0 +1,109 @@
+"""Captures to batches of packets, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.errors import InputError
+from flowjury.packets.decode import Decoder
+from flowjury.packets.layout import FRAME, MAX_FRAME_BYTES, OUTCOMES
+from flowjury.packets.names import NameBook
+from flowjury.packets.payloads import read_payloads
+from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
+from flowjury.packets.pcapng import PcapngFramer, is_pcapng
+from flowjury.streams import Stream, open_stream
+
+CHUNK_BYTES = 1 << 22
+_MAX_FRAMES = 1 << 15
+
+
+class Packets(NamedTuple):
+    packets: np.ndarray  # of layout.PACKET
+    lookups: np.ndarray  # of layout.LOOKUP
+
+
+def is_capture(head: bytes) -> bool:
+    return is_pcap(head) or is_pcapng(head)
+
+
+def framer_for(stream: Stream) -> PcapFramer | PcapngFramer:
+    if not is_capture(stream.head):
+        cause = "not a pcap or pcapng capture" if stream.head else "the file is empty"
+        raise InputError(stream.name, cause)
+    if len(stream.head) < FILE_HEADER_BYTES:
+        raise InputError(stream.name, "the capture ends inside its file header")
+    return PcapFramer(stream.head) if is_pcap(stream.head) else PcapngFramer()
+
+
+def first_time(stream: Stream) -> int:
+    """The time of a capture's first packet in nanoseconds, or 0 if its head holds none."""
+    framer, frames = framer_for(stream), np.zeros(1, FRAME)
+    framer.split(np.frombuffer(bytearray(stream.head), np.uint8), framer.first_frame, frames)
+    return int(frames["time"][0])
+
+
+def open_in_time_order(paths: Iterable[Path]) -> Iterator[Stream]:
+    """Open each capture in turn, earliest first. Pipes cannot be peeked at, so they come last."""
+
+    def start(path: Path) -> float:
+        if str(path) == "-" or (path.exists() and not path.is_file()):
+            return np.inf
+        with open_stream(path) as stream:
+            return first_time(stream)
+
+    for path in sorted(paths, key=start):
+        with open_stream(path) as stream:
+            yield stream
+
+
+class CaptureReader:
+    """Reads any number of captures as one, and keeps the count of what it read."""
+
+    def __init__(self, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self.names = NameBook.empty()
+        self.cut_short: list[str] = []  # the inputs that ended inside a packet
+        self.decoder = Decoder()
+        self._chunk_bytes = chunk_bytes
+        self._buffer = np.empty(chunk_bytes + 2 * MAX_FRAME_BYTES, np.uint8)
+
+    @property
+    def packets(self) -> int:
+        return int(self.decoder.outcomes.sum())
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """The packets that were not metered, by reason."""
+        counts = zip(OUTCOMES[1:], self.decoder.outcomes[1:].tolist(), strict=True)
+        return {reason: count for reason, count in counts if count}
+
+    def read(self, streams: Iterable[Stream]) -> Iterator[Packets]:
+        for stream in streams:
+            for chunk, frames in self.frames(stream):
+                packets = self.decoder.decode(chunk, frames)
+                yield Packets(packets, read_payloads(chunk, packets, self.names))
+
+    def frames(self, stream: Stream) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Chunks and the frames in them. Both are overwritten by the next pair."""
+        framer, frames = framer_for(stream), np.empty(_MAX_FRAMES, FRAME)
+        stream.fill(self._buffer[: framer.first_frame].data)
+        kept = total = 0
+        while size := stream.fill(self._buffer[kept : kept + self._chunk_bytes].data):
+            chunk, at, count = self._buffer[: kept + size], 0, len(frames)
+            while count == len(frames):
+                count, at, damage = framer.split(chunk, at, frames)
+                total += count
+                if damage:
+                    raise InputError(stream.name, _damaged(damage, total))
+                if count:
+                    yield chunk, frames[:count]
+            kept = len(chunk) - at
+            self._buffer[:kept] = chunk[at:]
+        if kept or stream.cut_short:
+            self.cut_short.append(stream.name)
+
+
+def _damaged(damage: str, packets: int) -> str:
+    rescue = f"; `editcap -r IN OUT 1-{packets}` saves what came before" if packets else ""
+    return f"damaged after {packets:,} packets: {damage}{rescue}"

@@ -1,0 +1,123 @@
+"""Frames to packets: through tunnels to the innermost header, with fragments given their ports."""
+
+import secrets
+
+import numpy as np
+
+from flowjury.kernel import Record, kernel
+from flowjury.packets import layout, links
+from flowjury.packets.layout import METERED, OUTCOMES, PACKET
+from flowjury.packets.network import read_arp, read_ip
+from flowjury.packets.transport import flow_key, read_quoted_ports, read_transport
+from flowjury.slots import claim, find, mix, new_slots
+
+MAX_TUNNELS = 4
+MAX_DATAGRAMS = 1 << 16
+
+
+class Decoder:
+    """Decodes frames in order, and counts each under one of `layout.OUTCOMES`."""
+
+    def __init__(self) -> None:
+        self.outcomes = np.zeros(len(OUTCOMES), np.int64)
+        # A secret seed keeps crafted packets from colliding in the meter's index.
+        self._seed = secrets.randbits(63)
+        self._datagrams = new_slots(MAX_DATAGRAMS)
+        self._ports = np.zeros((MAX_DATAGRAMS, 2), np.int32)
+
+    def decode(self, chunk: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        packets = np.empty(len(frames) + 1, PACKET)
+        count = _decode(
+            chunk, frames, packets, self.outcomes, self._seed, self._datagrams, self._ports
+        )
+        return packets[:count]
+
+
+@kernel
+def _decode(
+    chunk: np.ndarray,
+    frames: np.ndarray,
+    packets: np.ndarray,
+    outcomes: np.ndarray,
+    seed: int,
+    datagrams: np.ndarray,
+    ports: np.ndarray,
+) -> int:
+    count = 0
+    for number in range(len(frames)):
+        frame, packet, inner = frames[number], packets[count], packets[count + 1]
+        wire_end = frame.start + frame.wire_bytes
+        layer, at = links.open_link(chunk, frame.link, frame.start, frame.end)
+        outcome, identifier, offset = _read(chunk, layer, at, frame.end, wire_end, packet)
+        outcomes[outcome] += 1
+        if outcome != METERED:
+            continue
+        for _ in range(MAX_TUNNELS):
+            if packet.hints & layout.FRAGMENT or not links.may_tunnel(packet):
+                break
+            layer, at = links.open_tunnel(chunk, packet)
+            inside = _read(chunk, layer, at, packet.payload_end, wire_end, inner)
+            if inside[0] != METERED:
+                break
+            packets[count] = inner
+            _, identifier, offset = inside
+        if packet.hints & layout.FRAGMENT:
+            _share_ports(packet, identifier, offset, datagrams, ports, outcomes[METERED])
+        packet.frame, packet.time, packet.key = number, frame.time, flow_key(packet, seed)
+        packet.digest = _quoted_key(chunk, packet, inner, seed)
+        count += 1
+    return count
+
+
+@kernel
+def _read(
+    chunk: np.ndarray, layer: int, at: int, end: int, wire_end: int, packet: Record
+) -> tuple[int, int, int]:
+    layer, at = links.unwrap(chunk, layer, at, end)
+    identifier = offset = 0
+    if layer == links.IPV4 or layer == links.IPV6:
+        outcome, identifier, offset = read_ip(chunk, at, end, wire_end, packet)
+    elif layer == layout.ARP:
+        outcome = read_arp(chunk, at, end, packet)
+    elif layer == links.SHORT:
+        outcome = layout.CUT_SHORT
+    elif layer == links.UNSUPPORTED:
+        outcome = layout.UNKNOWN_LINK
+    else:
+        outcome = layout.TOO_DEEP if layer == links.TOO_MANY else layout.NOT_IP
+    if outcome == METERED:
+        outcome = read_transport(chunk, packet, offset)
+    return outcome, identifier, offset
+
+
+@kernel
+def _share_ports(
+    packet: Record,
+    identifier: int,
+    offset: int,
+    datagrams: np.ndarray,
+    ports: np.ndarray,
+    now: float,
+) -> None:
+    """A first fragment leaves its ports for later ones. One that overtakes it keeps ports of 0."""
+    key = mix(mix(mix(packet.src_hi, identifier << 16 | packet.protocol), packet.src_lo), 0)
+    key = mix(mix(key, packet.dst_hi), packet.dst_lo)
+    if offset == 0:
+        row, _ = claim(datagrams, key, now)
+        ports[row, 0], ports[row, 1] = packet.src_port, packet.dst_port
+        return
+    packet.hints |= layout.LATER_FRAGMENT
+    row = find(datagrams, key)
+    if row >= 0:
+        packet.src_port, packet.dst_port = ports[row, 0], ports[row, 1]
+
+
+@kernel(inline=True)
+def _quoted_key(chunk: np.ndarray, packet: Record, quoted: Record, seed: int) -> int:
+    if not packet.hints & layout.ICMP_ERROR:
+        return 0
+    at, end = packet.payload_start, packet.payload_end
+    if read_ip(chunk, at, end, end, quoted)[0] != METERED:
+        return 0
+    read_quoted_ports(chunk, quoted)
+    return flow_key(quoted, seed)

@@ -1,0 +1,102 @@
+"""The records and codes that the packet kernels share with the flow meter."""
+
+import numpy as np
+
+NO_TIME = -1
+MAX_FRAME_BYTES = 1 << 24
+
+FRAME = np.dtype(
+    [
+        ("time", "i8"),  # nanoseconds since 1970, or NO_TIME
+        ("start", "i4"),  # the captured bytes are chunk[start:end]
+        ("end", "i4"),
+        ("wire_bytes", "i4"),
+        ("link", "i4"),  # a LINKTYPE number
+    ],
+    align=True,
+)
+
+# An address is the two halves of an IPv6 address. IPv4 is mapped to ::ffff:a.b.c.d.
+ENDPOINTS = [
+    ("key", "i8"),  # a hash that is the same in both directions
+    ("src_hi", "i8"),
+    ("src_lo", "i8"),
+    ("dst_hi", "i8"),
+    ("dst_lo", "i8"),
+    ("src_port", "i4"),  # for ICMP the type
+    ("dst_port", "i4"),  # for ICMP the type of the reply or, if there is none, the code
+    ("protocol", "i4"),
+]
+IPV4_PREFIX = 0xFFFF << 32
+
+PACKET = np.dtype(
+    [
+        *ENDPOINTS,
+        ("frame", "i4"),  # index among the chunk's frames
+        ("time", "i8"),
+        ("clock", "f8"),  # set by flows.clock
+        ("flow", "i8"),  # the id of its flow, set by flows.meter
+        ("digest", "i8"),  # of an echo's payload, or the key of the flow that an ICMP error quotes
+        ("name", "i8"),  # the target's name in the NameBook, or 0
+        ("size", "i4"),  # IP bytes
+        ("payload", "i4"),  # bytes after the transport header
+        ("payload_start", "i4"),  # the captured part is chunk[payload_start:payload_end]
+        ("payload_end", "i4"),
+        ("sequence", "i4"),  # TCP sequence number, or an echo's identifier and number
+        ("window", "i4"),
+        ("lookup", "i4"),  # index among the chunk's lookups, under the DNS_QUERY hint
+        ("hints", "i2"),
+        ("flags", "i2"),
+        ("header", "i2"),  # transport header bytes
+        ("app", "i2"),
+    ],
+    align=True,
+)
+
+LOOKUP = np.dtype(
+    [
+        ("packet", "i8"),
+        ("name", "i8"),
+        ("domain", "i8"),  # the registered domain, in the NameBook
+        ("length", "f8"),
+        ("prefix_length", "f8"),  # characters to the left of the domain
+        ("entropy", "f8"),
+        ("unusual_type", "f8"),
+        ("domain_names", "f8"),  # this field and the next two are set by flows.lookups
+        ("domain_bytes", "f8"),
+        ("domain_unusual", "f8"),
+    ]
+)
+
+ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
+ARP = 0x0806  # not an IP protocol, so it goes by its EtherType
+
+FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
+
+(
+    FRAGMENT,
+    LATER_FRAGMENT,
+    REPLY,  # an ARP reply, an echo reply or a DNS answer
+    ECHO,
+    ECHO_DATA,  # an echo whose payload is not a ping's filler
+    ICMP_ERROR,
+    DNS_QUERY,
+    DENIAL,
+    GRANT,
+    PASSWORD,
+    OWN_NAME,  # the packet itself names its target
+) = (1 << bit for bit in range(11))
+
+APPS = ("unknown", "http", "tls", "dns", "ssh", "ftp", "mail", "telnet", "rdp", "vnc", "smb")
+UNKNOWN, HTTP, TLS, DNS, SSH, FTP, MAIL, TELNET, RDP, VNC, SMB = range(len(APPS))
+
+OUTCOMES = (
+    "metered",
+    "unsupported link type",
+    "not IP or ARP",
+    "headers cut short",
+    "malformed IP header",
+    "malformed transport header",
+    "too many layers",
+)
+METERED, UNKNOWN_LINK, NOT_IP, CUT_SHORT, BAD_IP, BAD_TRANSPORT, TOO_DEEP = range(len(OUTCOMES))

@@ -1,0 +1,89 @@
+"""Adds to each packet the hints that its payload gives."""
+
+import numpy as np
+
+from flowjury.kernel import Record, kernel
+from flowjury.packets import dns, layout
+from flowjury.packets.apps import recognise
+from flowjury.packets.hosts import http_host, server_name
+from flowjury.packets.layout import LOOKUP, TCP, UDP
+from flowjury.packets.names import NameBook, address_key, remember
+from flowjury.packets.octets import be16, u8, word
+from flowjury.slots import find, mix
+
+_PING_STAMP = 16  # ping keeps a time in up to this many bytes, then filler
+_ECHO_BYTES = 256  # of an echo's payload are read
+_RESPONSE = word(b"HT")
+
+
+def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameBook) -> np.ndarray:
+    """Set each packet's `app`, `name` and payload hints, and return the DNS lookups among them."""
+    lookups = np.empty(len(packets), LOOKUP)
+    return lookups[: _read(chunk, packets, book, lookups)]
+
+
+@kernel
+def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.ndarray) -> int:
+    count = 0
+    for number in range(len(packets)):
+        packet = packets[number]
+        at, end, now = np.int64(packet.payload_start), packet.payload_end, packet.time * 1e-9
+        packet.app = packet.name = 0
+        if packet.hints & layout.LATER_FRAGMENT:
+            continue
+        if packet.protocol != TCP or packet.flags & layout.SYN:
+            row = find(book.address_slots, address_key(packet.dst_hi, packet.dst_lo))
+            packet.name = book.address_names[row] if row >= 0 else 0
+        if packet.hints & layout.ECHO:
+            _read_echo(chunk, packet)
+        if at + 4 > end:
+            continue
+        framed = packet.protocol == TCP and be16(chunk, at) == packet.payload - 2
+        message = at + 2 if framed else at
+        if (framed or packet.protocol == UDP) and dns.has_one_question(chunk, message, end):
+            if _read_dns(chunk, message, packet, book, lookups[count]):
+                packet.lookup, lookups[count].packet = count, number
+                count += 1
+        elif packet.protocol == TCP:
+            packet.app, hints = recognise(chunk, at, end)
+            packet.hints |= hints
+            length = 0
+            if packet.app == layout.TLS and u8(chunk, at) == 0x16:
+                length = server_name(chunk, at, end, book.spelling)
+            elif packet.app == layout.HTTP and be16(chunk, at) != _RESPONSE:
+                length = http_host(chunk, at, end, book.spelling)
+            if length:
+                packet.name = remember(book, 0, length, now)
+                packet.hints |= layout.OWN_NAME
+    return count
+
+
+@kernel
+def _read_dns(chunk: np.ndarray, at: int, packet: Record, book: NameBook, lookup: Record) -> bool:
+    """Returns whether the packet is a query, and so filled the lookup."""
+    end, now = packet.payload_end, packet.time * 1e-9
+    length, after = dns.read_question(chunk, at, end, book.spelling)
+    if not after:
+        return False
+    packet.app = layout.DNS
+    if u8(chunk, at + 2) & 0x80:
+        packet.hints |= layout.REPLY
+        dns.learn_answers(chunk, after + 4, end, be16(chunk, at + 6), book, length, now)
+        return False
+    packet.hints |= layout.DNS_QUERY
+    dns.describe_query(book, length, be16(chunk, after), lookup, now)
+    return True
+
+
+@kernel
+def _read_echo(chunk: np.ndarray, packet: Record) -> None:
+    """Hash the payload, and tell data from filler, whose bytes repeat or count up."""
+    at = packet.payload_start + _PING_STAMP
+    end = min(packet.payload_end, at + _ECHO_BYTES)
+    packet.digest = mix(1, packet.payload)
+    uneven = 0
+    for position in range(at + 8, end):
+        packet.digest = mix(packet.digest, u8(chunk, position))
+        uneven += (u8(chunk, position) - u8(chunk, position - 1)) & 0xFF > 1
+    if end - at >= 16 and uneven * 5 > end - at:
+        packet.hints |= layout.ECHO_DATA
