@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from flowjury.learners.composite import Composite
-from flowjury.scoring.nodes.votes import softmax
+from flowjury.scoring.graph import INPUT, Graph
+from flowjury.scoring.nodes.bayes import Bayes
+from flowjury.scoring.nodes.votes import Link
 from flowjury.selection.columns import Encoded, encode_training
 
 DEFAULT_PRECISION = 0.01  # of a column with one value
@@ -60,21 +61,22 @@ class NaiveBayes(Composite):
         self.deviation_[j] = np.maximum(np.sqrt(variance), step / 6)
         self.precision_[j], self.mean_[j] = step, mean
 
+    def scorer(self) -> Bayes:
+        """The node that gives each class's log probability, but for a constant."""
+        return Bayes(
+            prior=self.prior_,
+            levels=np.array([len(table) for table in self.tables_]),
+            table=np.vstack(self.tables_),
+            step=self.precision_,
+            mean=self.mean_,
+            deviation=self.deviation_,
+            floor=LEAST_LIKELIHOOD,
+        )
+
     def _probabilities(self, table: Encoded) -> np.ndarray:
-        scores = np.tile(np.log(self.prior_), (len(table), 1))
-        for j, column in enumerate(table.values.T):
-            known = ~np.isnan(column)
-            values = column[known]
-            if len(self.tables_[j]):
-                likelihood = self.tables_[j][values.astype(int)]
-            else:
-                step = self.precision_[j]
-                centre = (np.rint(values / step) * step)[:, None] - self.mean_[j]
-                likelihood = ndtr((centre + step / 2) / self.deviation_[j]) - ndtr(
-                    (centre - step / 2) / self.deviation_[j]
-                )
-            scores[known] += np.log(np.maximum(likelihood, LEAST_LIKELIHOOD))
-        return softmax(scores)
+        graph = Graph(table.shape[1])
+        graph.add(Link(function="softmax"), graph.add(self.scorer(), INPUT))
+        return graph.run(table.values)
 
 
 def _add_one(counts: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowjury.errors import printable
+from flowjury.scoring.nodes.tree import ManyWayTree
 from flowjury.selection.columns import Columns
 
 HAIR = 1e-10
@@ -36,6 +37,16 @@ class Tree:
     def n_leaves(self) -> int:
         return int((self.branches == 0).sum())
 
+    def scorer(self) -> ManyWayTree:
+        return ManyWayTree(
+            child=self.child,
+            branches=self.branches,
+            column=self.feature,
+            threshold=self.threshold,
+            share=self.share,
+            answer=self.proba,
+        )
+
     def settle_ties(self, precedence: np.ndarray) -> "Tree":
         """Where classes tie, put the one that comes first in `precedence` ahead by a hair."""
         leading = self.proba >= self.proba.max(axis=1, keepdims=True) - HAIR
@@ -46,7 +57,7 @@ class Tree:
         return replace(self, proba=proba)
 
     def text(self, columns: Columns, classes: np.ndarray) -> str:
-        """A branch a line. A leaf shows its class, its training weight and the part it got wrong."""
+        """A branch a line. A leaf shows its class, its weight and the part that it gets wrong."""
         if not self.branches[0]:
             return self.leaf_text(0, classes)
         lines = []

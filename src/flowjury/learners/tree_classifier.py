@@ -5,33 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from flowjury.kernel import kernel
 from flowjury.learners import progress
 from flowjury.learners.composite import Composite
 from flowjury.learners.tree import Tree
+from flowjury.scoring.graph import INPUT, Graph
 from flowjury.selection.columns import Columns, Encoded, declared_classes, encode_training
 from flowjury.selection.tally import as_cases
-
-
-@kernel
-def _walk(t: Any, at: int, row: np.ndarray, share: float, out: np.ndarray) -> None:
-    feature, threshold, child, branches, shares, proba = t
-    while branches[at]:
-        value = row[feature[at]]
-        if np.isnan(value):
-            for node in range(child[at], child[at] + branches[at]):
-                if shares[node]:
-                    _walk(t, node, row, share * shares[node], out)
-            return
-        at = child[at] + (int(value) if np.isnan(threshold[at]) else int(value > threshold[at]))
-    for label in range(len(out)):
-        out[label] += share * proba[at, label]
-
-
-@kernel
-def _walk_all(t: Any, rows: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(rows)):
-        _walk(t, 0, rows[row], 1.0, out[row])
+from flowjury.selection.threads import thread_count
 
 
 class TreeClassifier(Composite):
@@ -42,6 +22,7 @@ class TreeClassifier(Composite):
     """
 
     columns_: Columns
+    n_jobs: int | None
 
     def _grow(self, table: Encoded, cases: np.ndarray) -> Tree:
         raise NotImplementedError
@@ -65,8 +46,6 @@ class TreeClassifier(Composite):
         return self.tree_.text(self.columns_, self.classes_)
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
-        t, out = self.tree_, np.zeros((len(table), len(self.classes_)))
-        _walk_all(
-            (t.feature, t.threshold, t.child, t.branches, t.share, t.proba), table.values, out
-        )
-        return out
+        graph = Graph(table.shape[1])
+        graph.add(self.tree_.scorer(), INPUT)
+        return graph.run(table.values, thread_count(self.n_jobs))

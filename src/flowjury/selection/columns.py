@@ -1,8 +1,8 @@
 """Polars, pandas or NumPy input as one float matrix, with nominal values as codes.
 
 Text columns are nominal. A Polars Enum or a pandas category keeps its declared values in their
-order, as an ARFF header does; other text columns take their distinct values, sorted. Missing values,
-infinities and values unseen in training are NaN.
+order, as an ARFF header does; other text columns take their distinct values, sorted. Missing
+values, infinities and values unseen in training are NaN.
 
 Every estimator that calls `encode` also accepts its result, so an ensemble encodes once and hands
 the same `Encoded` to all its members. They then share whatever is `derived` from it, such as the
@@ -173,6 +173,14 @@ def declared_classes(y: Any) -> list[Any]:
     return list(dtype.categories) if declares else []
 
 
+def as_array(X: Any, estimator: Any = None) -> np.ndarray:
+    """A checked matrix. In a list of rows that has text, numbers stay numbers."""
+    if not sparse.issparse(X) and not isinstance(X, np.ndarray):
+        plain = np.asarray(X)
+        X = np.asarray(X, dtype=object) if plain.dtype.kind in "US" else plain
+    return check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+
+
 def _names(X: Any) -> tuple[str, ...] | None:
     names = tuple(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
@@ -186,10 +194,7 @@ def _source(X: Any, estimator: Any = None) -> np.ndarray | pl.DataFrame:
         if isinstance(X, pl.DataFrame):
             return X
         return pl.DataFrame({f"x{j}": _from_pandas(X.iloc[:, j]) for j in range(X.shape[1])})
-    if not sparse.issparse(X) and not isinstance(X, np.ndarray):
-        plain = np.asarray(X)
-        X = np.asarray(X, dtype=object) if plain.dtype.kind in "US" else plain
-    X = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+    X = as_array(X, estimator)
     if X.dtype.kind not in "OUST":
         return X
     return pl.DataFrame({f"x{j}": _from_objects(X[:, j].tolist()) for j in range(X.shape[1])})

@@ -128,7 +128,7 @@ def _sort(ranks: np.ndarray, size: int, cases: np.ndarray, work: Workspace) -> i
 
 @kernel(checked=False)
 def tally(ranks: np.ndarray, size: int, cases: np.ndarray, work: Workspace) -> tuple[int, int]:
-    """Fill `work.cells` for one column. Returns how many are of known values, and how many in all."""
+    """Fill `work.cells` for one column. Returns how many hold known values, and the total."""
     if (size + 1) * len(work.totals) <= BINS_PER_CASE * len(cases):
         filled = _count(ranks, size, cases, work)
     else:

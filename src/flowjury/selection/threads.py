@@ -11,8 +11,14 @@ Result = TypeVar("Result")
 WORTH_A_THREAD = 50_000  # cells of a table; less work is done before a thread wakes
 
 
+def thread_count(n_jobs: int | None) -> int:
+    """None is one thread, -1 is every core, -2 all but one."""
+    jobs = n_jobs or 1
+    return jobs if jobs > 0 else max(1, available_threads() + 1 + jobs)
+
+
 class Threads:
-    """A pool sized by `n_jobs`: None is one thread, -1 is every core, -2 all but one.
+    """A pool sized by `n_jobs`.
 
     >>> with Threads(2) as threads:
     ...     threads.map(abs, [-1, -2], cells=10**6)
@@ -20,8 +26,7 @@ class Threads:
     """
 
     def __init__(self, n_jobs: int | None) -> None:
-        jobs = n_jobs or 1
-        self.count = jobs if jobs > 0 else max(1, available_threads() + 1 + jobs)
+        self.count = thread_count(n_jobs)
         self._pool = ThreadPoolExecutor(self.count)
 
     def __enter__(self) -> Self:
