@@ -2,15 +2,16 @@
 
 import csv
 import re
+import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
-from flowjury.readers.text import Block, blocks, key, note, plural
+from flowjury.readers.text import Block, blocks, key, plural
 from flowjury.readers.values import LINE, decimal_mark
 
 MOST_COLUMNS = 4096
@@ -49,27 +50,30 @@ class Layout:
 
 def find_layout(lines: Sequence[str]) -> Layout | None:
     """The layout of the table that these lines start, or None if they are not delimited."""
-    numbered = [(n, line) for n, line in enumerate(lines) if line.strip()][:_SAMPLE_LINES]
-    splits = {s: [_cells(line, s) for _, line in numbered] for s in _SEPARATORS}
-    separator = max(splits, key=lambda s: _regularity(splits[s]) * _SEPARATORS[s])
+    splits = {separator: _sample(lines, separator) for separator in _SEPARATORS}
+    separator = max(splits, key=lambda s: _regularity(splits[s].values()) * _SEPARATORS[s])
     rows = splits[separator]
-    if not _regularity(rows):
-        return None
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    first = next((i for i, count in enumerate(filled) if count > max(1, usual / 2)), None)
+    filled = {line: sum(map(bool, row)) for line, row in rows.items()}
+    enough = max(1, statistics.median(filled.values()) / 2) if rows else 0
+    first = next((line for line, count in filled.items() if count > enough), None)
     if first is None:
         return None
-    mark = decimal_mark([cell for row in rows[first:] for cell in row], separator)
-    return Layout(separator, tuple(rows[first]), numbered[first][0], mark)
+    cells = [cell for line, row in rows.items() if line >= first for cell in row]
+    return Layout(separator, tuple(rows[first]), first, decimal_mark(cells, separator))
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in row]
+def _sample(lines: Sequence[str], separator: str) -> dict[int, list[str]]:
+    """The first rows that are not blank, by the number of lines before each."""
+    reader = csv.reader(lines[:_SAMPLE_LINES], delimiter=separator, skipinitialspace=True)
+    rows, before = {}, 0
+    for row in reader:
+        if any(cells := [cell.strip() for cell in row]):
+            rows[before] = cells
+        before = reader.line_num
+    return rows
 
 
-def _regularity(rows: list[list[str]]) -> int:
+def _regularity(rows: Iterable[list[str]]) -> int:
     """The number of separators in the rows of the most telling width."""
     widths = Counter(map(len, rows))
     return max(((width - 1) * count for width, count in widths.items()), default=0)
@@ -82,8 +86,6 @@ def read_cells(
 
     Lines that match the pattern `closing` are a summary, not rows.
     """
-    if titles := sum(bool(key(line)) for line in source.lines[: layout.above]):
-        note(source.name, f"skipped {plural(titles, 'title line')} above the table")
     for block in blocks(source, skip=layout.above + layout.has_header, quoted=True):
         if closing:
             text = re.sub(closing, lambda found: "\n" * found[0].count("\n"), block.text)
@@ -102,7 +104,7 @@ def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -
         empty = _empty_lines(block, cells[LINE].filter(ragged), layout, name)
         cells = cells.filter(~pl.col(LINE).is_in(empty.implode()))
     wanted = {column: pl.col(str(position)) for column, position in columns.items()}
-    cells = cells.filter(pl.any_horizontal(cell.ne("") for cell in wanted.values()))
+    cells = cells.filter(pl.any_horizontal((c != "") & (c != "-") for c in wanted.values()))
     if layout.has_header:
         cells = _without_headers(cells, layout, list(columns.values()))
     return cells.select(LINE, **wanted)
@@ -125,17 +127,20 @@ def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.
             truncate_ragged_lines=True,
         )
     except pl.exceptions.ComputeError as error:
-        stray = _lines(block).str.count_matches('"').mod(2).arg_max() or 0
-        raise InputError(name, f"line {block.line + stray:,}: a stray double quote") from error
+        raise _stray_quote(block, name) from error
     if not (quote and quote in text):
         return cells.with_row_index(LINE, block.line)
     quotes = _lines(block).str.count_matches(quote)
     starts = (quotes.cum_sum().shift(fill_value=0) % 2 == 0).arg_true() + block.line
     if len(starts) != len(cells):
-        stray = quotes.mod(2).arg_max() or 0
-        raise InputError(name, f"line {block.line + stray:,}: a stray double quote")
+        raise _stray_quote(block, name)
     unmarked = pl.all().str.replace_all(f"{separator}{_END}\n", "\n", literal=True)
     return cells.select(unmarked).with_columns(starts.alias(LINE))
+
+
+def _stray_quote(block: Block, name: str) -> InputError:
+    odd = (_lines(block).str.count_matches('"') % 2).arg_max() or 0
+    return InputError(name, f"line {block.line + odd:,} has a stray double quote")
 
 
 def _lines(block: Block) -> pl.Series:

@@ -10,7 +10,7 @@ from flowjury.readers.family import Family
 from flowjury.readers.table import LEVELS, NORMAL
 from flowjury.readers.text import key, note
 
-_LABEL_NAMES = ("label", "class")
+LABEL_NAMES = ("label", "class")
 _GIVE_AWAY = re.compile(
     r"(detailed|sub|binary)?labels?\d*|class|binary|(sub)?category|attack(cat|category|type|name)?"
     r"|difficulty(level)?|attemptedcategory"
@@ -60,7 +60,7 @@ def _named(frame: pl.DataFrame, family: Family, column: str, name: str) -> str:
 
 def _usual(frame: pl.DataFrame, family: Family) -> list[str]:
     own = [column for column in family.labels if column in frame]
-    return own or [column for column in frame.columns if key(column) in _LABEL_NAMES][:1]
+    return own or [column for column in frame.columns if key(column) in LABEL_NAMES][:1]
 
 
 def _levels(columns: pl.DataFrame, family: Family, normal: str | None, name: str) -> pl.DataFrame:
@@ -89,7 +89,10 @@ def _levels(columns: pl.DataFrame, family: Family, normal: str | None, name: str
 def _features(frame: pl.DataFrame, family: Family, name: str) -> tuple[str, ...]:
     barred = [column.name for column in frame if _barred(column, family)]
     if unexpected := [column for column in barred if not family.knows(column)]:
-        note(name, f"not features, as they identify a row or its label: {', '.join(unexpected)}")
+        note(
+            name,
+            f"left out of the features, as identifiers, labels or remarks: {', '.join(unexpected)}",
+        )
     return tuple(column for column in frame.columns if column not in barred)
 
 
@@ -100,6 +103,8 @@ def _barred(column: pl.Series, family: Family) -> bool:
     if _GIVE_AWAY.fullmatch(name) or _IDENTIFIER.fullmatch(name):
         return True
     if column.dtype in (pl.String, pl.Enum):
+        if family.labels:
+            return True
         sample = column.drop_nulls().head(100).cast(pl.String)
         return sample.str.contains(_ADDRESS_OR_TIME).sum() * 2 > len(sample)
     return not (column.dtype.is_numeric() or column.dtype == pl.Boolean)

@@ -30,7 +30,7 @@ def plain(label: str) -> Meaning:
         return None
     if key(label) in _NORMAL_WORDS:
         return NORMAL_ROW
-    return label, label
+    return ("attack", "attack") if key(label) in ("1", "true") else (label, label)
 
 
 def grouped(categories: Mapping[str, str], spellings: Mapping[str, str] | None = None) -> Namer:
@@ -46,7 +46,7 @@ def with_normal(normal_label: str, namer: Namer) -> Namer:
     """A scheme in which this label, and no other, is normal."""
 
     def meaning(label: str) -> Meaning:
-        if same_label(label, normal_label):
+        if same_label(label.partition("\t")[0], normal_label):
             return NORMAL_ROW
         usual = namer(label)
         return (f"label {label}",) * 2 if usual == NORMAL_ROW else usual

@@ -1,51 +1,106 @@
 """Any files to one table in memory."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers import arff, parquet, tables
-from flowjury.readers.delimited import find_layout
-from flowjury.readers.family import Family
+from flowjury.readers import tables
+from flowjury.readers.flowfiles import FLOWS
+from flowjury.readers.flowtable import flow_table
+from flowjury.readers.inputs import Inputs
+from flowjury.readers.joining import Part, join, shared_features
 from flowjury.readers.labelling import label
-from flowjury.readers.source import Source
-from flowjury.readers.table import Table
-from flowjury.streams import expand
+from flowjury.readers.schedule import read_schedule
+from flowjury.readers.source import Source, sources_of
+from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.traffic import Traffic
+
+_tell = logging.getLogger("flowjury").info
 
 
 def read_table(
-    paths: str | Path | Iterable[str | Path],
+    paths: str | Path | Iterable[str | Path | Source],
     *,
     label_column: str | None = None,
     normal_label: str | None = None,
     schedule: str | Path | None = None,
+    as_scored: bool = True,
 ) -> Table:
-    """Read files, folders or `-` of one family, recognised by content, as one table."""
-    sources = [Source(path) for path in expand([paths] if isinstance(paths, str | Path) else paths)]
-    hashes = tuple(source.sha256 for source in sources)
-    formats, families, frames = zip(*map(_read, sources), strict=True)
-    name = sources[0].name
-    frame = _joined(sources, families, frames)
-    if label_column is None and formats[0] == "ARFF" and families[0] is tables.OTHER:
+    """Read files, folders or `-` of one family, recognised by content, as one table.
+
+    schedule: labels for captures and logs, in place of any that they have.
+    as_scored: give the records that a detector scores, as training needs: a capture's include
+        those of flows that were still open. Otherwise a capture has one row for each flow, and a
+        log one for each of its rows.
+    """
+    sources = sources_of(paths)
+    hashes = {source.name: source.sha256 for source in sources}
+    inputs = Inputs.sort(sources)
+    for unused in inputs.unused:
+        hashes.pop(unused.source, None)
+    parts = []
+    if inputs.captures or inputs.logs:
+        traffic = Traffic(replace(inputs, tables=[]), label_column)
+        parts.append(_traffic(traffic, schedule, normal_label, as_scored))
+    else:
+        for note in inputs.notes():
+            _tell(note)
+    if inputs.tables and schedule is not None:
+        raise InputError(
+            inputs.tables[0][0].name, "is a table; a schedule labels captures and logs"
+        )
+    files = [Part(s.name, found.format, *found.read(s, label_column)) for s, found in inputs.tables]
+    if parts and files:
+        files = [replace(f, frame=_labelled([f], label_column, normal_label)[0]) for f in files]
+    if parts:
+        label_column = normal_label = None
+    parts += files
+    frame, features = _labelled(parts, label_column, normal_label)
+    family = parts[0].family
+    return Table(
+        frame,
+        shared_features(parts, features),
+        family.name,
+        partial_records=family is FLOWS and _has_partial_records(frame),
+        hashes=tuple(hashes.values()),
+        format=", ".join(dict.fromkeys(map(_format, parts))),
+    )
+
+
+def _traffic(
+    traffic: Traffic, path: str | Path | None, normal_label: str | None, as_scored: bool
+) -> Part:
+    schedule = None if path is None else read_schedule(path)
+    frame = flow_table(traffic, schedule, normal_label, as_scored)
+    for note in traffic.notes() + (schedule.notes() if schedule else []):
+        _tell(note)
+    name = "standard input" if str(traffic.paths[0]) == "-" else str(traffic.paths[0])
+    if frame.is_empty():
+        raise InputError(name, "holds no flows")
+    if normal_label is not None and NORMAL not in frame["binary"]:
+        raise InputError(name, f"no row is labelled {normal_label!r}")
+    return Part(name, traffic.format, FLOWS, frame)
+
+
+def _labelled(
+    parts: list[Part], label_column: str | None, normal_label: str | None
+) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    first, frame = parts[0], join(parts)
+    if frame.is_empty():
+        raise InputError(first.name, "holds no rows")
+    if label_column is None and first.format == "ARFF" and first.family is tables.OTHER:
         label_column = frame.columns[-1] if frame.dtypes[-1] == pl.Enum else None
-    frame, features = label(frame, families[0], label_column, normal_label, name)
-    described = dict.fromkeys(f"{a.title} ({b})" for a, b in zip(families, formats, strict=True))
-    return Table(frame, features, families[0].name, False, hashes, ", ".join(described))
+    return label(frame, first.family, label_column, normal_label, first.name)
 
 
-def _read(source: Source) -> tuple[str, Family, pl.DataFrame]:
-    if source.head.startswith(parquet.MAGIC):
-        return "Parquet", *tables.adopt(parquet.read_parquet(source), source.name)
-    if arff.is_arff(source.lines):
-        return "ARFF", *tables.adopt(arff.read_arff(source), source.name)
-    if layout := find_layout(source.lines):
-        return "CSV", *tables.read_delimited(source, layout)
-    raise InputError(source.name, "is not a capture, a flow log or a table")
+def _has_partial_records(frame: pl.DataFrame) -> bool:
+    return "record" in frame and frame["record"].cast(pl.String).is_in(["open", "update"]).any()
 
 
-def _joined(
-    sources: Sequence[Source], families: Sequence[Family], frames: Sequence[pl.DataFrame]
-) -> pl.DataFrame:
-    return pl.concat(frames, how="diagonal_relaxed")
+def _format(part: Part) -> str:
+    own = part.family is not tables.OTHER and part.format in ("CSV", "ARFF", "Parquet")
+    return f"{part.family.title} ({part.format})" if own else part.format

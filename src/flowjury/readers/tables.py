@@ -1,7 +1,7 @@
 """One table file to a typed frame under its family's column names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -9,7 +9,9 @@ from flowjury.errors import InputError
 from flowjury.readers.cic import CIC, CIC_CORRECTED
 from flowjury.readers.delimited import Layout, read_cells
 from flowjury.readers.family import Family
+from flowjury.readers.flowfiles import FLOWS, FLOWS_AS_CIC, has_community_ids
 from flowjury.readers.kdd import KDD
+from flowjury.readers.labelling import LABEL_NAMES
 from flowjury.readers.netflow import NETFLOW
 from flowjury.readers.source import Source
 from flowjury.readers.text import key, note, plural
@@ -17,7 +19,7 @@ from flowjury.readers.unsw import UNSW
 from flowjury.readers.values import LINE, MISSING, numbers, to_numbers, words
 
 OTHER = Family("table", "table")
-FAMILIES = (KDD, UNSW, CIC_CORRECTED, CIC, NETFLOW)
+FAMILIES = (FLOWS, KDD, UNSW, CIC_CORRECTED, CIC, NETFLOW)
 
 
 def family_of(header: Sequence[str]) -> Family:
@@ -34,7 +36,9 @@ def header_of(layout: Layout) -> Sequence[str] | None:
     return next(filter(None, (family.headerless(row) for family in FAMILIES)), None)
 
 
-def read_delimited(source: Source, layout: Layout) -> tuple[Family, pl.DataFrame]:
+def read_delimited(
+    layout: Layout, source: Source, label_column: str | None
+) -> tuple[Family, pl.DataFrame]:
     header = header_of(layout)
     if header is None:
         header = [f"column_{position + 1}" for position in range(len(layout.first))]
@@ -44,25 +48,35 @@ def read_delimited(source: Source, layout: Layout) -> tuple[Family, pl.DataFrame
     known = [name for name in names if family.knows(name.removesuffix(".1"))]
     numeric = [name for name in known if name not in family.text]
     text = [name for name in names if name not in numeric]
+    positions = {name: position for position, name in enumerate(names)}
     frames = [
         numbers(cells, numeric, layout.decimal, source.name).with_columns(map(words, text))
-        for cells in read_cells(source, layout, {name: i for i, name in enumerate(names)})
+        for cells in _without_totals(read_cells(source, layout, positions), source.name)
     ]
     if not frames:
         raise InputError(source.name, "holds no rows")
     frame = pl.concat(frames)
     for column in names:
-        if column not in known:
+        if column not in known and key(column) not in (*LABEL_NAMES, key(label_column or "label")):
             frame = _inferred(frame, column, layout.decimal, source.name)
     blank = [n for n, h in zip(names, header, strict=True) if not h and frame[n].count() == 0]
-    return family, _tidied(family, frame.drop(LINE, *blank), source.name)
+    return _tidied(family, frame.drop(LINE, *blank), source.name)
+
+
+def _without_totals(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    for cells in frames:
+        total = cells[:, 1].str.contains(r"(?i)^\s*(grand |sub)?total:?\s*$").fill_null(False)
+        if total.any():
+            first = cells[LINE].filter(total)[0]
+            note(name, f"skipped {plural(int(total.sum()), 'row')} of totals, from line {first:,}")
+        yield cells.filter(~total)
 
 
 def adopt(frame: pl.DataFrame, name: str) -> tuple[Family, pl.DataFrame]:
     """A frame whose columns came with types, under its family's names."""
     family = family_of(frame.columns)
     frame.columns = _distinct(family, frame.columns)
-    return family, _tidied(family, frame, name)
+    return _tidied(family, frame, name)
 
 
 def _distinct(family: Family, header: Sequence[str]) -> list[str]:
@@ -84,13 +98,15 @@ def _inferred(frame: pl.DataFrame, column: str, mark: str | None, name: str) -> 
     """A column of mostly numbers is numeric, so a stray word in it is an error, not a category."""
     values, unread = to_numbers(frame[column], mark)
     digits = frame[column].filter(unread).str.contains(r"^[-+]?\d+([.,]\d+)?$").sum()
-    if values.count() + digits > unread.sum() - digits and key(column) not in ("label", "class"):
+    if values.count() + digits > unread.sum() - digits:
         return numbers(frame, [column], mark, name)
     absent = pl.col(column).str.to_lowercase().is_in([m for m in MISSING if m not in ("-", "none")])
     return frame.with_columns(pl.when(~absent).then(column).alias(column))
 
 
-def _tidied(family: Family, frame: pl.DataFrame, name: str) -> pl.DataFrame:
+def _tidied(family: Family, frame: pl.DataFrame, name: str) -> tuple[Family, pl.DataFrame]:
+    if family is CIC and has_community_ids(frame):
+        family = FLOWS_AS_CIC
     for copy in [column for column in frame.columns if column.endswith(".1")]:
         original = family.spell(copy.removesuffix(".1"))
         if family.knows(original) and original in frame and frame[copy].equals(frame[original]):
@@ -102,4 +118,4 @@ def _tidied(family: Family, frame: pl.DataFrame, name: str) -> pl.DataFrame:
             note(
                 name, f"{cells} in {column.name} had bytes that are not UTF-8, now shown as \ufffd"
             )
-    return family.tidy(frame, name)
+    return family, family.tidy(frame, name)

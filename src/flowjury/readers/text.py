@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 22
 
 

@@ -64,7 +64,7 @@ def to_numbers(text: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]
 
 def _respell(text: pl.Series, mark: str | None) -> pl.Series:
     cell = pl.first().str.replace("\u2212", "-").str.replace("\u221e", "inf")
-    cell = cell.str.replace_all(r"(\d)[ '\u00a0\u202f\u2019](\d{3})", "${1}${2}")
+    cell = cell.str.replace_all(r"[ '\u00a0\u202f\u2019](\d{3})\b", "${1}")
     if mark is None:
         cell = pl.when(~cell.str.contains(f"^{_grouped('.')}$")).then(cell)
     else:

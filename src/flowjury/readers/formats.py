@@ -1,0 +1,77 @@
+"""What an input is, from its first bytes."""
+
+import functools
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.readers import arff, argus, eve, nfdump, parquet, tables, zeek
+from flowjury.readers.delimited import Layout, find_layout
+from flowjury.readers.family import Family
+from flowjury.readers.jsonlines import first_objects
+from flowjury.readers.log import Log
+from flowjury.readers.source import Source
+from flowjury.readers.text import key, note, plural
+
+_OTHER_FILES = {
+    b"PK\x03\x04": "is a zip archive, a workbook or a model: unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "is a workbook: save the sheet as CSV",
+    b"\xff\xfe": "is UTF-16 text: save it as UTF-8",
+    b"\xfe\xff": "is UTF-16 text: save it as UTF-8",
+}
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A recognised table. `read` takes the source and the name of a label column, if any."""
+
+    format: str
+    read: Callable[[Source, str | None], tuple[Family, pl.DataFrame]]
+
+
+def recognise(source: Source) -> Log | TableFile:
+    """The log or table that a source holds. Anything else raises an error that says what to do."""
+    if source.head.startswith(parquet.MAGIC):
+        return TableFile("Parquet", lambda s, _: tables.adopt(parquet.read_parquet(s), s.name))
+    refuse_binary(source)
+    lines = source.lines
+    if objects := first_objects(lines):
+        found = eve.recognise(objects) or zeek.recognise_objects(objects)
+        if found is None:
+            raise InputError(source.name, "is JSON, but neither Zeek's nor Suricata's")
+        return found
+    if found := zeek.recognise_text(lines):
+        return found
+    if arff.is_arff(lines):
+        return TableFile("ARFF", lambda s, _: tables.adopt(arff.read_arff(s), s.name))
+    if "".join(lines).lstrip()[:1] in ("[", "{"):
+        raise InputError(source.name, "is not one JSON object a line; `jq -c` writes that")
+    if layout := find_layout(lines):
+        return _delimited(source, layout)
+    raise InputError(source.name, "is not a capture, a flow log or a table")
+
+
+def refuse_binary(source: Source) -> None:
+    head, path = source.head, shlex.quote(str(source.path))
+    if not head.strip():
+        raise InputError(source.name, "is empty")
+    if head.startswith(nfdump.BINARY_MAGIC):
+        command = f"TZ=UTC nfdump -r {path} -o csv > flows.csv"
+        raise InputError(source.name, f"is a binary nfcapd file; convert it with `{command}`")
+    for magic, cause in _OTHER_FILES.items():
+        if head.startswith(magic):
+            raise InputError(source.name, cause)
+    if head[257:262] == b"ustar":
+        raise InputError(source.name, "is a tar archive: unpack it")
+    if head.count(0) * 100 > len(head) + 100:
+        raise InputError(source.name, "is not a capture, a flow log, or a table in UTF-8")
+
+
+def _delimited(source: Source, layout: Layout) -> Log | TableFile:
+    if titles := sum(bool(key(line)) for line in source.lines[: layout.above]):
+        note(source.name, f"skipped {plural(titles, 'title line')} above the table")
+    log = zeek.recognise_header(layout) or argus.recognise(layout) or nfdump.recognise(layout)
+    return log or TableFile("CSV", functools.partial(tables.read_delimited, layout))

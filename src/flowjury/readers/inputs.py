@@ -1,0 +1,78 @@
+"""Sorts the files that a user names into captures, logs and tables."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from flowjury.errors import InputError
+from flowjury.readers.source import Source
+
+if TYPE_CHECKING:
+    from flowjury.readers.formats import TableFile
+    from flowjury.readers.log import Log
+
+_NAMES_SHOWN = 4
+
+
+@dataclass
+class Inputs:
+    """A folder may hold other files too. They are listed in `unused`, each with the reason."""
+
+    captures: list[Source] = field(default_factory=list)
+    logs: "list[tuple[Source, Log]]" = field(default_factory=list)
+    tables: "list[tuple[Source, TableFile]]" = field(default_factory=list)
+    unused: list[InputError] = field(default_factory=list)
+
+    @classmethod
+    def sort(cls, sources: list[Source]) -> "Inputs":
+        from flowjury.packets.capture import is_capture
+
+        inputs = cls()
+        for source in sources:
+            if is_capture(source.head):
+                inputs.captures.append(source)
+            else:
+                inputs._add(source)
+        inputs._settle()
+        return inputs
+
+    def _add(self, source: Source) -> None:
+        from flowjury.readers.formats import TableFile, recognise  # captures need no Polars
+
+        try:
+            found = recognise(source)
+        except InputError as error:
+            if source.named and source.head:
+                raise
+            self.unused.append(error)
+            return
+        if isinstance(found, TableFile):
+            self.tables.append((source, found))
+        elif found.holds == "nothing":
+            self.unused.append(
+                InputError(source.name, "is a Zeek log with no flows: give conn.log")
+            )
+        else:
+            self.logs.append((source, found))
+
+    def _settle(self) -> None:
+        flow_logs = [source for source, found in self.logs if found.holds == "flows"]
+        if not flow_logs:
+            cause = "is a Zeek log with names but no flows: give conn.log as well"
+            self.unused += [InputError(source.name, cause) for source, _ in self.logs]
+            self.logs = []
+        if flow_logs and self.captures:
+            cause = f"is a log and {self.captures[0].name} is a capture: give one kind at a time"
+            raise InputError(flow_logs[0].name, cause)
+        if flow_logs or self.captures:
+            self.unused += [InputError(s.name, "is a table") for s, _ in self.tables if not s.named]
+            self.tables = [(source, found) for source, found in self.tables if source.named]
+        elif not self.tables:
+            raise self.unused[0]
+
+    def notes(self) -> list[str]:
+        names = [error.source for error in self.unused]
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        listed = (
+            f"Not read, as they hold no flows in a known form: {', '.join(names[:_NAMES_SHOWN])}"
+        )
+        return [f"{listed}{more}."] if names else []

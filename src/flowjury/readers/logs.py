@@ -1,0 +1,112 @@
+"""Logs to batches of flows in start order: pack, interleave, sort, name, pair, stamp."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+from flowjury.flows.clock import Clock
+from flowjury.packets.layout import ENDPOINTS
+from flowjury.readers import log
+from flowjury.readers.log import COUNTS, Log
+from flowjury.readers.naming import Naming
+from flowjury.readers.ordering import HELD_ROWS, Sorter, interleave
+from flowjury.readers.packing import Packer
+from flowjury.readers.pairing import paired
+from flowjury.readers.protocols import OTHER_PROTOCOL
+from flowjury.readers.source import Source
+from flowjury.readers.states import states
+from flowjury.threads import ahead
+
+BATCH_ROWS = 1 << 15
+
+_COLUMNS = ("start", "end", *dict(ENDPOINTS[1:]), *COUNTS, "app", "name", "label")
+_COLUMNS += ("src_local", "dst_local")
+_SKIPPED = {log.REPLY: "replies, joined to their requests", log.NOT_IP: "not IP or ARP"}
+
+
+class LogReader:
+    """One pass over logs, which are taken as one. The batches have no context yet.
+
+    Each batch has a `label` column, whose codes are the values of `packer.labels`, or -1.
+    """
+
+    def __init__(self, logs: Sequence[tuple[Source, Log]], label_column: str | None = None) -> None:
+        self.logs = logs
+        self.label_column = label_column
+        self.naming = Naming()
+        self.packer = Packer(self.naming)
+        self.sorter = Sorter()
+        self.clock = Clock()
+        self.flows = self.late = self.other_protocols = 0
+        self.skipped: dict[str, int] = {}  # rows that are no flows of their own, by reason
+        self.aside: list[np.ndarray] | None = None  # set it to a list to be given those rows
+
+    @property
+    def rows(self) -> int:
+        return self.flows + sum(self.skipped.values())
+
+    def run(self) -> Iterator[Flows]:
+        return ahead(self._run())
+
+    def _run(self) -> Iterator[Flows]:
+        files = [(self._first_time(*file), self._rows(*file)) for file in self.logs]
+        for rows in paired(map(self._named, self.sorter.sort(ahead(interleave(files))))):
+            rows = self._flow_rows(rows)
+            for at in range(0, len(rows), BATCH_ROWS):
+                yield self._batch(rows[at : at + BATCH_ROWS])
+        if not self.rows:
+            source, found = next(file for file in self.logs if file[1].holds == "flows")
+            hint = "; turn on `flow` under eve-log's types" if "EVE" in found.format else ""
+            raise InputError(source.name, f"holds no flows{hint}")
+
+    def _rows(self, source: Source, found: Log) -> Iterator[np.ndarray]:
+        for frame in found.read(source, self.label_column):
+            if len(frame):
+                yield self.packer.pack(frame, found.namer, source.name)
+
+    def _first_time(self, source: Source, found: Log) -> int:
+        """About when a file began: its first rows may be of flows that started long before."""
+        if len(self.logs) == 1:
+            return 0
+        frames = found.read(source.preview(), self.label_column)
+        return max((int(f["start"].to_numpy().max()) for f in frames if len(f)), default=0)
+
+    def _named(self, rows: np.ndarray) -> np.ndarray:
+        self.naming.apply(rows)
+        return rows
+
+    def _flow_rows(self, rows: np.ndarray) -> np.ndarray:
+        kinds = rows["kind"]
+        for kind, reason in _SKIPPED.items():
+            if len(others := rows[kinds == kind]):
+                self.skipped[reason] = self.skipped.get(reason, 0) + len(others)
+                if self.aside is not None:
+                    self.aside.append(others)
+        is_flow = (kinds == log.FLOW) | (kinds == log.ONE_WAY)
+        return rows if is_flow.all() else rows.compress(is_flow)
+
+    def _batch(self, rows: np.ndarray) -> Flows:
+        stamps = np.empty(len(rows), [("time", "i8"), ("clock", "f8")])
+        stamps["time"] = rows["time"]
+        self.clock.stamp(stamps)
+        columns = {name: np.ascontiguousarray(rows[name]) for name in _COLUMNS}
+        columns["flow_id"] = np.arange(self.flows, self.flows + len(rows)) + 1
+        columns["clock"], columns["state"] = stamps["clock"].copy(), states(rows)
+        self.flows += len(rows)
+        self.late += int(np.count_nonzero(rows["time"] > columns["start"]))
+        self.other_protocols += int(np.count_nonzero(columns["protocol"] == OTHER_PROTOCOL))
+        return Flows(columns, spell=self.naming.book.text)
+
+    def notes(self) -> list[str]:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+        counts = {
+            f"Flows logged over {HELD_ROWS:,} rows late, whose context is that of a later time": (
+                self.late
+            ),
+            "Jumps in time, after each of which context started anew": self.clock.jumps,
+            f"Flows of an unknown protocol, numbered {OTHER_PROTOCOL}": self.other_protocols,
+        }
+        notes = [f"Rows that are no flows of their own: {reasons}."] if reasons else []
+        return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

@@ -1,0 +1,86 @@
+"""Names for flows' targets, by the rule for captures: its own name, or else DNS's last answer."""
+
+import numpy as np
+import polars as pl
+
+from flowjury.kernel import kernel
+from flowjury.packets.names import MAX_NAME, NameBook, address_key, lower, remember
+from flowjury.readers.log import ANSWER, FLOW, ONE_WAY, OWN_NAME
+from flowjury.readers.times import SECOND
+from flowjury.readers.values import LINE
+from flowjury.slots import FOUND, claim, find, new_slots
+
+# A flow names its target just after it starts. The name is moved this far ahead, to be there first.
+LEAD_SECONDS = 60
+
+_MOST_LINKS = 1 << 18
+_ADDRESS = r"^(\d+(\.\d+){3}|[0-9a-fA-F]*:[0-9a-fA-F:.]+)$"
+_NEWLINE = ord("\n")
+
+
+def answers(cells: pl.DataFrame, question: pl.Expr, replies: pl.Expr) -> pl.DataFrame:
+    """A row for each address in the text of a DNS reply."""
+    words = replies.str.extract_all(r"""[^\s,"'\[\]]+""")
+    frame = cells.select(LINE, "start", name=_host(question), dst=words, kind=ANSWER)
+    return frame.drop_nulls().explode("dst").filter(pl.col("dst").str.contains(_ADDRESS))
+
+
+def own_names(cells: pl.DataFrame, host: pl.Expr) -> pl.DataFrame:
+    """A row for each TLS server name or HTTP host that is not an address."""
+    start = pl.col("start") - LEAD_SECONDS * SECOND
+    name = _host(host.str.replace(r":\d+$", ""))
+    return cells.select(LINE, "link", start, name=name, kind=OWN_NAME).drop_nulls()
+
+
+def _host(text: pl.Expr) -> pl.Expr:
+    text = text.str.strip_chars().str.strip_suffix(".").str.replace_all("\n", " ", literal=True)
+    return pl.when(~text.str.contains(r"^(|-|\(empty\)|\[.*|.*:.*|[\d.]+)$")).then(text)
+
+
+class Naming:
+    def __init__(self) -> None:
+        self.book = NameBook.empty()
+        self._link_slots = new_slots(_MOST_LINKS)
+        self._link_names = np.zeros(_MOST_LINKS, np.int64)
+
+    def ids(self, names: pl.Series, starts: np.ndarray) -> np.ndarray:
+        """Keep the names' text in the book, and return their ids."""
+        text = bytearray((names + "\n").str.join("").item().encode())
+        ids = np.empty(len(names), np.int64)
+        _remember(np.frombuffer(text, np.uint8), starts / SECOND, self.book, ids)
+        return ids
+
+    def apply(self, rows: np.ndarray) -> None:
+        """Learn from the rows that give names, and set each flow's. Rows are in start order."""
+        _apply(rows, self.book, self._link_slots, self._link_names)
+
+
+@kernel
+def _remember(text: np.ndarray, times: np.ndarray, book: NameBook, ids: np.ndarray) -> None:
+    number = length = 0
+    for at in range(len(text)):
+        if text[at] == _NEWLINE:
+            ids[number] = remember(book, 0, length, times[number])
+            number, length = number + 1, 0
+        elif length < MAX_NAME:
+            book.spelling[length] = lower(text[at])
+            length += 1
+
+
+@kernel
+def _apply(rows: np.ndarray, book: NameBook, links: np.ndarray, link_names: np.ndarray) -> None:
+    for number in range(len(rows)):
+        row = rows[number]
+        now, address = row.start / SECOND, address_key(row.dst_hi, row.dst_lo)
+        if row.kind == ANSWER:
+            book.address_names[claim(book.address_slots, address, now)[0]] = row.name
+        elif row.kind == OWN_NAME:
+            slot, status = claim(links, row.link, now)
+            if status != FOUND:
+                link_names[slot] = row.name
+        elif row.kind in (FLOW, ONE_WAY):
+            own, answered = find(links, row.link), find(book.address_slots, address)
+            if own >= 0:
+                row.name = link_names[own]
+            elif answered >= 0:
+                row.name = book.address_names[answered]

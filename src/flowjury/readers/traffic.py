@@ -1,0 +1,95 @@
+"""The one way in for captures and flow logs."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+from flowjury.flows.context import Context
+from flowjury.flows.features import features_in
+from flowjury.flows.metering import Metering
+from flowjury.packets.capture import first_time
+from flowjury.readers.inputs import Inputs
+from flowjury.readers.source import Source, sources_of
+from flowjury.streams import Stream
+
+if TYPE_CHECKING:
+    from flowjury.readers.logs import LogReader
+
+
+class Traffic:
+    """Files, folders or `-`, recognised by content, as batches of flow records with context.
+
+    Iterate once. The counts and `notes` are complete afterwards.
+
+    paths: every file that was looked at.
+    features: those that the inputs' kind can supply. One that a log's format lacks is null.
+    reader: the `Metering` of captures, or the `LogReader` of logs.
+    """
+
+    def __init__(
+        self,
+        paths: str | Path | Iterable[str | Path | Source] | Inputs,
+        label_column: str | None = None,
+    ) -> None:
+        self._inputs = inputs = (
+            paths if isinstance(paths, Inputs) else Inputs.sort(sources_of(paths))
+        )
+        for source, _ in inputs.tables:
+            raise InputError(
+                source.name,
+                "is a table of features, and this command needs addresses and times from a capture"
+                " or a flow log; `flowjury evaluate --model` scores a table",
+            )
+        self.paths = [source.path for source in (*inputs.captures, *(s for s, _ in inputs.logs))]
+        self.is_capture = bool(inputs.captures)
+        self.features = features_in("basic", "context", *["packet"] * self.is_capture)
+        formats = dict.fromkeys(log.format for _, log in inputs.logs if log.holds == "flows")
+        self.format = ", ".join(formats) or "capture"
+        self.context = Context()
+        self.reader: Metering | LogReader
+        if self.is_capture:
+            self.reader = Metering()
+        else:
+            from flowjury.readers import logs  # captures need no Polars
+
+            self.reader = logs.LogReader(inputs.logs, label_column)
+
+    def __iter__(self) -> Iterator[Flows]:
+        if isinstance(self.reader, Metering):
+            batches = self.reader.run(self.capture_streams())
+        else:
+            batches = self.reader.run()
+        return map(self.context.add, batches)
+
+    def capture_streams(self) -> Iterator[Stream]:
+        """Open each capture in turn, earliest first."""
+        return self.capture_streams()
+
+    def capture_streams(self) -> Iterator[Stream]:
+        """Open each capture in turn, earliest first. Files can be gone through again."""
+        for source in sorted(self._inputs.captures, key=lambda s: first_time(s.head_stream())):
+            with source.open() as stream:
+                yield stream
+
+    @property
+    def flows(self) -> int:
+        return self.reader.meter.flows if isinstance(self.reader, Metering) else self.reader.flows
+
+    @property
+    def packets(self) -> int | None:
+        """The packets in the captures, or None for logs."""
+        return self.reader.reader.packets if isinstance(self.reader, Metering) else None
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """The packets or rows that are part of no flow of their own, by reason."""
+        return (self.reader.reader if isinstance(self.reader, Metering) else self.reader).skipped
+
+    def notes(self) -> list[str]:
+        """What the user should know: all that was skipped, late, cut or forgotten."""
+        notes = self._inputs.notes() + self.reader.notes()
+        if evicted := self.context.evicted:
+            notes.append(f"Hosts, pairs and services forgotten to make room: {evicted:,}.")
+        return notes

@@ -1,0 +1,211 @@
+"""Zeek's logs, as tab-separated text, JSON lines, or CSV with Zeek's field names.
+
+conn.log holds the flows. dns.log, ssl.log, quic.log and http.log give their targets' names.
+"""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.packets.layout import ACK, FIN, ICMP, ICMP6, PSH, RST, SYN
+from flowjury.readers import labels, naming
+from flowjury.readers.delimited import Layout, read_cells, split
+from flowjury.readers.jsonlines import read_objects
+from flowjury.readers.log import COUNTS, Log, completed, ended, positions
+from flowjury.readers.protocols import each_distinct, protocol_number
+from flowjury.readers.source import Source
+from flowjury.readers.text import Block, blocks, key
+from flowjury.readers.times import instants
+from flowjury.readers.values import LINE, decimal_mark, numbers
+
+_CONN = {
+    "ts": "ts",
+    "link": "uid",
+    "src": "id.orig_h",
+    "src_port": "id.orig_p",
+    "dst": "id.resp_h",
+    "dst_port": "id.resp_p",
+    "proto": "proto",
+    "ip_proto": "ip_proto",
+    "app": "service",
+    "duration": "duration",
+    "fwd_payload": "orig_bytes",
+    "bwd_payload": "resp_bytes",
+    "conn_state": "conn_state",
+    "src_local": "local_orig",
+    "dst_local": "local_resp",
+    "history": "history",
+    "fwd_packets": "orig_pkts",
+    "fwd_bytes": "orig_ip_bytes",
+    "bwd_packets": "resp_pkts",
+    "bwd_bytes": "resp_ip_bytes",
+    "label": "label",
+    "detail": "detailed_label",
+}
+_NAMES = {"ts": "ts", "link": "uid", "query": "query", "answers": "answers"}
+_NAMES |= {"server_name": "server_name", "host": "host"}
+# Add-ons write these while connections last, so their rows come again in conn.log.
+_REPEATS = ("conn_long", "open_conn")
+
+_HISTORY = {"S": SYN, "H": SYN | ACK, "A": ACK, "D": ACK | PSH, "F": FIN, "R": RST}
+_HISTORY |= {"I": FIN | RST, "Q": SYN | FIN}
+_TYPICAL_HISTORY = {
+    **{"S0": "S", "REJ": "Sr", "RSTOS0": "SR", "SH": "SF", "RSTRH": "hr", "SHR": "hf"},
+    **{"S1": "ShA", "S2": "ShAF", "S3": "ShAf", "SF": "ShAFf", "RSTO": "ShAR", "RSTR": "ShAr"},
+}
+_TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
+_FIELDS_LINE = re.compile(r"#fields([^\w\n])(.*)\n", re.IGNORECASE)
+
+
+def recognise_text(lines: Sequence[str]) -> Log | None:
+    headers = [found for line in lines if (found := _FIELDS_LINE.match(line + "\n"))]
+    if not headers:
+        return None
+    repeats = any(re.match(rf"#path\W({'|'.join(_REPEATS)})\b", line) for line in lines[:20])
+    holds = _holds([name for found in headers for name in _layout(found, []).first])
+    return Log("Zeek", _read_text, "nothing" if repeats else holds, meaning)
+
+
+def recognise_objects(objects: Sequence[Mapping[str, Any]]) -> Log | None:
+    names = list(dict.fromkeys(name for found in objects for name in found))
+    if "ts" not in names:
+        return None
+    # A stream of several logs may not show conn.log's fields in its head.
+    holds = "flows" if len({str(found.get("_path")) for found in objects}) > 1 else _holds(names)
+    return Log("Zeek JSON", functools.partial(_read_json, names), holds, meaning)
+
+
+def recognise_header(layout: Layout) -> Log | None:
+    if _holds(layout.first) != "flows":
+        return None
+    return Log("Zeek CSV", functools.partial(_read_csv, layout), "flows", meaning)
+
+
+def _holds(header: Sequence[str]) -> str:
+    keys = set(map(key, header))
+    if {"ts", "idorigh", "idresph"} <= keys and keys & {"connstate", "origpkts", "origbytes"}:
+        return "flows"
+    named = {"query", "qtype"} <= keys or {"host", "method"} <= keys or "servername" in keys
+    return "names" if {"ts", "uid"} <= keys and (named or "answers" in keys) else "nothing"
+
+
+def meaning(label: str) -> labels.Meaning:
+    """A label, and perhaps a tab and the detailed label that Stratosphere Laboratory adds."""
+    coarse, _, detail = label.partition("\t")
+    found = labels.plain(coarse)
+    if found in (None, labels.NORMAL_ROW) or labels.plain(detail) in (None, labels.NORMAL_ROW):
+        return found
+    return detail, detail
+
+
+def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
+    separator = header[1]
+    names = header[2].replace("   ", separator).rstrip(f"{separator} ").split(separator)
+    cells = [cell.strip() for line in lines[:50] for cell in line.split(separator)]
+    mark = decimal_mark(cells, separator) or "."
+    return Layout(separator, tuple(names), decimal=mark, quote='"' if separator == "," else None)
+
+
+def _read_text(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
+    header = None
+    for block in blocks(source):
+        at, line = 0, block.line
+        for found in [*_FIELDS_LINE.finditer(block.text), None]:
+            text = block.text[at : found.start() if found else None]
+            if header:
+                yield from _section(Block(text, line), header, source, label_column)
+            elif re.search(r"^\d", text, re.MULTILINE):
+                raise InputError(source.name, "has rows before its #fields line")
+            if found:
+                header, at, line = found, found.end(), line + text.count("\n") + 1
+
+
+def _section(
+    block: Block, header: re.Match[str], source: Source, label_column: str | None
+) -> Iterator[pl.DataFrame]:
+    layout = _layout(header, source.lines)
+    holds = _holds(layout.first)
+    if holds == "nothing" or not block.text:
+        return
+    if "   " in header[2]:  # IoT-23 joins its last three fields with spaces
+        block = Block(block.text.replace("   ", layout.separator), block.line)
+    if holds == "flows":
+        columns = positions(layout.first, _CONN, label_column, source.name)
+        yield _flows(split(block, layout, columns, source.name), layout.decimal, source.name)
+    else:
+        columns = positions(layout.first, _NAMES, None, source.name)
+        yield from _names(split(block, layout, columns, source.name), layout.decimal, source.name)
+
+
+def _read_csv(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    columns = positions(layout.first, _CONN, label_column, source.name)
+    for cells in read_cells(source, layout, columns):
+        yield _flows(cells, layout.decimal, source.name)
+
+
+def _read_json(seen: list[str], source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    wanted = _CONN | _NAMES | {"path": "_path", "method": "method"}
+    names = [*seen, *wanted.values()]
+    fields = {f: names[at] for f, at in positions(names, wanted, label_column, source.name).items()}
+    counted = pl.col("conn_state", "fwd_packets", "fwd_payload").is_not_null()
+    is_flow = pl.any_horizontal(counted) & ~pl.col("path").is_in(_REPEATS).fill_null(False)
+    for block in blocks(source):
+        objects = read_objects(block, dict.fromkeys(fields.values(), pl.String), source.name)
+        cells = objects.select(LINE, **fields)
+        yield _flows(cells.filter(is_flow), ".", source.name)
+        others = cells.filter(~is_flow).with_columns(pl.when(pl.col("method") != "").then("host"))
+        yield from _names(others, ".", source.name)
+
+
+def _flows(cells: pl.DataFrame, mark: str | None, name: str) -> pl.DataFrame:
+    has_service = "app" in cells
+    cells = completed(cells, list(_CONN))
+    frame = numbers(cells, [*COUNTS, "duration", "src_port", "dst_port", "ip_proto"], mark, name)
+    start = instants(cells, "ts", mark, name)
+    protocol = each_distinct(cells["proto"], protocol_number).fill_null(frame["ip_proto"])
+    icmp6 = (protocol == ICMP) & cells["src"].str.contains(":", literal=True)
+    history = pl.when(pl.col("history").str.contains("[A-Za-z]")).then("history")
+    typical = pl.col("conn_state").str.strip_chars().str.to_uppercase()
+    history = history.otherwise(typical.replace_strict(_TYPICAL_HISTORY, default=None))
+    flags = each_distinct(cells.select(history).to_series(), _flags)
+    return frame.select(
+        *(LINE, "src", "dst", "src_port", "dst_port", "link", *COUNTS),
+        start=start,
+        end=ended(start, frame["duration"]),
+        protocol=pl.when(icmp6).then(ICMP6).otherwise(protocol),
+        app=pl.col("app").fill_null("-") if has_service else "app",
+        fwd_flags=flags % 256,
+        bwd_flags=flags // 256,
+        src_local=each_distinct(cells["src_local"], lambda word: _TRUTH.get(key(word))),
+        dst_local=each_distinct(cells["dst_local"], lambda word: _TRUTH.get(key(word))),
+        label=pl.col("label") + "\t" + pl.col("detail").fill_null(""),
+    )
+
+
+@functools.lru_cache(1 << 14)
+def _flags(history: str) -> int:
+    """The client's flags, and the server's in the next byte."""
+    client = server = 0
+    for letter, flags in _HISTORY.items():
+        client |= flags if letter in history else 0
+        server |= flags if letter.lower() in history else 0
+    # Zeek ignores packets with bad checksums, which are all that a host with offloading sends.
+    # The client then did what the server's packets answer.
+    if "C" in history and not client:
+        talked = any(letter in history for letter in "adf")
+        client = SYN | (ACK | PSH if talked else 0) | server & FIN
+    return client | server << 8
+
+
+def _names(cells: pl.DataFrame, mark: str | None, name: str) -> Iterator[pl.DataFrame]:
+    cells = completed(cells, list(_NAMES))
+    cells = cells.filter(pl.any_horizontal(pl.col("answers", "server_name", "host") != "-"))
+    if len(cells):
+        cells = cells.with_columns(start=instants(cells, "ts", mark, name))
+        yield naming.answers(cells, pl.col("query"), pl.col("answers"))
+        yield naming.own_names(cells, pl.coalesce("server_name", "host"))
