@@ -1,7 +1,7 @@
 """Record test captures between throw-away hosts in sealed network namespaces (Linux, as root).
 
     python -m recordings demo                  # src/flowjury/demo.pcap.gz, in about 80 s
-    python -m recordings checks -o DIR         # DIR/attacks, its truth.csv and DIR/benign
+    python -m recordings checks -o DIR         # DIR/attacks, truth.csv, DIR/benign; 6 min
     python -m recordings checks -o DIR --only 'scan_*'
 
 `network` builds the hosts, `servers` starts stock Debian servers on them, `scenes` holds what the

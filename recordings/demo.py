@@ -51,8 +51,7 @@ def record(path: Path) -> None:
         servers.ssh(server)
         servers.iodine(relay)
         servers.dns(network.router, website, relay)
-        capture = network.files / "demo.pcap"
-        with network.recording(capture), ThreadPoolExecutor(8) as pool:
+        with network.recording() as capture, ThreadPoolExecutor(8) as pool:
             parts = [pool.submit(browse, client, server) for client in clients]
             parts += [pool.submit(intrude, intruder, server), pool.submit(leak, leaker)]
             for part in parts:

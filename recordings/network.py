@@ -74,7 +74,7 @@ class Host:
         process = self.start(script, subprocess.PIPE)
         output = process.communicate()[0]
         if process.returncode:
-            self.network.pause(0)
+            self.network.pause(0.2)  # long enough to learn that a limit was the cause
             raise RecordingError(f"`{script[:80]}` failed: {' '.join(output.split())[-200:]}")
         return output
 
@@ -193,7 +193,7 @@ class Network:
             )
 
     @contextmanager
-    def recording(self, path: Path) -> Iterator[None]:
+    def recording(self) -> Iterator[Path]:
         """Capture the first bridge. When the capture ends, for any reason, so do the hosts."""
         tcpdump = self.router.start(
             f"echo $$ >tcpdump.pid; exec tcpdump -i br0 -nU -Z root -s 1600 -B 32768"
@@ -203,13 +203,11 @@ class Network:
         if not tcpdump.stdout or "listening" not in tcpdump.stdout.readline():
             raise RecordingError("tcpdump did not start")
         threading.Thread(target=self._end_with, args=(tcpdump,), daemon=True).start()
-        yield
+        yield self.files / "capture.pcap"
         self.pause(2)
         self.router.start("kill -INT $(cat tcpdump.pid)").wait()
         if "\n0 packets dropped by kernel" not in tcpdump.stdout.read():
             raise RecordingError("tcpdump dropped packets")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(self.files / "capture.pcap", path)
 
     def _end_with(self, tcpdump: subprocess.Popen[str]) -> None:
         while tcpdump.poll() is None and not interrupted.is_set():
@@ -234,6 +232,8 @@ def _up(link: str) -> str:
 @contextmanager
 def sealed_network(*addresses: str) -> Iterator[Network]:
     """Make test hosts with these addresses, and remove them afterwards."""
+    if interrupted.is_set():
+        raise RecordingError("interrupted")
     require("ip unshare ethtool tcpdump")
     with ExitStack() as cleanup:
         network = Network(cleanup, addresses)
