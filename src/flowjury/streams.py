@@ -11,7 +11,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from flowjury.errors import InputError
 
@@ -108,14 +108,30 @@ def expand(inputs: Iterable[str | Path]) -> list[Path]:
 
 
 @contextlib.contextmanager
+def _writing(path: Path, inputs: Iterable[Path]) -> Iterator[None]:
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(path, "the output would overwrite an input")
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise InputError(path, f"cannot be written: {cause}") from error
+
+
+@contextlib.contextmanager
+def appending(path: Path, inputs: Iterable[Path] = ()) -> Iterator[TextIO]:
+    """A log to add lines to. It may not be one of `inputs`."""
+    with _writing(path, inputs), path.open("a", encoding="utf-8") as file:
+        yield file
+
+
+@contextlib.contextmanager
 def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch file that takes `path`'s place only if the block succeeds.
 
     `path` may not be one of `inputs`. A device or a pipe is written to directly.
     """
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(path, "the output would overwrite an input")
-    try:
+    with _writing(path, inputs):
         if path.exists() and not path.is_file():
             yield path
             return
@@ -124,6 +140,3 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
             scratch = Path(folder, target.name)
             yield scratch
             scratch.replace(target)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        raise InputError(path, f"cannot be written: {cause}") from error

@@ -5,7 +5,13 @@ import sys
 
 import typer
 
+from flowjury.cli.demo import demo
+from flowjury.cli.detect import detect
 from flowjury.cli.evaluate import evaluate
+from flowjury.cli.extract import extract
+from flowjury.cli.flows import flows
+from flowjury.cli.inspect import inspect
+from flowjury.cli.select import select
 from flowjury.cli.train import train
 from flowjury.errors import InputError, printable
 
@@ -17,13 +23,14 @@ app = typer.Typer(
 )
 
 
+app.command()(demo)
+app.command()(detect)
+app.command()(extract)
+app.command()(flows)
+app.command()(inspect)
+app.command()(select)
 app.command()(train)
 app.command()(evaluate)
-
-
-@app.callback()
-def _group() -> None:
-    pass
 
 
 class _Notes(logging.Handler):

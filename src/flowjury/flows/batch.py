@@ -71,14 +71,19 @@ _DERIVED: dict[str, Formula] = {
     "dst": lambda f: combine(f["dst_hi"], f["dst_lo"]),
     "dst_block": lambda f: combine(f["dst_hi"], f["dst_lo"] >> 8),
     "peer": lambda f: np.where(f["name"] != 0, f["name"], f["dst"]),
+    "day": lambda f: f["start"] // 86_400_000_000_000,
+    "fragmented": lambda f: f["fragments"] > 0,
     "caller": _caller,
     "tcp": lambda f: f["protocol"] == layout.TCP,
     "udp": lambda f: f["protocol"] == layout.UDP,
     "icmp": lambda f: among(f["protocol"], (layout.ICMP, layout.ICMP6)),
+    "accepted": lambda f: (f["state"] == records.HALF_OPEN) | (f["state"] >= records.ESTABLISHED),
     "icmp_error": _icmp_error,
     "syn_error": lambda f: f["tcp"] & among(f["state"], (records.UNANSWERED, records.HALF_OPEN)),
     "unheard": lambda f: (
-        f["failed"] & f["unicast"] & (f["udp"] | (f["tcp"] & (f["empty"] | f["syn_error"])))
+        f["failed"]
+        & f["unicast"]
+        & (f["udp"] | (f["tcp"] & ~f["reflected"] & (f["empty"] | f["syn_error"])))
     ),
 }
 

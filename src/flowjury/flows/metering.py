@@ -12,10 +12,7 @@ from flowjury.threads import ahead
 
 
 class Metering:
-    """One pass over captures, which are taken as one.
-
-    For files, `run(packets.capture.open_in_time_order(paths))`. The batches have no context yet.
-    """
+    """One pass over captures, which are taken as one. The batches have no context yet."""
 
     def __init__(self, reader: CaptureReader | None = None, meter: Meter | None = None) -> None:
         self.reader = reader or CaptureReader()

@@ -194,8 +194,12 @@ STATISTICS = (
     _flag_count("cwr", _field("cwrs")),
     _flag_count("ece", _field("eces")),
     _packet("fwd_header_min", "bytes", "The client's least header.", _field("fwd", "header_min")),
-    _packet(
-        "began", "flag", "The client's SYN was seen.", lambda r: r["fwd"]["seen"] & SENT_SYN > 0
+    Feature(
+        "began",
+        "basic",
+        "flag",
+        "The client's SYN was seen.",
+        lambda r: r["fwd"]["seen"] & SENT_SYN > 0,
     ),
     _packet("fragments", "packets", "IP fragments."),
     _packet("turns", "count", "Runs of data from one side before the other sends any."),

@@ -94,6 +94,7 @@ _ALL_FLOWS = Stage(
             PAIR,
             (
                 Sum("pair_flows_1m", "Flows from the source to the target."),
+                Sum("pair_accepts_1h", "Those that the target accepted.", lambda f: f["accepted"]),
                 *_sums("pair_ports", "1m 1h", "Distinct ports among them.", distinct=CHANNEL),
             ),
             1 << 19,

@@ -1,7 +1,6 @@
 """Captures to batches of packets, in bounded memory."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from flowjury.packets.names import NameBook
 from flowjury.packets.payloads import read_payloads
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
-from flowjury.streams import Stream, open_stream
+from flowjury.streams import Stream
 
 CHUNK_BYTES = 1 << 22
 _MAX_FRAMES = 1 << 15
@@ -44,45 +43,34 @@ def first_time(stream: Stream) -> int:
     return int(frames["time"][0])
 
 
-def open_in_time_order(paths: Iterable[Path]) -> Iterator[Stream]:
-    """Open each capture in turn, earliest first. Pipes cannot be peeked at, so they come last."""
-
-    def start(path: Path) -> float:
-        if str(path) == "-" or (path.exists() and not path.is_file()):
-            return np.inf
-        with open_stream(path) as stream:
-            return first_time(stream)
-
-    for path in sorted(paths, key=start):
-        with open_stream(path) as stream:
-            yield stream
-
-
 class CaptureReader:
     """Reads any number of captures as one, and keeps the count of what it read."""
 
     def __init__(self, chunk_bytes: int = CHUNK_BYTES) -> None:
         self.names = NameBook.empty()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
-        self.decoder = Decoder()
+        self._decoder = Decoder()
         self._chunk_bytes = chunk_bytes
         self._buffer = np.empty(chunk_bytes + 2 * MAX_FRAME_BYTES, np.uint8)
 
     @property
     def packets(self) -> int:
-        return int(self.decoder.outcomes.sum())
+        return int(self._decoder.outcomes.sum())
 
     @property
     def skipped(self) -> dict[str, int]:
         """The packets that were not metered, by reason."""
-        counts = zip(OUTCOMES[1:], self.decoder.outcomes[1:].tolist(), strict=True)
+        counts = zip(OUTCOMES[1:], self._decoder.outcomes[1:].tolist(), strict=True)
         return {reason: count for reason, count in counts if count}
 
     def read(self, streams: Iterable[Stream]) -> Iterator[Packets]:
         for stream in streams:
             for chunk, frames in self.frames(stream):
-                packets = self.decoder.decode(chunk, frames)
-                yield Packets(packets, read_payloads(chunk, packets, self.names))
+                yield self.decode(chunk, frames)
+
+    def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
+        packets = self._decoder.decode(chunk, frames)
+        return Packets(packets, read_payloads(chunk, packets, self.names))
 
     def frames(self, stream: Stream) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Chunks and the frames in them. Both are overwritten by the next pair."""

@@ -26,6 +26,16 @@ def suffix_rules() -> np.ndarray:
     return table
 
 
+def registered_domain(name: str) -> str:
+    """
+    >>> registered_domain("www.example.co.uk")
+    'example.co.uk'
+    """
+    spelling = bytearray(name.encode())
+    start = domain_start(np.frombuffer(spelling, np.uint8), len(spelling), suffix_rules())
+    return spelling[start:].decode()
+
+
 def _ascii(rule: str) -> bytes:
     labels = rule.split(".")
     return b".".join(s.encode() if s.isascii() else b"xn--" + s.encode("punycode") for s in labels)

@@ -7,7 +7,8 @@ import numpy as np
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.clock import Clock
-from flowjury.packets.layout import ENDPOINTS
+from flowjury.flows.records import BACKSCATTER
+from flowjury.packets.layout import ENDPOINTS, SYN, TCP
 from flowjury.readers import log
 from flowjury.readers.log import COUNTS, Log
 from flowjury.readers.naming import Naming
@@ -94,6 +95,8 @@ class LogReader:
         columns = {name: np.ascontiguousarray(rows[name]) for name in _COLUMNS}
         columns["flow_id"] = np.arange(self.flows, self.flows + len(rows)) + 1
         columns["clock"], columns["state"] = stamps["clock"].copy(), states(rows)
+        with_syn = (rows["fwd_flags"] & SYN > 0) & (columns["state"] != BACKSCATTER)
+        columns["began"] = (columns["protocol"] == TCP) & with_syn  # unknown flags count as a SYN
         self.flows += len(rows)
         self.late += int(np.count_nonzero(rows["time"] > columns["start"]))
         self.other_protocols += int(np.count_nonzero(columns["protocol"] == OTHER_PROTOCOL))

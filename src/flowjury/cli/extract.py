@@ -1,0 +1,50 @@
+"""`flowjury extract`"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flowjury.cli import detect_options as options
+from flowjury.errors import InputError
+
+
+def extract(
+    captures: Annotated[
+        list[Path], typer.Argument(metavar="CAPTURE...", help="The captures that detect read.")
+    ],
+    incident: Annotated[str, typer.Option(metavar="ID", help="The id that detect printed.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.pcap")],
+    models: options.Models = None,
+    jurors: options.Jurors = "",
+    signatures: options.SignatureFiles = None,
+    home: options.HomeNetworks = None,
+    allow: options.Allow = None,
+) -> None:
+    """Write one incident's packets to a capture file. Give the options that detect had."""
+    from flowjury.cli.progress import with_progress
+    from flowjury.detection.sentences import counted
+    from flowjury.packets.writer import CaptureWriter
+    from flowjury.pipeline.extraction import copy_flows
+    from flowjury.readers.traffic import Traffic
+    from flowjury.streams import replacing
+
+    for path in captures:
+        if str(path) == "-" or path.is_fifo():
+            raise InputError(path, "extract reads its input twice, so save the pipe to a file")
+    jury = options.jury_of(models, jurors, signatures, home, allow)
+    traffic = Traffic(captures)
+    if not traffic.is_capture:
+        raise InputError(captures[0], "a log holds no packets; extract needs the capture")
+    detector = jury.detector(traffic, trace=True)
+    with replacing(output, [*traffic.paths, *jury.files]) as scratch, scratch.open("wb") as file:
+        detector.run(with_progress(traffic))
+        flow_ids = detector.flow_ids(incident.strip().lower())
+        if not len(flow_ids):
+            cause = f"holds no incident {incident}; give the inputs and options that detect had"
+            raise InputError(captures[0], cause)
+        writer = CaptureWriter(file, str(output))
+        copy_flows(traffic.capture_streams(), flow_ids, writer)
+    written = counted(writer.packets, "packet"), counted(len(flow_ids), "flow"), output
+    logging.getLogger("flowjury").info("Wrote %s of %s to %s.", *written)

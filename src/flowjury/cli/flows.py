@@ -1,0 +1,54 @@
+"""`flowjury flows`"""
+
+import enum
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flowjury.cli.detect_options import Inputs
+from flowjury.cli.table_options import Schedule
+from flowjury.errors import InputError
+
+
+class Columns(enum.StrEnum):
+    flowjury = "flowjury"
+    cic = "cic"
+
+
+def flows(
+    inputs: Inputs,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A .parquet, .csv or .arff file.")
+    ],
+    labels: Schedule = None,
+    columns: Annotated[
+        Columns, typer.Option(help="All features, or CICFlowMeter's 84 columns.")
+    ] = Columns.flowjury,
+    snapshots: Annotated[
+        bool, typer.Option("--snapshots", help="Also write each flow as it was while open.")
+    ] = False,
+) -> None:
+    """Write a table of flows and their features."""
+    from flowjury.cli.progress import amount_read, with_progress
+    from flowjury.flows.cic import as_cic
+    from flowjury.flows.output import check_suffix, write_frames
+    from flowjury.pipeline.tabulation import flow_frames
+    from flowjury.readers.schedule import read_schedule
+    from flowjury.readers.traffic import Traffic
+    from flowjury.streams import replacing
+
+    check_suffix(output)
+    schedule = read_schedule(labels) if labels else None
+    traffic = Traffic(inputs)
+    if columns == Columns.cic and (snapshots or not traffic.is_capture):
+        raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
+    frames = flow_frames(traffic, with_progress(traffic), schedule, snapshots)
+    with replacing(output, [*traffic.paths, *([labels] if labels else [])]) as scratch:
+        write_frames(
+            map(as_cic, frames) if columns == Columns.cic else frames, output.suffix, scratch
+        )
+    notes = traffic.notes() + (schedule.notes() if schedule else [])
+    for note in (f"Read {amount_read(traffic)}, and wrote {output}.", *notes):
+        logging.getLogger("flowjury").info("%s", note)

@@ -1,0 +1,121 @@
+"""The records of the ledger, and how one flow record adds to an incident."""
+
+import numpy as np
+
+from flowjury.kernel import Record, kernel
+from flowjury.packets.layout import TCP, UDP
+from flowjury.slots import FOUND, claim, mix
+
+LISTED = 32  # addresses or ports that an incident lists; the rest are only counted
+
+# The columns of a batch that are kept as evidence, under the same names.
+FLOW_COLUMNS = [
+    *((name, "i8") for name in ("flow_id", "start", "end", "name", "domain")),
+    *((name, "i8") for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
+    *((name, "i8") for name in ("new_packets", "new_bytes")),
+    ("clock", "f8"),
+    *((name, "i4") for name in ("dst_port", "protocol", "new_denials", "new_dns_queries")),
+    *((name, "?") for name in ("accepted", "inbound", "outbound", "internal", "fragmented")),
+]
+EVIDENCE = np.dtype(
+    [
+        *FLOW_COLUMNS,
+        ("voted", "?"),  # a classifier flagged it
+        ("owner_triggered", "?"),
+        ("owner_rank", "i1"),
+        ("owner", "i4"),  # the most specific incident that has claimed it
+        ("owner_serial", "i4"),
+    ],
+    align=True,
+)
+
+_HOST = np.dtype([("high", "i8"), ("low", "i8"), ("name", "i8")])
+_COUNTS = (
+    "flows", "packets", "bytes", "refusals", "queries",
+    "sources", "targets", "ports", "open_ports", "live_targets",
+    "records", "triggers", "lost_records", "lost_triggers", "votes",
+    "inbound", "outbound", "internal", "fragmented",
+)  # fmt: skip
+INCIDENT = np.dtype(
+    [
+        ("serial", "i8"),  # from 1; 0 marks a free row
+        ("key", "i8"),
+        ("origin", "i8"),  # the start of its first trigger, which with the key makes its id
+        ("last_trigger", "f8"),
+        ("first_seen", "i8"),
+        ("last_seen", "i8"),
+        *((name, "i8") for name in ("rule", "trigger", "level", "allowed_by", "domain")),
+        ("protocol", "i8"),  # -1 if there are several
+        *((name, "i8") for name in _COUNTS),
+        ("outcome_start", "i8"),  # of the longest flow that suggests success
+        ("outcome_end", "i8"),
+        ("outcome_source", _HOST),
+        ("port_list", "i4", (LISTED,)),
+        ("open_port_list", "i4", (LISTED,)),
+        ("source_list", _HOST, (LISTED,)),
+        ("target_list", _HOST, (LISTED,)),
+    ],
+    align=True,
+)
+
+_FLOW, _SOURCE, _TARGET, _PORT, _OPEN_PORT, _LIVE_TARGET = range(6)
+
+
+@kernel
+def _is_new(seen: np.ndarray, incident: Record, what: int, value: int, now: float) -> bool:
+    return claim(seen, mix(mix(incident.serial, what << 48), value), now)[1] != FOUND
+
+
+@kernel
+def add_evidence(incident: Record, flow: Record, seen: np.ndarray) -> bool:
+    """Count a record in. `seen` tells distinct values apart. Returns whether its flow is new."""
+    now, target = flow.clock, mix(mix(1, flow.dst_hi), flow.dst_lo)
+    if not incident.records:
+        incident.first_seen, incident.protocol = flow.start, flow.protocol
+    incident.first_seen = min(incident.first_seen, flow.start)
+    incident.last_seen = max(incident.last_seen, flow.end)
+    if incident.protocol != flow.protocol:
+        incident.protocol = -1
+    incident.records += 1
+    incident.packets += flow.new_packets
+    incident.bytes += flow.new_bytes
+    incident.refusals += flow.new_denials
+    incident.queries += flow.new_dns_queries
+    incident.votes += flow.voted
+    incident.inbound += flow.inbound
+    incident.outbound += flow.outbound
+    incident.internal += flow.internal
+    incident.fragmented += flow.fragmented
+    ported = flow.protocol == TCP or flow.protocol == UDP
+    if flow.accepted:
+        incident.live_targets += _is_new(seen, incident, _LIVE_TARGET, target, now)
+        if ported and _is_new(seen, incident, _OPEN_PORT, flow.dst_port, now):
+            if incident.open_ports < LISTED:
+                incident.open_port_list[incident.open_ports] = flow.dst_port
+            incident.open_ports += 1
+    if not _is_new(seen, incident, _FLOW, flow.flow_id, now):
+        return False
+    incident.flows += 1
+    if _is_new(seen, incident, _SOURCE, mix(mix(1, flow.src_hi), flow.src_lo), now):
+        if incident.sources < LISTED:
+            host = incident.source_list[incident.sources]
+            host.high, host.low = flow.src_hi, flow.src_lo
+        incident.sources += 1
+    if _is_new(seen, incident, _TARGET, target, now):
+        if incident.targets < LISTED:
+            host = incident.target_list[incident.targets]
+            host.high, host.low, host.name = flow.dst_hi, flow.dst_lo, flow.name
+        incident.targets += 1
+    if ported and _is_new(seen, incident, _PORT, flow.dst_port, now):
+        if incident.ports < LISTED:
+            incident.port_list[incident.ports] = flow.dst_port
+        incident.ports += 1
+    return True
+
+
+@kernel
+def add_outcome(incident: Record, flow: Record) -> None:
+    longest = incident.outcome_end - incident.outcome_start
+    if flow.start >= incident.origin and flow.end - flow.start >= longest:
+        incident.outcome_start, incident.outcome_end = flow.start, flow.end
+        incident.outcome_source.high, incident.outcome_source.low = flow.src_hi, flow.src_lo

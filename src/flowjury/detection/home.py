@@ -1,0 +1,122 @@
+"""Which hosts are at home, and so which way each flow goes."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from flowjury.errors import InputError
+from flowjury.flows.addresses import Network, address_of, is_version4, within
+from flowjury.flows.batch import Flows
+from flowjury.flows.tally import combine
+
+SAMPLE_RECORDS = 20_000
+
+_PRIVATE = tuple(
+    map(
+        ipaddress.ip_network,
+        "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 169.254.0.0/16 127.0.0.0/8"
+        " 0.0.0.0/32 fc00::/7 fe80::/10 ::/127".split(),
+    )
+)
+_MIN_PEER_NETWORKS = 20
+_MIN_SHARE = 0.1
+_MIN_HOSTS_OF_A_BLOCK = 3
+_CROWD = 20  # sources in an hour that show a target to be open to the Internet
+
+
+def parse_networks(texts: Iterable[str]) -> tuple[Network, ...]:
+    """Networks from `--home` values, each of which may list several."""
+    parts = [part for text in texts for part in text.replace(",", " ").split()]
+    try:
+        return tuple(ipaddress.ip_network(part, strict=False) for part in parts)
+    except ValueError as error:
+        raise InputError("--home", str(error)) from error
+
+
+def _among(flows: Flows, end: str, networks: Iterable[Network]) -> np.ndarray:
+    high, low = flows[f"{end}_hi"], flows[f"{end}_lo"]
+    found = np.zeros(len(flows), bool)
+    any_version6 = not is_version4(high, low).all()
+    for network in networks:
+        if network.version == 4 or any_version6:
+            found |= within(high, low, network)
+    return found
+
+
+class Home:
+    """The stated networks; or else a log's own marks, private addresses and inferred ones."""
+
+    def __init__(self, stated: Sequence[Network] = ()) -> None:
+        self.stated = tuple(stated)
+        self.inferred: tuple[Network, ...] = ()
+        self._marked = False
+
+    def infer(self, sample: Sequence[Flows]) -> None:
+        """Find public home hosts in the first records.
+
+        A sensor sees all of a home host's traffic and a sliver of anyone else's. So among flows
+        between public addresses, a home block is one that talks with many unrelated networks.
+        """
+        ends = [_public_ends(flows) for flows in sample]
+        if self.stated or not ends:
+            return
+        high, low = np.concatenate(ends, axis=2).transpose(1, 0, 2)  # each is [end, flow]
+        version4 = is_version4(high, low)
+        blocks = combine(high.ravel(), np.where(version4, low >> 8, 0).ravel()).reshape(2, -1)
+        regions = np.where(version4, low >> 16, high >> 32)
+        left = np.ones(blocks.shape[1], bool)
+        while left.any():
+            values, counts = np.unique(blocks[:, left], return_counts=True)
+            own = (blocks == values[counts.argmax()]) & left
+            peers = len(np.unique(regions[::-1][own]))
+            if own.sum() < _MIN_SHARE * len(left):
+                return
+            if peers >= _MIN_PEER_NETWORKS:
+                self.inferred += _networks(high[own], low[own])
+            left &= ~own.any(axis=0)
+
+    def mark(self, flows: Flows) -> None:
+        """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false."""
+        networks = self.stated or (*_PRIVATE, *self.inferred)
+        source, target = _among(flows, "src", networks), _among(flows, "dst", networks)
+        sure = np.full(len(flows), bool(self.stated))
+        marked = _has_marks(flows)
+        if not self.stated and marked.any():
+            self._marked, sure = True, marked
+            source = np.where(marked, flows["src_local"] == 1, source)
+            target = np.where(marked, flows["dst_local"] == 1, target)
+        inbound = target & ~source
+        crowded = _among(flows, "dst", self.inferred) | (flows["target_sources_1h"] >= _CROWD)
+        flows.columns.update(
+            inbound=inbound,
+            outbound=source & ~target,
+            internal=source & target,
+            exposed=inbound & (sure | crowded),
+        )
+
+    def describe(self) -> str:
+        if self.stated:
+            return f"Home: {', '.join(map(str, self.stated))}."
+        parts = ["hosts that the log marks as local"] * self._marked + ["private addresses"]
+        parts += [f"{network} (inferred)" for network in self.inferred]
+        return f"Home: {', '.join(parts)}. Set it with --home."
+
+
+def _has_marks(flows: Flows) -> np.ndarray:
+    return (flows["src_local"] == 1) | (flows["dst_local"] == 1)
+
+
+def _public_ends(flows: Flows) -> np.ndarray:
+    private = _among(flows, "src", _PRIVATE) | _among(flows, "dst", _PRIVATE)
+    rows = flows["opens"] & flows["unicast"] & ~private & ~_has_marks(flows)
+    return np.array(
+        [[flows[f"{end}_{half}"][rows] for half in ("hi", "lo")] for end in ("src", "dst")]
+    )
+
+
+def _networks(high: np.ndarray, low: np.ndarray) -> tuple[Network, ...]:
+    hosts = [address_of(*pair) for pair in np.unique([high, low], axis=1).T.tolist()]
+    if hosts[0].version == 4 and len(hosts) < _MIN_HOSTS_OF_A_BLOCK:
+        return tuple(map(ipaddress.ip_network, hosts))
+    return (ipaddress.ip_network((hosts[0], 24 if hosts[0].version == 4 else 64), strict=False),)

@@ -1,0 +1,137 @@
+"""Keeps the incidents of one run, in tables of fixed size."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from flowjury.detection import fusion
+from flowjury.detection.allow import AllowRule, first_fitting
+from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, Rule
+from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, INCIDENT
+from flowjury.detection.sentences import FACTS, fields_of
+from flowjury.flows.batch import Flows
+from flowjury.slots import new_slots
+
+MAX_INCIDENTS = 1 << 15
+HISTORY = 1 << 18  # marked records that a trigger can look back over
+
+_SCOPES = 1 << 19
+_DISTINCT_VALUES = 1 << 21
+
+
+def _salt(rule: Rule) -> int:
+    """Rules that agree on these share their incidents."""
+    text = repr((rule.juror, rule.kind, rule.group))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
+
+
+class Ledger:
+    """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident."""
+
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        allow: Sequence[AllowRule] = (),
+        trace: bool = False,
+        capacity: int = MAX_INCIDENTS,
+    ) -> None:
+        self.rules, self.allow = tuple(rules), tuple(allow)
+        self.evicted = 0
+        self.names: dict[int, str] = {}
+        fields = {f for rule in rules for _, text in rule.triggers for f in fields_of(text)}
+        self.quoted = sorted(fields - FACTS)
+        self._claims: list[np.ndarray] | None = [] if trace else None
+        self._keys = sorted({key for rule in rules for key in (rule.scope, rule.group)})
+        self._rule_keys = np.array(
+            [(self._keys.index(r.scope), self._keys.index(r.group), _salt(r)) for r in rules]
+        )
+        self._voters = [row for row, rule in enumerate(rules) if rule.juror == "classifiers"]
+        self._books = fusion.Books(
+            np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
+            np.array([_packed(rule) for rule in rules], fusion.RULE),
+            np.zeros(HISTORY, EVIDENCE),
+            np.zeros((len(rules), HISTORY), np.int32),
+            new_slots(_SCOPES),
+            np.zeros(_SCOPES, fusion.SCOPE),
+            new_slots(4 * capacity),
+            np.zeros(4 * capacity, np.int32),
+            np.zeros(capacity, INCIDENT),
+            np.zeros((capacity, len(self.quoted))),
+            np.arange(capacity, dtype=np.int32)[::-1].copy(),
+            new_slots(_DISTINCT_VALUES),
+        )
+
+    def enter(self, flows: Flows, marks: np.ndarray) -> None:
+        rows = np.flatnonzero((marks != UNMARKED).any(axis=0))
+        if not len(rows):
+            return
+        batch, counters = self._batch(flows, marks, rows), self._books.counters[0]
+        done = 0
+        while (done := fusion.enter(self._books, batch, done)) < len(rows):
+            self._make_room()
+        if self._claims is not None:
+            self._claims.append(batch.claims[: counters["claims"]].copy())
+            counters["claims"] = 0
+        if (marks > MEMBER).any():
+            self._spell_names(flows)
+
+    def _batch(self, flows: Flows, marks: np.ndarray, rows: np.ndarray) -> fusion.Batch:
+        evidence = np.zeros(len(rows), EVIDENCE)
+        for name, _ in FLOW_COLUMNS:
+            evidence[name] = flows[name][rows]
+        marks = marks.take(rows, axis=1)
+        evidence["voted"] = (marks[self._voters] > MEMBER).any(axis=0)
+        values = np.zeros((len(self.quoted), len(rows)))
+        if (marks > MEMBER).any():
+            for column, name in zip(values, self.quoted, strict=True):
+                column[:] = flows[name][rows]
+        allowed_by = first_fitting(self.allow, [rule.kind for rule in self.rules], flows)
+        room = 0 if self._claims is None else (HISTORY + len(rows)) * len(self.rules)
+        return fusion.Batch(
+            evidence,
+            marks,
+            allowed_by.take(rows, axis=1),
+            np.array([flows.key(key)[rows] for key in self._keys]),
+            self._rule_keys,
+            values,
+            np.empty((room, 2), np.int64),
+        )
+
+    def _make_room(self) -> None:
+        """Drop the quarter of the incidents that matter least: hidden, low, small and old ones."""
+        incidents, counters = self._books.incidents, self._books.counters[0]
+        held = np.flatnonzero(incidents["serial"])
+        weights = [incidents[field][held] for field in ("last_trigger", "flows", "level")]
+        order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
+        dropped = held[order[: max(len(held) // 4, 1)]]
+        incidents[dropped] = np.zeros((), INCIDENT)
+        self._books.free_rows[counters["free"] : counters["free"] + len(dropped)] = dropped
+        counters["free"] += len(dropped)
+        self.evicted += len(dropped)
+
+    def _spell_names(self, flows: Flows) -> None:
+        """Copy the names that incidents list, before their source forgets them."""
+        held = self._books.incidents[: self._books.counters[0]["serial"]]
+        ids = np.concatenate([held["domain"], held["target_list"]["name"].ravel()])
+        ids = ids[ids != 0].tolist()
+        self.names = {key: self.names.get(key) or flows.spell(key) for key in ids}
+
+    def entries(self) -> list[tuple[np.void, dict[str, float]]]:
+        """Each incident's record, and the features that its sentence quotes."""
+        incidents, values = self._books.incidents, self._books.values
+        return [
+            (incidents[row], dict(zip(self.quoted, values[row].tolist(), strict=True)))
+            for row in np.flatnonzero(incidents["serial"][: self._books.counters[0]["serial"]])
+        ]
+
+    def flow_ids(self, serial: int) -> np.ndarray:
+        """The flows of one incident, sorted. Needs `trace`."""
+        assert self._claims is not None
+        return np.unique(np.concatenate([ids[ids[:, 0] == serial, 1] for ids in self._claims]))
+
+
+def _packed(rule: Rule) -> tuple:
+    levels = [0, *(SEVERITIES.index(severity) for severity, _ in rule.triggers)]
+    levels += [0] * (fusion.MAX_TRIGGERS + 1 - len(levels))
+    return rule.window, rule.gap, rule.rank, rule.background, levels

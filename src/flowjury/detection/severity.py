@@ -1,0 +1,32 @@
+"""How severe an incident is.
+
+A signature's trigger gives the starting severity, and has weighed direction in doing so. Each
+circumstance here raises it by one step. Background incidents are never raised.
+"""
+
+import numpy as np
+
+from flowjury.detection.ballot import HIGH, LOW, SEVERITIES, Rule, Severity
+
+PERSISTENT_SECONDS = 6 * 3600
+
+
+def jurors_of(entry: np.void, rule: Rule) -> tuple[str, ...]:
+    """The juror that opened it, and the classifiers if they flagged most of its records."""
+    agreed = rule.juror != "classifiers" and 2 * entry["votes"] > entry["records"]
+    return (rule.juror, "classifiers") if agreed else (rule.juror,)
+
+
+def grade(entry: np.void, rule: Rule) -> tuple[Severity, tuple[str, ...]]:
+    """The severity, and the circumstances that raised it."""
+    level = int(entry["level"])
+    inside_alarm = level > LOW and entry["outbound"] + entry["internal"] > entry["inbound"]
+    lasted = (entry["last_seen"] - entry["first_seen"]) / 1e9
+    circumstances = {
+        "a session followed": entry["outcome_end"] > 0,
+        "ports answered": inside_alarm and rule.kind == "port_scan" and entry["open_ports"] > 0,
+        "lasted over 6 hours": inside_alarm and lasted > PERSISTENT_SECONDS,
+        "jurors agree": len(jurors_of(entry, rule)) > 1,
+    }
+    raised = tuple(text for text, holds in circumstances.items() if holds and not rule.background)
+    return SEVERITIES[min(level + len(raised), HIGH)], raised

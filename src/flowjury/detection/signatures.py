@@ -1,0 +1,87 @@
+"""Signatures: known behaviour, described in TOML. The built-in ones are in `rules/`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from flowjury.detection.ballot import MEMBER, OUTCOME, UNMARKED, Rule, Severity
+from flowjury.detection.predicate import Predicate
+from flowjury.detection.sentences import check_sentence
+from flowjury.detection.settings import Strict, read_settings
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+
+BUILT_IN = Path(__file__).with_name("rules")
+MAX_SIGNATURES = 100
+
+Condition = Annotated[Predicate, BeforeValidator(lambda text: Predicate(str(text)))]
+Column = Literal["src", "dst", "peer", "protocol", "src_port", "dst_port", "domain", "day"]
+Key = Annotated[tuple[Column, ...], Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=2 * 86400)]
+
+
+class Trigger(Strict):
+    when: Condition
+    severity: Severity = "medium"
+    sentence: Annotated[str, AfterValidator(check_sentence)]
+
+
+class Signature(Strict):
+    """`ballot.Rule` explains the fields. `outcome` marks a later flow that suggests success."""
+
+    kind: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+    flows: Condition
+    scope: Key
+    window: Seconds = 60
+    group: Key | None = None
+    gap: Seconds = 3600
+    rank: Annotated[int, Field(ge=2, le=100)] = 50
+    min_flows: Annotated[int, Field(ge=1)] = 1
+    background: bool = False
+    outcome: Condition | None = None
+    trigger: Annotated[list[Trigger], Field(min_length=1, max_length=20)]
+
+
+class _File(Strict):
+    signature: list[Signature]
+
+
+class Signatures:
+    """The juror that knows the built-in signatures and those in the given files."""
+
+    def __init__(self, files: Iterable[Path] = ()) -> None:
+        self._signatures: list[Signature] = []
+        for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
+            self._signatures += read_settings(path, _File).signature
+            if len(self._signatures) > MAX_SIGNATURES:
+                raise InputError(path, f"there are more than {MAX_SIGNATURES} signatures in all")
+        self.rules = tuple(
+            Rule(
+                "signatures",
+                s.kind,
+                s.scope,
+                s.window,
+                s.group or s.scope,
+                max(s.gap, s.window),
+                s.rank,
+                tuple((trigger.severity, trigger.sentence) for trigger in s.trigger),
+                s.min_flows,
+                s.background,
+            )
+            for s in self._signatures
+        )
+
+    def mark(self, flows: Flows) -> np.ndarray:
+        marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
+        for row, signature in zip(marks, self._signatures, strict=True):
+            if signature.outcome:
+                row[signature.outcome(flows)] = OUTCOME
+            members = signature.flows(flows)
+            if members.any():
+                row[members] = MEMBER
+                for number, trigger in reversed(list(enumerate(signature.trigger, 1))):
+                    row[members & trigger.when(flows)] = number
+        return marks
