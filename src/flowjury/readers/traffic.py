@@ -64,10 +64,6 @@ class Traffic:
         return map(self.context.add, batches)
 
     def capture_streams(self) -> Iterator[Stream]:
-        """Open each capture in turn, earliest first."""
-        return self.capture_streams()
-
-    def capture_streams(self) -> Iterator[Stream]:
         """Open each capture in turn, earliest first. Files can be gone through again."""
         for source in sorted(self._inputs.captures, key=lambda s: first_time(s.head_stream())):
             with source.open() as stream:
