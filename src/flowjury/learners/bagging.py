@@ -60,10 +60,10 @@ class Bagging(Composite):
         random = np.random.default_rng(seed)
         counts = np.bincount(random.integers(len(target), size=len(target)), minlength=len(target))
         member = clone(self.estimator)
-        for name in sorted(member.get_params()):
+        for name, value in sorted(member.get_params().items()):
             if name.endswith("random_state"):
                 member.set_params(**{name: int(random.integers(2**31))})
-            elif name.endswith("n_jobs"):
+            elif name.endswith("n_jobs") and value is not None:
                 member.set_params(**{name: 1})
         return fit_weighted(member, table, target, counts.astype(np.float64))
 

@@ -104,7 +104,7 @@ class Balanced(Composite):
         options["k_neighbors"] = min(_NEIGHBOURS, int(examples) - 1)
         if nominal.all():
             return SMOTEN(**options)
-        return SMOTENC(np.flatnonzero(nominal), **options) if nominal.any() else SMOTE(**options)
+        return SMOTENC(nominal.tolist(), **options) if nominal.any() else SMOTE(**options)
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
         return member_probabilities(self.estimator_, table, len(self.classes_))

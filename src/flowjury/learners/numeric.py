@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.utils import get_tags
 
 from flowjury.learners import progress
 from flowjury.learners.composite import (
@@ -84,6 +85,11 @@ class Numeric(Composite):
             rows[:, : self.n_numeric_] = transformer.transform(rows[:, : self.n_numeric_])
         with repeatable_sums():
             return member_probabilities(self.estimator_, rows, len(self.classes_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = get_tags(self.estimator).classifier_tags.poor_score
+        return tags
 
 
 def _fit_with_progress(

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from flowjury.flows.features import FEATURE_VERSION
 from flowjury.scoring.nodes.base import require
 
 Target = Literal["binary", "category", "attack"]
@@ -55,8 +56,4 @@ def _distinct(names: tuple[str, ...]) -> bool:
 
 def feature_version(family: str) -> int | None:
     """The current version of a family's meanings. Published tables never change."""
-    if family != "flows":
-        return None
-    from flowjury.flows.features import FEATURE_VERSION
-
-    return FEATURE_VERSION
+    return FEATURE_VERSION if family == "flows" else None

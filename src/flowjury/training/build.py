@@ -5,7 +5,6 @@ from typing import Any
 from flowjury.learners.balanced import Balanced
 from flowjury.learners.numeric import Numeric
 from flowjury.learners.selected import Selected
-from flowjury.scoring.nodes.base import require
 from flowjury.training.registry import LEARNERS, SELECTORS
 from flowjury.training.spec import DEFAULT, SelectorSpec, Spec, read_spec
 
@@ -32,8 +31,6 @@ def _selector(spec: SelectorSpec, common: dict[str, int]) -> Any:
 
 def _configured(estimator: Any, name: str, options: dict[str, Any], common: dict[str, int]) -> Any:
     known = estimator.get_params(deep=False)
-    for option in options:
-        require(option in known, f"{name} has no option {option!r}; it has {', '.join(known)}")
     # LogisticRegression still lists n_jobs, and warns if it is set.
     shared = {k: v for k, v in common.items() if k in known and (name, k) != ("logistic", "n_jobs")}
     return estimator.set_params(**{**shared, **options})

@@ -23,6 +23,12 @@ from flowjury.learners.reptree import REPTree
 from flowjury.learners.stacking import Stacking
 from flowjury.learners.stump import DecisionStump
 from flowjury.learners.voting import BestOf, BestPerClass, Voting
+from flowjury.selection.anova import AnovaF
+from flowjury.selection.cfs import CFS
+from flowjury.selection.correlation import CorrelationFilter
+from flowjury.selection.elimination import RecursiveElimination
+from flowjury.selection.named import ByName
+from flowjury.selection.rankers import GainRatio, InformationGain, Pearson, SymmetricalUncertainty
 
 
 @dataclass(frozen=True)
@@ -94,4 +100,18 @@ LEARNERS = {
     "stacking": Learner(Stacking, "many"),
 }
 
-SELECTORS: dict[str, Selector] = {}
+_RANKS = ("k", "threshold")
+
+SELECTORS = {
+    "cfs": Selector(CFS),
+    "cfs-pso": Selector(partial(CFS, "swarm")),
+    "info-gain": Selector(InformationGain, _RANKS),
+    "gain-ratio": Selector(GainRatio, _RANKS),
+    "su": Selector(SymmetricalUncertainty, _RANKS),
+    "pearson": Selector(Pearson, _RANKS),
+    "anova": Selector(AnovaF, ("k", "percentile")),
+    "rfe": Selector(RecursiveElimination, ("k",)),
+    "correlation": Selector(CorrelationFilter, ("threshold",)),
+    "keep": Selector(ByName, ("names",)),
+    "drop": Selector(partial(ByName, drop=True), ("names",)),
+}

@@ -8,9 +8,10 @@ follow, up to a closing bracket.
 """
 
 import difflib
+import inspect
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,6 +23,7 @@ from flowjury.scoring.nodes.base import require
 from flowjury.training.registry import LEARNERS, SELECTORS
 
 DEFAULT = "vote:forest,lightgbm"
+_NOT_OPTIONS = ("estimator", "estimators", "final_estimator", "kwargs")
 
 
 def _require_known(name: str, names: Collection[str], what: str) -> None:
@@ -30,17 +32,23 @@ def _require_known(name: str, names: Collection[str], what: str) -> None:
     require(name in names, f"there is no {what} named {name!r}: {advice}")
 
 
+def _require_options(name: str, make: Callable[..., Any], options: dict[str, Any]) -> None:
+    known = [p for p in inspect.signature(make).parameters if p not in _NOT_OPTIONS]
+    for option in options:
+        require(option in known, f"{name} has no option {option!r}; it has {', '.join(known)}")
+
+
 class SelectorSpec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     method: str
     options: dict[str, Any] = {}
 
-    @field_validator("method")
-    @classmethod
-    def _known(cls, method: str) -> str:
-        _require_known(method, SELECTORS, "selector")
-        return method
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        _require_known(self.method, SELECTORS, "selector")
+        _require_options(self.method, SELECTORS[self.method].make, self.options)
+        return self
 
     def __str__(self) -> str:
         return self.method + _show_options(self.options)
@@ -89,6 +97,7 @@ class Spec(BaseModel):
         require(self.members or takes == "none", f"{name} needs members, as in {name}:c45")
         require(not self.members or takes != "none", f"{name} takes no members")
         require(len(self.members) < 2 or takes == "many", f"{name} takes one member")
+        _require_options(name, LEARNERS[name].make, self.options)
         require(self.final is None or name == "stacking", "only stacking has a final learner")
         if (self.impute or self.scale) and takes == "none":
             require(LEARNERS[name].numeric, f"{name} needs no imputing or scaling")

@@ -1,11 +1,15 @@
 """Sums over binary trees: random forests, extra trees and boosted trees.
 
 One row's descent is a chain of loads and unpredictable branches. So a block of rows descends each
-tree together, with no branch: a row moves to `child + (value > threshold)`, a leaf leads to itself,
-and every few steps the rows that have arrived leave the list. The processor overlaps the rows.
+tree together, with no branch, in two phases:
 
-Missing values cost nothing on the way down. A column is staged once with NaN, which goes right,
-and once with minus infinity in its place, which goes left; each split reads the copy that it needs.
+- Sweeping. Traffic crowds into a few paths. While a split holds a good part of the block, one
+  vectorised pass over its column moves all its rows.
+- Walking. The rows that are left step to `child + (value > threshold)` in turn, which lets the
+  processor overlap them. A leaf leads to itself, and every few steps its rows leave the list.
+
+Missing values cost nothing on the way down. A column is staged once with minus infinity in their
+place and once with plus infinity, and each split reads the copy that sends them its way.
 """
 
 import functools
@@ -17,8 +21,8 @@ from flowjury.kernel import kernel
 from flowjury.scoring.nodes.base import (
     Indexes,
     Limits,
+    Matrix,
     Node,
-    Vector,
     only,
     require,
     require_length,
@@ -26,145 +30,177 @@ from flowjury.scoring.nodes.base import (
     require_within,
 )
 
-BLOCK = 512
-_STRIDE = BLOCK + 8  # a power of two would put all the staged columns in the same cache sets
-_STEPS = 4
+_BLOCK = 1024
+_STRIDE = _BLOCK + 16  # a power of two would put all the staged columns in the same cache sets
+_SPARSEST = 16  # sweep a split that holds more than one row in this many
+_STEPS = 3
 
-_SPLIT = np.dtype([("threshold", "f8"), ("offset", "u4"), ("child", "u4")], align=True)
 _STAGE = np.dtype([("column", "u8"), ("missing", "f8")], align=True)
-_TERM = np.dtype([("value", "f8"), ("output", "u4"), ("next", "u4")], align=True)
-_WALKER = np.dtype([("row", "u4"), ("node", "u4")], align=True)
+_CROWD = np.dtype([("node", "u4"), ("rows", "i4")], align=True)
 
 
-class _Layout(NamedTuple):
-    stages: np.ndarray
-    splits: np.ndarray
-    terms: np.ndarray
+class _Trees(NamedTuple):
+    roots: np.ndarray
+    first_output: np.ndarray
+    child: np.ndarray  # a leaf's is itself
+    offset: np.ndarray  # of the staged column
+    threshold: np.ndarray  # a leaf's is infinite
+    leaf: np.ndarray
+    answers: np.ndarray  # [output, answer]
+
+
+class _Scratch(NamedTuple):
+    crowds: np.ndarray
+    walker_row: np.ndarray
+    walker_node: np.ndarray
 
 
 class Forest(Node):
-    """Each output is the sum of the terms of the leaves that a row reaches."""
+    """The sum of the answers of the leaves that a row reaches."""
 
     roots: Indexes
+    first_output: Indexes  # a tree's answers are added to the outputs from this one on
     child: Indexes  # the left child, with the right one after it; -1 at a leaf
     column: Indexes
     threshold: Limits  # a value up to this goes left
     missing_left: Indexes
-    term_node: Indexes  # in ascending order
-    term_output: Indexes
-    term_value: Vector
+    leaf: Indexes  # a leaf's row in `answers`
+    answers: Matrix
     outputs: int
     precision: Literal["float32", "float64"]  # values are rounded to this before comparing
 
     def width(self, widths: list[int]) -> int:
         size, inner = len(self.child), self.child >= 0
         require_length(size, column=self.column, threshold=self.threshold)
-        require_length(size, missing_left=self.missing_left)
+        require_length(size, missing_left=self.missing_left, leaf=self.leaf)
+        require_length(len(self.roots), first_output=self.first_output)
         require_trees(self.roots, self.child, 2 * inner)
         require_within(self.column[inner], only(widths), "column")
+        require_within(self.leaf[~inner], len(self.answers), "leaf")
+        require_within(self.first_output, self.outputs - self.answers.shape[1] + 1, "first_output")
         require(not np.isnan(self.threshold).any(), "a threshold is not a number")
-        require(2 * only(widths) * _STRIDE < 2**31, "its input is too wide")
-        terms = len(self.term_node)
-        require_length(terms, term_output=self.term_output, term_value=self.term_value)
-        require_within(self.term_node, size, "term_node")
-        require_within(self.term_output, self.outputs, "term_output")
-        require((np.diff(self.term_node) >= 0).all(), "term_node is out of order")
+        require(only(widths) <= 1 << 16, "its input is too wide")
         return self.outputs
 
     def apply(self, inputs: list[np.ndarray]) -> np.ndarray:
         (rows,) = inputs
-        stages, splits, terms = self._layout
-        sums = np.zeros((len(rows), self.outputs))
-        staged = np.zeros((1 + len(stages)) * _STRIDE)
-        walkers, reached = np.empty(BLOCK, _WALKER), np.empty(BLOCK, np.uint32)
-        for start in range(0, len(rows), BLOCK):
-            block = slice(start, start + BLOCK)
-            _stage(rows[block], stages, self.precision == "float32", staged)
-            _score_block(self.roots, splits, terms, staged, walkers, reached, sums[block])
-        return sums
+        stages, trees = self._compiled
+        result = np.empty((len(rows), self.outputs))
+        staged = np.zeros(max(1, len(stages)) * _STRIDE, self.precision)
+        nodes, *walkers = np.empty((3, _BLOCK), np.uint32)
+        scratch = _Scratch(np.empty(_SPARSEST, _CROWD), *walkers)
+        for start in range(0, len(rows), _BLOCK):
+            block = rows[start : start + _BLOCK]
+            sums = np.zeros((self.outputs, len(block)))
+            _stage(block, stages, float(np.finfo(self.precision).max), staged)
+            _score_block(trees, staged, scratch, nodes[: len(block)], sums)
+            result[start : start + _BLOCK] = sums.T
+        return result
 
     @functools.cached_property
-    def _layout(self) -> _Layout:
+    def _compiled(self) -> tuple[np.ndarray, _Trees]:
         inner = self.child >= 0
         needs = 2 * self.column[inner] + (self.missing_left[inner] != 0)
         copies, copy_of_split = np.unique(needs, return_inverse=True)
         stages = np.zeros(len(copies), _STAGE)
         stages["column"] = copies // 2
-        stages["missing"] = np.where(copies % 2, -np.inf, np.nan)
-        # A leaf compares the zeros at offset 0 with a threshold of zero, so it never moves on.
-        splits = np.zeros(len(inner), _SPLIT)
-        splits["child"] = np.where(inner, self.child, np.arange(len(inner)))
-        splits["threshold"][inner] = self.threshold[inner]
-        splits["offset"][inner] = (1 + copy_of_split) * _STRIDE
-        return _Layout(stages, splits, self._chained_terms())
+        stages["missing"] = np.where(copies % 2, -np.inf, np.inf)
+        offset = np.zeros(len(inner), np.uint32)
+        offset[inner] = copy_of_split * _STRIDE
+        return stages, _Trees(
+            roots=self.roots,
+            first_output=self.first_output,
+            child=np.where(inner, self.child, np.arange(len(inner))).astype(np.uint32),
+            offset=offset,
+            threshold=np.where(inner, _rounded_down(self.threshold, self.precision), np.inf),
+            leaf=self.leaf.astype(np.uint32),
+            answers=self.answers.T.copy(),
+        )
 
-    def _chained_terms(self) -> np.ndarray:
-        """A node's first term at the node's own index, and its others chained after the nodes."""
-        size = len(self.child)
-        later = np.diff(self.term_node, prepend=-1) == 0
-        places = np.where(later, size + later.cumsum() - 1, self.term_node)
-        terms = np.zeros(size + later.sum(), _TERM)
-        terms["value"][places] = self.term_value
-        terms["output"][places] = self.term_output
-        terms["next"][places[np.flatnonzero(later) - 1]] = places[later]
-        return terms
+
+def _rounded_down(thresholds: np.ndarray, precision: str) -> np.ndarray:
+    """Thresholds of that precision that divide its finite values in the same places."""
+    with np.errstate(over="ignore"):
+        nearest = np.minimum(thresholds, np.finfo(precision).max).astype(precision)
+        return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
 
 
 @kernel(checked=False)
-def _stage(rows: np.ndarray, stages: np.ndarray, single: bool, staged: np.ndarray) -> None:
-    for index in range(len(stages)):
-        column, missing = stages[index].column, stages[index].missing
-        copy = staged[(1 + index) * _STRIDE :]
-        for row in range(len(rows)):
-            value = rows[row, column]
-            rounded = np.float64(np.float32(value)) if single else value
-            copy[row] = rounded if value == value else missing
+def _stage(rows: np.ndarray, stages: np.ndarray, largest: float, staged: np.ndarray) -> None:
+    for start in range(0, len(rows), 16):  # a cache line of each copy at a time
+        for index in range(len(stages)):
+            column, missing = stages[index].column, stages[index].missing
+            for row in range(start, min(start + 16, len(rows))):
+                value = rows[np.uint64(row), column]
+                value = missing if value != value else largest if value > largest else value
+                staged[np.uint64(index * _STRIDE + row)] = value
 
 
 @kernel(checked=False, inline=True)
-def _advance(
-    splits: np.ndarray, staged: np.ndarray, walkers: np.ndarray, count: int, reached: np.ndarray
-) -> int:
-    """Move the first `count` walkers down, and keep at the front those not yet at a leaf."""
-    kept = np.uint64(0)
-    for index in range(count):
-        row, node = np.uint64(walkers[index].row), np.uint64(walkers[index].node)
+def _sweep_split(trees: _Trees, staged: np.ndarray, node: np.uint32, nodes: np.ndarray) -> np.int32:
+    """Move every row that is at this node, and count those that go right."""
+    values, threshold = staged[trees.offset[node] :], trees.threshold[node]
+    to_left, gone_right = np.uint32(trees.child[node] - node), np.int32(0)
+    for row in range(len(nodes)):
+        here = nodes[row] == node
+        right = here & (values[row] > threshold)
+        nodes[row] += to_left * np.uint32(here) + np.uint32(right)
+        gone_right = np.int32(gone_right + np.int32(right))  # 32 bits, for wider vectors
+    return gone_right
+
+
+@kernel(checked=False)
+def _sweep(
+    trees: _Trees, staged: np.ndarray, root: int, crowds: np.ndarray, nodes: np.ndarray
+) -> None:
+    """The crowds that wait share no rows, so there are fewer than `_SPARSEST` of them."""
+    for row in range(len(nodes)):
+        nodes[row] = root
+    crowds[0].node, crowds[0].rows = root, len(nodes)
+    waiting = int(trees.child[root] != root)
+    while waiting:
+        waiting -= 1
+        node, rows = crowds[waiting].node, crowds[waiting].rows
+        gone_right = _sweep_split(trees, staged, node, nodes)
+        for side in range(2):
+            child, arrived = trees.child[node] + side, gone_right if side else rows - gone_right
+            if arrived * _SPARSEST > len(nodes) and trees.child[child] != child:
+                crowds[waiting].node, crowds[waiting].rows = child, arrived
+                waiting += 1
+
+
+@kernel(checked=False)
+def _walk(trees: _Trees, staged: np.ndarray, scratch: _Scratch, nodes: np.ndarray) -> None:
+    rows, places, child = scratch.walker_row, scratch.walker_node, trees.child
+    walking = np.uint64(0)
+    for row in range(len(nodes)):
+        node = nodes[row]
+        rows[walking], places[walking] = row, node
+        walking += np.uint64(child[node] != node)
+    while walking:
         for _ in range(_STEPS):
-            split = splits[node]
-            node = split.child + np.uint64(not staged[split.offset + row] <= split.threshold)
-        reached[row] = node
-        walkers[kept].row = row
-        walkers[kept].node = node
-        kept += np.uint64(splits[node].offset != 0)
-    return np.int64(kept)  # type: ignore[return-value]
-
-
-@kernel(checked=False, inline=True)
-def _add_terms(terms: np.ndarray, reached: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(sums)):
-        place = reached[row]
-        while True:
-            sums[row, terms[place].output] += terms[place].value
-            place = terms[place].next
-            if place == 0:
-                break
+            for walker in range(walking):
+                node = places[walker]
+                right = staged[trees.offset[node] + rows[walker]] > trees.threshold[node]
+                places[walker] = child[node] + np.uint32(right)
+        walked, walking = walking, np.uint64(0)
+        for walker in range(walked):
+            own, node = rows[walker], places[walker]
+            nodes[own] = node
+            rows[walking], places[walking] = own, node
+            walking += np.uint64(child[node] != node)
 
 
 @kernel(checked=False)
 def _score_block(
-    roots: np.ndarray,
-    splits: np.ndarray,
-    terms: np.ndarray,
-    staged: np.ndarray,
-    walkers: np.ndarray,
-    reached: np.ndarray,
-    sums: np.ndarray,
+    trees: _Trees, staged: np.ndarray, scratch: _Scratch, nodes: np.ndarray, sums: np.ndarray
 ) -> None:
-    for root in roots:
-        count = len(sums)
-        for row in range(count):
-            walkers[row].row = row
-            walkers[row].node = root
-        while count:
-            count = _advance(splits, staged, walkers, count, reached)
-        _add_terms(terms, reached, sums)
+    for tree in range(len(trees.roots)):
+        _sweep(trees, staged, trees.roots[tree], scratch.crowds, nodes)
+        _walk(trees, staged, scratch, nodes)
+        for row in range(len(nodes)):
+            nodes[row] = trees.leaf[nodes[row]]
+        for output in range(len(trees.answers)):
+            answers, totals = trees.answers[output], sums[trees.first_output[tree] + output]
+            for row in range(len(nodes)):
+                totals[row] += answers[nodes[row]]

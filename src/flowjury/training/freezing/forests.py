@@ -89,7 +89,18 @@ def _forest(trees: list[_Tree], outputs: int, precision: Literal["float32", "flo
     roots = np.cumsum([0, *(len(tree.children) for tree in trees[:-1])])
     parts = [_arrays(tree, root) for tree, root in zip(trees, roots, strict=True)]
     arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Forest(roots=roots, outputs=outputs, precision=precision, **arrays)
+    at_leaf = arrays["child"] < 0
+    leaf = np.full(len(at_leaf), -1)
+    answers, leaf[at_leaf] = np.unique(arrays.pop("values"), axis=0, return_inverse=True)
+    return Forest(
+        roots=roots,
+        first_output=np.array([tree.first_output for tree in trees]),
+        leaf=leaf,
+        answers=answers,
+        outputs=outputs,
+        precision=precision,
+        **arrays,
+    )
 
 
 def _arrays(tree: _Tree, root: int) -> dict[str, np.ndarray]:
@@ -100,14 +111,10 @@ def _arrays(tree: _Tree, root: int) -> dict[str, np.ndarray]:
         levels.append(below[below >= 0])
     order = np.concatenate(levels)
     inner = tree.children[order, 0] >= 0
-    values = np.where(inner[:, None], 0, tree.values[order])
-    node, output = np.nonzero(values)
     return {
         "child": np.where(inner, root + 2 * inner.cumsum() - 1, -1),
         "column": np.where(inner, tree.column[order], -1),
         "threshold": np.where(inner, tree.threshold[order], 0),
         "missing_left": inner & (tree.missing_left[order] != 0),
-        "term_node": root + node,
-        "term_output": tree.first_output + output,
-        "term_value": values[node, output],
+        "values": tree.values[order[~inner]],
     }

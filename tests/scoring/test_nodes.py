@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+
+from flowjury.scoring.graph import INPUT, Graph
+from flowjury.scoring.nodes import KINDS
+
+NAN, INF = np.nan, np.inf
+
+FIELDS = {
+    "select": {"columns": [1]},
+    "impute": {"fill": [7, 8]},
+    "scale": {"centre": [1, 0], "spread": [2, 1], "factor": [1, 3], "offset": [0, 1]},
+    "encode": {"columns": [0, 1, 1], "codes": [-1, 0, 2]},
+    "dense": {"weights": [[1], [10]], "bias": [100]},
+    "link": {"function": "winner"},
+    "vote": {"weights": [2]},
+    "pairwise": {"classes": 2},
+    "neighbours": {"points": [[0, 0], [2, 0], [9, 9]], "labels": [1, 0, 0], "outputs": 2, "k": 1},
+    "kernel_machine": {"points": [[1, 2]], "weights": [[4]], "bias": [1], "gamma": np.log(2)},
+    "forest": {
+        "roots": [0, 3],
+        "first_output": [0, 1],
+        "child": [1, -1, -1, -1],
+        "column": [1, -1, -1, -1],
+        "threshold": [0.1, 0, 0, 0],
+        "missing_left": [1, 0, 0, 0],
+        "leaf": [-1, 0, 1, 1],
+        "answers": [[1], [5]],
+        "outputs": 2,
+        "precision": "float64",
+    },
+    "tree": {
+        "child": [1, -1, -1, -1],
+        "branches": [3, 0, 0, 0],
+        "column": [0, -1, -1, -1],
+        "threshold": [NAN] * 4,
+        "share": [1, 0.5, 0.25, 0.25],
+        "answer": [[0], [4], [8], [16]],
+    },
+    "bayes": {
+        "prior": [1],
+        "levels": [2, 0],
+        "table": [[0.25], [0.75]],
+        "step": [1, 2],
+        "mean": [[0], [1]],
+        "deviation": [[1], [1e-3]],
+        "floor": 1e-9,
+    },
+}
+
+
+def graph_of(kind, **changes):
+    graph = Graph(1 if kind == "pairwise" else 2)
+    graph.add(KINDS[kind](**{**FIELDS[kind], **changes}), INPUT)
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "rows", "expected"),
+    [
+        ("select", {}, [[1, 2]], [[2]]),
+        ("impute", {}, [[NAN, 2]], [[7, 2]]),
+        ("scale", {}, [[5, 2]], [[2, 7]]),
+        ("encode", {}, [[5, 2], [NAN, NAN]], [[5, 0, 1], [NAN, 0, 0]]),
+        ("dense", {}, [[1, 2]], [[121]]),
+        ("link", {}, [[1, 2], [3, 3]], [[0, 1], [1, 0]]),
+        ("link", {"function": "normalise"}, [[1, 3], [0, 0]], [[0.25, 0.75], [0.5, 0.5]]),
+        ("link", {"function": "softmax"}, [[1000, 1000]], [[0.5, 0.5]]),
+        ("vote", {}, [[1, 2]], [[2, 4]]),
+        ("pairwise", {}, [[-1]], [[-1 / 6, 7 / 6]]),
+        ("neighbours", {}, [[1, 0], [1.1, 0]], [[0, 1], [1, 0]]),
+        ("neighbours", {"k": 2}, [[0, 0], [9, 9]], [[0.5, 0.5], [1, 0]]),
+        ("kernel_machine", {}, [[1, 2], [2, 3]], [[5], [2]]),
+        ("forest", {}, [[9, 0.1], [0, 0.2], [0, NAN]], [[1, 5], [5, 5], [1, 5]]),
+        ("forest", {"precision": "float32"}, [[9, 0.1], [0, 0.09999]], [[5, 5], [1, 5]]),
+        (
+            "forest",
+            {"precision": "float32", "threshold": [INF, 0, 0, 0], "missing_left": [0] * 4},
+            [[0, 1e300], [0, NAN]],
+            [[1, 5], [5, 5]],
+        ),
+        ("tree", {}, [[2, 0], [NAN, 0], [3, 0], [-1, 0]], [[16], [8], [8], [8]]),
+        ("tree", {"threshold": [2, NAN, NAN, NAN]}, [[2, 0], [2.1, 0]], [[4], [8]]),
+        ("bayes", {}, [[1, NAN], [5, 0.3], [NAN, 50]], np.log([[0.75], [0.5], [1e-9]])),
+    ],
+)
+def test_outputs(kind, changes, rows, expected):
+    np.testing.assert_allclose(graph_of(kind, **changes).run(np.array(rows)), expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "cause"),
+    [
+        ("select", {"columns": [2]}, "out of range"),
+        ("select", {"columns": [-1]}, "out of range"),
+        ("select", {"columns": [2**32]}, "out of range"),
+        ("select", {"columns": [0.5]}, "whole numbers"),
+        ("select", {"columns": []}, "no output"),
+        ("impute", {"fill": [1]}, "fill has 1"),
+        ("impute", {"fill": [1, NAN]}, "finite"),
+        ("scale", {"offset": [0]}, "offset has 1"),
+        ("encode", {"codes": [0]}, "codes has 1"),
+        ("dense", {"weights": [1, 2]}, "2 dimensions"),
+        ("dense", {"weights": [[1]]}, "weights has 1"),
+        ("dense", {"bias": [1, 2]}, "bias has 2"),
+        ("link", {"function": "eval"}, "softmax"),
+        ("vote", {"weights": [1, 1]}, "weights has 2"),
+        ("pairwise", {"classes": 3}, "each pair"),
+        ("neighbours", {"k": 4}, "k is out"),
+        ("neighbours", {"labels": [0, 0, 2]}, "labels"),
+        ("neighbours", {"outputs": 10**9}, "too wide"),
+        ("kernel_machine", {"points": [[1, 2, 3]]}, "wrong width"),
+        ("kernel_machine", {"weights": [[1], [2]]}, "weights has 2"),
+        ("forest", {"child": [0, -1, -1, -1]}, "child is out"),
+        ("forest", {"child": [3, -1, -1, -1]}, "child is out"),
+        ("forest", {"child": [2, -1, -1, -1]}, "not form trees"),
+        ("forest", {"roots": [0, 4]}, "roots"),
+        ("forest", {"column": [2, -1, -1, -1]}, "column"),
+        ("forest", {"leaf": [-1, 0, 1, 2]}, "leaf"),
+        ("forest", {"first_output": [0, 2]}, "first_output"),
+        ("forest", {"answers": [[1, 1], [5, 5]]}, "first_output"),
+        ("forest", {"threshold": [NAN, 0, 0, 0]}, "not a number"),
+        ("tree", {"branches": [4, 0, 0, 0]}, "child is out"),
+        ("tree", {"branches": [3, -1, 0, 0]}, "negative"),
+        ("tree", {"child": [1, 2, -1, -1], "branches": [3, 2, 0, 0]}, "not form trees"),
+        ("tree", {"answer": [[1]]}, "answer has 1"),
+        ("bayes", {"levels": [3, 0]}, "table"),
+        ("bayes", {"mean": [[0, 0], [0, 0]]}, "means"),
+        ("bayes", {"step": [1, 0]}, "positive"),
+    ],
+)
+def test_faults_are_refused(kind, changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        graph_of(kind, **changes)
+
+
+@pytest.mark.parametrize("inputs", [(), (1,), (-1,)])
+def test_a_node_reads_only_earlier_ones(inputs):
+    with pytest.raises(ValueError, match="input"):
+        Graph(2).add(KINDS["join"](), *inputs)
+
+
+def test_rows_of_the_wrong_width_never_reach_a_kernel():
+    with pytest.raises(ValueError, match="expected 2 columns"):
+        graph_of("forest").run(np.zeros((3, 1)))
