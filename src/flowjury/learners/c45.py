@@ -67,7 +67,8 @@ class C45(TreeClassifier):
             nodes, counts = Grower(ranks, len(self.classes_), rules, choose, threads).grow(cases)
         collapse(nodes, counts)
         if self.confidence is not None:
-            prune(nodes, counts, ranks, cases, float(self.confidence), bool(self.subtree_raising))
+            confidence, raising = float(self.confidence), bool(self.subtree_raising)
+            nodes, counts = prune(nodes, ranks, cases, len(self.classes_), confidence, raising)
         nodes, counts = reachable(nodes, counts)
         _lower_thresholds(nodes, ranks, cases["row"])
         return as_tree(nodes, counts)

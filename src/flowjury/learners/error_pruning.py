@@ -28,6 +28,13 @@ class Pruning(NamedTuple):
     raising: bool
     complete: bool  # no column that the tree tests has a missing value
     scratch: np.ndarray  # by class
+    sizes: np.ndarray  # by node, as its parent last divided its cases: how many it got,
+    ends: np.ndarray  # where they end,
+    shares: np.ndarray  # and its share of those with a missing value
+
+
+class _OutOfRoom(Exception):
+    """Cases with missing values were copied into more branches than there was room for."""
 
 
 @kernel
@@ -54,24 +61,28 @@ def leaf_errors(counts: np.ndarray, confidence: float, deviations: float) -> flo
     return faultless + errors * (_upper_limit(weight, 1.0, deviations) - faultless)
 
 
-@kernel(allocates=True, checked=False)
-def _divide(node: Record, ranks: Ranks, cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cases in order of branch, and the branches' bounds. In place, unless some are shared."""
-    bounds, shares = np.zeros(node.branches + 2, dtype=np.int64), np.zeros(node.branches)
-    measure_branches(node, ranks, cases, bounds[2:], shares)
-    for branch in range(node.branches):
-        bounds[branch + 2] += bounds[branch + 1]
-    dealt = np.empty(bounds[-1], dtype=CASE)
-    deal(node, ranks, cases, shares, bounds[1:], dealt)  # turns each start into an end
-    if len(dealt) > len(cases):
-        return dealt, bounds
-    for at, case in enumerate(dealt):
-        cases[at] = case
-    return cases, bounds
+@kernel(checked=False)
+def _divide(tree: Pruning, node: Record, cases: np.ndarray, room: np.ndarray) -> int:
+    """Order the cases by branch. Returns the `room` that they fill, or 0 if they stay in place."""
+    first, total = node.child, 0
+    for child in range(first, first + node.branches):
+        tree.sizes[child], tree.shares[child] = 0, 0.0
+    measure_branches(node, tree.ranks, cases, tree.sizes[first:], tree.shares[first:])
+    for child in range(first, first + node.branches):
+        tree.ends[child] = total  # its start, until the cases are dealt
+        total += tree.sizes[child]
+    if total > len(room):
+        raise _OutOfRoom
+    deal(node, tree.ranks, cases, tree.shares[first:], tree.ends[first:], room)
+    if total > len(cases):
+        return total
+    for at in range(total):
+        cases[at] = room[at]
+    return 0
 
 
-@kernel(allocates=True, checked=False)
-def _errors_with(tree: Pruning, at: int, cases: np.ndarray) -> float:
+@kernel(checked=False)
+def _errors_with(tree: Pruning, at: int, cases: np.ndarray, room: np.ndarray) -> float:
     """A subtree's errors on `cases`, and on the cases it already has if the table is complete."""
     node = tree.nodes[at]
     if not len(cases):
@@ -82,52 +93,51 @@ def _errors_with(tree: Pruning, at: int, cases: np.ndarray) -> float:
             for label, weight in enumerate(tree.counts[at]):
                 tree.scratch[label] += weight
         return leaf_errors(tree.scratch, tree.confidence, tree.deviations)
-    dealt, bounds = _divide(node, tree.ranks, cases)
-    errors = 0.0
-    for branch in range(node.branches):
-        errors += _errors_with(
-            tree, node.child + branch, dealt[bounds[branch] : bounds[branch + 1]]
-        )
+    used, errors = _divide(tree, node, cases, room), 0.0
+    dealt = room if used else cases
+    for child in range(np.int64(node.child), node.child + node.branches):
+        end = tree.ends[child]
+        errors += _errors_with(tree, child, dealt[end - tree.sizes[child] : end], room[used:])
     return errors
 
 
 @kernel
-def _largest_branch(node: Record, counts: np.ndarray) -> int:
+def _largest_child(node: Record, counts: np.ndarray) -> int:
     """The last, among equals."""
     largest, most = 0, 0.0
-    for branch in range(node.branches):
-        _, weight = majority(counts[node.child + branch])
+    for child in range(node.child, node.child + node.branches):
+        _, weight = majority(counts[child])
         if weight > most - SLACK:
-            largest, most = branch, weight
+            largest, most = child, weight
     return largest
 
 
-@kernel(allocates=True, checked=False)
-def _errors_if_raised(tree: Pruning, at: int, cases: np.ndarray, start: int, stop: int) -> float:
-    """The errors of subtree `at` on all its parent's cases, of which it has `start` to `stop`."""
+@kernel(checked=False)
+def _errors_if_raised(tree: Pruning, at: int, cases: np.ndarray, room: np.ndarray) -> float:
+    """The errors of subtree `at` on all its parent's cases."""
     if not tree.complete:  # more cases change the shares of missing values, so all must go down
-        return _errors_with(tree, at, cases)
-    others = np.empty(len(cases) - (stop - start), dtype=CASE)
-    for slot in range(len(others)):
-        others[slot] = cases[slot if slot < start else slot + stop - start]
-    return _errors_with(tree, at, others)
+        return _errors_with(tree, at, cases, room)
+    own = tree.sizes[at]
+    start, others = tree.ends[at] - own, len(cases) - own
+    for slot in range(others):
+        room[slot] = cases[slot if slot < start else slot + own]
+    return _errors_with(tree, at, room[:others], room[others:])
 
 
-@kernel(allocates=True, checked=False)
-def _prune(tree: Pruning, at: int, cases: np.ndarray) -> float:
+@kernel(checked=False)
+def _prune(tree: Pruning, at: int, cases: np.ndarray, room: np.ndarray) -> float:
     node = tree.nodes[at]
     weigh_classes(cases, tree.counts[at])
     as_leaf = leaf_errors(tree.counts[at], tree.confidence, tree.deviations)
     while node.branches:
-        dealt, bounds = _divide(node, tree.ranks, cases)
-        node.errors = 0.0
-        for branch in range(node.branches):
-            span = dealt[bounds[branch] : bounds[branch + 1]]
-            node.errors += _prune(tree, node.child + branch, span)
-        branch = _largest_branch(node, tree.counts)
-        largest, as_raised = node.child + branch, np.inf
+        used, node.errors = _divide(tree, node, cases, room), 0.0
+        dealt = room if used else cases
+        for child in range(np.int64(node.child), node.child + node.branches):
+            end = tree.ends[child]
+            node.errors += _prune(tree, child, dealt[end - tree.sizes[child] : end], room[used:])
+        largest, as_raised = _largest_child(node, tree.counts), np.inf
         if tree.raising and tree.nodes[largest].branches:
-            as_raised = _errors_if_raised(tree, largest, cases, bounds[branch], bounds[branch + 1])
+            as_raised = _errors_if_raised(tree, largest, cases, room)
         if as_leaf <= min(node.errors, as_raised) + FOR_THE_SIMPLER:
             node.branches = 0
         elif as_raised <= node.errors + FOR_THE_SIMPLER:
@@ -152,17 +162,32 @@ def collapse(nodes: np.ndarray, counts: np.ndarray) -> None:
 
 def prune(
     nodes: np.ndarray,
-    counts: np.ndarray,
     ranks: Ranks,
     cases: np.ndarray,
+    classes: int,
     confidence: float,
     raising: bool,
-) -> None:
-    """Prune `nodes` and update `counts`, in place. The cases are reordered."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pruned nodes, and the weight of each class at each. The cases are reordered."""
     tested = np.unique(nodes["feature"][nodes["branches"] > 0])
-    complete = all(ranks.of[j].max() < ranks.sizes[j] for j in tested)
-    deviations = NormalDist().inv_cdf(1 - confidence)
-    scratch = np.empty(counts.shape[1])
-    _prune(
-        Pruning(nodes, counts, ranks, confidence, deviations, raising, complete, scratch), 0, cases
+    tree = Pruning(
+        nodes=nodes.copy(),
+        counts=np.empty((len(nodes), classes)),
+        ranks=ranks,
+        confidence=confidence,
+        deviations=-NormalDist().inv_cdf(confidence),
+        raising=raising,
+        complete=all(ranks.of[j].max() < ranks.sizes[j] for j in tested),
+        scratch=np.empty(classes),
+        sizes=np.empty(len(nodes), dtype=np.int64),
+        ends=np.empty(len(nodes), dtype=np.int64),
+        shares=np.empty(len(nodes)),
     )
+    room = 4 * len(cases)  # a complete table needs only half of this
+    while True:
+        try:
+            _prune(tree, 0, cases, np.empty(room, dtype=CASE))
+        except _OutOfRoom:
+            tree.nodes[:], room = nodes, 4 * room
+        else:
+            return tree.nodes, tree.counts

@@ -22,10 +22,10 @@ NODE = np.dtype(
 @kernel(checked=False, inline=True)
 def branch_of(node: Record, ranks: Ranks, row: int) -> int:
     """The branch that a row takes, or `node.branches` if its value is missing."""
-    rank = np.int64(ranks.of[np.uint32(node.feature), np.uint32(row)])
+    rank = ranks.of[np.uint32(node.feature), np.uint32(row)]
     if ranks.nominal[node.feature]:
         return rank
-    return np.int64(rank > node.cut) + np.int64(rank == ranks.sizes[node.feature])
+    return int(rank > node.cut) + int(rank == ranks.sizes[node.feature])
 
 
 @kernel(checked=False)

@@ -122,7 +122,7 @@ def encode(estimator: Any, X: Any, *, reset: bool) -> Encoded:
         table = as_encoded(X, known)
     else:
         source = _source(X, estimator)
-        header = X if hasattr(X, "columns") else source
+        header = X if hasattr(X, "columns") else np.empty((0, source.shape[1]))
         validate_data(estimator, header, reset=reset, skip_check_array=True)
         table = _encode_source(source, _names(X), known)
     if reset:

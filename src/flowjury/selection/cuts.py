@@ -45,7 +45,7 @@ def _next_run(
     cells: np.ndarray, start: int, values: np.ndarray, gap: float
 ) -> tuple[int, int, float]:
     """The end, the one class (or MIXED) and the weight of cells that no cut may part."""
-    label, weight = np.int64(cells[start].label), cells[start].weight
+    label, weight = cells[start].label, cells[start].weight
     stop = start + 1
     while stop < len(cells) and values[cells[stop - 1].rank] + gap >= values[cells[stop].rank]:
         if cells[stop].label != label:

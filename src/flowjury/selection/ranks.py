@@ -11,6 +11,8 @@ from flowjury.kernel import kernel
 from flowjury.selection.columns import Encoded
 from flowjury.selection.threads import Threads
 
+BLOCK = 512
+
 
 class Ranks(NamedTuple):
     of: np.ndarray  # [column, row]; a missing value ranks last, at the column's size
@@ -22,18 +24,21 @@ class Ranks(NamedTuple):
 
 @kernel(checked=False)
 def _look_up(column: np.ndarray, values: np.ndarray, ranks: np.ndarray) -> None:
-    previous, rank = np.nan, 0
-    for row, value in enumerate(column):
-        if np.isnan(value):
-            rank = len(values)
-        elif value != previous:
-            rank, span = 0, len(values)
-            while span > 1:
-                half = span >> 1
-                rank += half * (values[rank + half] <= value)
-                span -= half
-        previous = value
-        ranks[row] = rank
+    """Binary search, a block of rows in step, so that no load waits for the one before it."""
+    for start in range(0, len(column), BLOCK):
+        cells, found = column[start : start + BLOCK], ranks[start : start + BLOCK]
+        for row in range(len(cells)):
+            found[row] = 0
+        span = len(values)
+        while span > 1:
+            half = span >> 1
+            ahead = values[half:]
+            for row in range(len(cells)):
+                found[row] += half * (ahead[found[row]] <= cells[row])
+            span -= half
+        for row in range(len(cells)):
+            if np.isnan(cells[row]):
+                found[row] = len(values)
 
 
 def rank_column(table: Encoded, column: int, ranks: np.ndarray) -> np.ndarray:

@@ -1,0 +1,9 @@
+import pytest
+
+from benchmarks import oracle
+
+
+@pytest.fixture
+def weka(tool):
+    tool("weka")
+    return oracle
