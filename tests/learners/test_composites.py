@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from flowjury.learners import (
@@ -16,6 +17,7 @@ from flowjury.learners import (
     BestOf,
     BestPerClass,
     Centroids,
+    NearestNeighbours,
     Numeric,
     Stacking,
     Voting,
@@ -118,6 +120,25 @@ def test_a_forest_grown_in_stages_is_the_librarys_own():
     np.testing.assert_array_equal(
         staged.predict_proba(rows), forest.fit(rows, Y).predict_proba(rows)
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("learner", [Centroids(), NearestNeighbours()], ids=str)
+def test_estimator_checks_without_the_adapter(learner):
+    assert not failed_checks(learner)
+
+
+def test_neighbours_are_the_librarys_where_no_distances_tie():
+    random = np.random.default_rng(0)
+    rows, new, labels = *random.normal(size=(2, 300, 7)), random.integers(3, size=300)
+    expected = KNeighborsClassifier().fit(rows, labels).predict_proba(new)
+    np.testing.assert_allclose(NearestNeighbours().fit(rows, labels).predict_proba(new), expected)
+
+
+def test_neighbours_keep_only_the_copies_that_can_vote():
+    learner = NearestNeighbours(2).fit([[0], [5], [0], [0], [0]], list("abbcc"))
+    assert learner.search_.points.ravel().tolist() == [0, 5, 0]
+    assert learner.predict_proba([[1]]).tolist() == [[0.5, 0.5, 0]]
 
 
 def test_centroids_probabilities_agree_with_distance():

@@ -64,7 +64,7 @@ def test_scoring_leaves_the_frame_alone():
 
 
 @pytest.mark.parametrize(
-    ("threshold", "expected"), [(0.5, [1, 2, 0, 0]), (0.25, [0, 2, 0, 0]), (0.9, [1, 1, 0, 0])]
+    ("threshold", "expected"), [(0.5, [1, 1, 0, 0]), (0.25, [0, 2, 0, 0]), (0.9, [1, 1, 0, 0])]
 )
 def test_verdicts_follow_the_threshold(threshold, expected):
     graph = Graph(3)
@@ -75,7 +75,7 @@ def test_verdicts_follow_the_threshold(threshold, expected):
     rows = [[0.25, 0.75, 0], [0.25, 0.375, 0.375], [1, 0, 0], [np.nan] * 3]
     verdicts, scores = Model(manifest, graph).verdicts(pl.DataFrame(rows, names, orient="row"))
     assert verdicts.tolist() == expected
-    assert scores.tolist() == [0.25, 0.625, 1, 1]
+    assert scores.tolist() == [0.25, 0.5, 1, 1]
 
 
 def test_input_that_does_not_fit_is_refused(model):

@@ -46,6 +46,7 @@ def assert_freezes(spec, tmp_path, labels=Y):
     model = load_model(tmp_path / "m")
     assert model.classes == tuple(learner.classes_)
     np.testing.assert_allclose(model.probabilities(NEW), learner.predict_proba(NEW), atol=1e-9)
+    assert (learner.classes_[model.verdicts(NEW)[0]] == learner.predict(NEW)).all()
     return model
 
 
@@ -119,7 +120,7 @@ def test_a_scikit_learn_pipeline_freezes():
     [
         GaussianNB(),
         SVC(kernel="poly"),
-        KNeighborsClassifier(p=1),
+        KNeighborsClassifier(),
         LGBMClassifier(n_estimators=2, zero_as_missing=True, verbose=-1),
         LGBMClassifier(n_estimators=2, objective="multiclassova", verbose=-1),
     ],

@@ -18,6 +18,7 @@ _MODULES = {
     "Centroids": "centroids",
     "DecisionStump": "stump",
     "NaiveBayes": "naive_bayes",
+    "NearestNeighbours": "neighbours",
     "Numeric": "numeric",
     "REPTree": "reptree",
     "Selected": "selected",

@@ -37,7 +37,7 @@ class Manifest(Strict):
     target: Target = "binary"
     classes: tuple[str, ...] = Field(min_length=2)
     normal_class: str = "normal"
-    threshold: float = Field(default=0.5, ge=0, le=1)  # the lowest attack score that is an attack
+    threshold: float = Field(default=0.5, ge=0, le=1)  # an attack score above this is an attack
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")

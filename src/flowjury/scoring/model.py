@@ -60,17 +60,23 @@ class Model:
         return self.graph.run_chunks(read, frame.height, threads)
 
     def verdicts(self, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's index in `classes`, and its attack score: the chance that it is not normal.
+        """Each row's index in `classes`, and its attack score from 0 to 1.
 
-        A row whose score reaches the threshold gets the likeliest of the attack classes.
+        The score sets the likeliest attack class against normal: `attack / (attack + normal)`.
+        A row above the threshold gets that class. A tie goes to the class that comes first, so at
+        0.5 the verdict is the learner's own prediction.
         """
         probabilities = self.probabilities(frame)
-        normal = self.classes.index(self.normal_class)
-        # Values so large that they overflow a model are not normal traffic.
-        scores = np.nan_to_num(1 - probabilities[:, normal], nan=1.0).clip(0, 1)
+        normal, threshold = self.classes.index(self.normal_class), self.manifest.threshold
+        benign = probabilities[:, normal].copy()
         probabilities[:, normal] = -np.inf
-        attacks = probabilities.argmax(axis=1)
-        return np.where(scores >= self.manifest.threshold, attacks, normal), scores
+        attacks, likeliest = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        with np.errstate(all="ignore"):
+            # Values so large that they overflow a model are not normal traffic.
+            scores = np.nan_to_num(likeliest / (likeliest + benign), nan=1.0).clip(0, 1)
+            # Not from the scores, whose division can round a narrow win to a tie.
+            lead = benign * threshold - likeliest * (1 - threshold)
+        return np.where(np.where(attacks < normal, lead > 0, lead >= 0), normal, attacks), scores
 
     def describe(self) -> dict[str, Any]:
         """The manifest as plain values, with the number of nodes of each kind."""

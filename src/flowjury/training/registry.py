@@ -10,7 +10,6 @@ from lightgbm import LGBMClassifier
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
@@ -19,6 +18,7 @@ from flowjury.learners.bagging import Bagging
 from flowjury.learners.c45 import C45
 from flowjury.learners.centroids import Centroids
 from flowjury.learners.naive_bayes import NaiveBayes
+from flowjury.learners.neighbours import NearestNeighbours
 from flowjury.learners.reptree import REPTree
 from flowjury.learners.stacking import Stacking
 from flowjury.learners.stump import DecisionStump
@@ -86,7 +86,7 @@ LEARNERS = {
     "sgd": Learner(SGDClassifier, numeric=_Z_SCORE),
     "svm": Learner(partial(SVC, break_ties=True), numeric=_Z_SCORE),
     "linear-svm": Learner(LinearSVC, numeric=_MIN_MAX),
-    "knn": Learner(KNeighborsClassifier, numeric=_MIN_MAX),
+    "knn": Learner(NearestNeighbours, numeric=_MIN_MAX),
     "mlp": Learner(MLPClassifier, numeric=_Z_SCORE),
     "centroid": Learner(Centroids, numeric=_MIN_MAX),
     "prior": Learner(DummyClassifier, numeric=_AS_IS),

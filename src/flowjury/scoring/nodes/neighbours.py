@@ -15,6 +15,7 @@ from flowjury.scoring.nodes.base import (
     require_within,
 )
 
+MAX_K = 1000
 TILE = 128  # points measured at once; they stay in cache while every row visits them
 
 
@@ -30,7 +31,7 @@ class Neighbours(Node):
         require(self.points.shape[1] == only(widths), "the points have the wrong width")
         require_length(len(self.points), labels=self.labels)
         require_within(self.labels, self.outputs, "labels")
-        require(1 <= self.k <= min(len(self.points), 1000), "k is out of range")
+        require(1 <= self.k <= min(len(self.points), MAX_K), "k is out of range")
         return self.outputs
 
     @functools.cached_property
@@ -57,11 +58,17 @@ def tiled(points: np.ndarray) -> np.ndarray:
 def squared_distances(row: np.ndarray, tile: np.ndarray, squares: np.ndarray) -> None:
     for point in range(len(squares)):
         squares[point] = 0.0
-    for column in range(len(row)):
+    grouped = len(row) - len(row) % 4
+    for column in range(0, grouped, 4):  # four at a time, to load and store the sums less often
+        a, b, c, d = row[column], row[column + 1], row[column + 2], row[column + 3]
+        four = tile[column:]
+        for point in range(len(squares)):
+            first = (four[0, point] - a) ** 2 + (four[1, point] - b) ** 2
+            squares[point] += first + ((four[2, point] - c) ** 2 + (four[3, point] - d) ** 2)
+    for column in range(grouped, len(row)):
         value = row[column]
         for point in range(len(squares)):
-            gap = tile[column, point] - value
-            squares[point] += gap * gap
+            squares[point] += (tile[column, point] - value) ** 2
 
 
 @kernel(checked=False, inline=True)

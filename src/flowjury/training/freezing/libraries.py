@@ -1,4 +1,4 @@
-"""Freezing scikit-learn's transformers, linear models, networks, neighbours and SVMs."""
+"""Freezing scikit-learn's transformers, linear models, networks and SVMs."""
 
 import itertools
 from typing import Any
@@ -8,7 +8,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -18,7 +17,6 @@ from flowjury.learners.centroids import Centroids
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.columns import Impute, Select
 from flowjury.scoring.nodes.dense import Dense
-from flowjury.scoring.nodes.neighbours import Neighbours
 from flowjury.scoring.nodes.pairwise import Pairwise
 from flowjury.scoring.nodes.svm import KernelMachine
 from flowjury.scoring.nodes.votes import Link
@@ -95,19 +93,6 @@ def _centroids(estimator: Centroids, graph: Graph, source: int) -> int:
     centroids = estimator.centroids_
     layer = Dense(weights=2 * centroids.T, bias=-(centroids**2).sum(axis=1))
     return add_softmax(graph, graph.add(layer, source))
-
-
-@add.register(KNeighborsClassifier)
-def _neighbours(estimator: Any, graph: Graph, source: int) -> int:
-    plain = estimator.effective_metric_ == "euclidean" and estimator.weights == "uniform"
-    supported(estimator, plain, "Euclidean distance and uniform weights")
-    node = Neighbours(
-        points=estimator._fit_X,
-        labels=estimator._y,
-        outputs=len(estimator.classes_),
-        k=estimator.n_neighbors,
-    )
-    return graph.add(node, source)
 
 
 @add.register(SVC)
