@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from benchmarks.measure import Targets
 from flowjury.readers.load import read_table
 from flowjury.scoring.graph import available_threads
 from flowjury.selection.columns import as_encoded, encode_target
@@ -37,38 +38,33 @@ def best_times(*runs: Callable[[], np.ndarray]) -> np.ndarray:
     return times.min(axis=0)
 
 
-def compare(name: str, target: str, rows: np.ndarray, labels: np.ndarray) -> bool:
+def compare(name: str, rows: np.ndarray, labels: np.ndarray, targets: Targets) -> None:
     goal, precision = PEERS[name]
     training, test, known, _ = train_test_split(rows, labels, test_size=0.5, random_state=0)
     test = np.ascontiguousarray(test, precision)
     peer = make_learner(name).estimator.fit(training, known)
     graph = freeze_graph(peer)
     np.testing.assert_allclose(graph.run(test), peer.predict_proba(test), atol=1e-12)
-    met = True
     for threads in sorted({1, available_threads()}):
         peer.set_params(n_jobs=threads)
         theirs, ours = best_times(
             functools.partial(peer.predict_proba, test), functools.partial(graph.run, test, threads)
         )
-        met &= theirs / ours >= goal
-        print(
-            f"{name:9}{target:9}{threads:8}{len(test) / theirs:16,.0f}{len(test) / ours:15,.0f}"
-            f"{theirs / ours:7.1f}x{goal:6.0f}x  {'met' if theirs / ours >= goal else 'MISSED'}"
-        )
-    return met
+        rates = f"{len(test) / ours:,.0f} rows/s against {len(test) / theirs:,.0f}"
+        case = f"{name}, {len(peer.classes_)} classes, threads {threads}"
+        targets.at_least(f"{case}, {rates}", theirs / ours, goal)
 
 
-def main(path: Path) -> int:
-    table = read_table(path)
-    print("learner  target    threads  library rows/s  frozen rows/s   ratio   goal")
-    results = []
-    for target in ("binary", "category"):
-        features, labels = examples(table, target, str(path))
+def main(path: Path) -> None:
+    table, targets = read_table(path), Targets()
+    for level in ("binary", "category"):
+        features, labels = examples(table, level, str(path))
         encoded = as_encoded(features)
         rows = indicators(encoded).apply([encoded.values])
-        results += [compare(name, target, rows, encode_target(labels)[1]) for name in PEERS]
-    return 0 if all(results) else 1
+        for name in PEERS:
+            compare(name, rows, encode_target(labels)[1], targets)
+    targets.finish()
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]) if sys.argv[1:] else TABLE))
+    main(Path(sys.argv[1]) if sys.argv[1:] else TABLE)

@@ -22,7 +22,9 @@ def labelled_rows(table: Table, target: str, source: str) -> pl.DataFrame:
     return rows
 
 
-def examples(table: Table, target: str, source: str) -> tuple[pl.DataFrame, pl.Series]:
+def examples(
+    table: Table, target: str = "binary", source: str = "the table"
+) -> tuple[pl.DataFrame, pl.Series]:
     """The features and labels of the labelled rows, with infinities made missing.
 
     A feature that no row has is left out, so that a model does not demand it.
