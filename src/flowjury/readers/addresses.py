@@ -59,6 +59,9 @@ def _version6(text: np.ndarray, start: int, end: int) -> tuple[int, int, bool]:
     if gap + 1 >= end:
         high, low, groups = _groups(text, start, end)
         return (high, low, True) if groups == 8 else (0, 0, False)
+    for at in range(start, gap):
+        if text[at] == _DOT:
+            return 0, 0, False
     high, low, before = _groups(text, start, gap)
     tail_high, tail_low, after = _groups(text, gap + 2, end)
     if before < 0 or after < 0 or before + after > 7:

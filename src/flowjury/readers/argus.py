@@ -97,6 +97,8 @@ def _by_side(cells: pl.DataFrame) -> pl.DataFrame:
 def _flows(cells: pl.DataFrame) -> pl.DataFrame:
     protocol, port, half = pl.col("protocol"), pl.col("src_port"), pl.col("packets") / 2
     letters = pl.col("state").replace(_TYPICAL_FLAGS)
+    midstream = pl.col("dir").str.contains("?", literal=True) & (letters != pl.col("state"))
+    letters = pl.when(midstream).then(letters.str.replace_all("S(R?P)", "$1")).otherwise(letters)
     refused = (pl.col("state") == "RST") & (pl.col("packets") <= 2)
     letters = pl.when(refused).then(pl.lit("S_RA")).otherwise(letters)
     sides = pl.when(protocol == TCP).then(letters).str.extract_groups("^(.*)_(.*)$").struct

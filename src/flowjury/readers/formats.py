@@ -16,6 +16,7 @@ from flowjury.readers.log import Log
 from flowjury.readers.source import Source
 from flowjury.readers.text import key, note, plural
 
+_CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 _OTHER_FILES = {
     b"PK\x03\x04": "is a zip archive, a workbook or a model: unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook: save the sheet as CSV",
@@ -66,7 +67,7 @@ def refuse_binary(source: Source) -> None:
             raise InputError(source.name, cause)
     if head[257:262] == b"ustar":
         raise InputError(source.name, "is a tar archive: unpack it")
-    if head.count(0) * 100 > len(head) + 100:
+    if (len(head) - len(head.translate(None, _CONTROL_BYTES))) * 50 > len(head) + 500:
         raise InputError(source.name, "is not a capture, a flow log, or a table in UTF-8")
 
 

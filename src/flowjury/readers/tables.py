@@ -1,6 +1,7 @@
 """One table file to a typed frame under its family's column names."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
@@ -56,9 +57,11 @@ def read_delimited(
     if not frames:
         raise InputError(source.name, "holds no rows")
     frame = pl.concat(frames)
-    for column in names:
-        if column not in known and key(column) not in (*LABEL_NAMES, key(label_column or "label")):
-            frame = _inferred(frame, column, layout.decimal, source.name)
+    label_keys = (*LABEL_NAMES, key(label_column or "label"))
+    unknown = (name for name in names if name not in known and key(name) not in label_keys)
+    frame = frame.with_columns(
+        _inferred(frame.select(LINE, name), layout.decimal, source.name) for name in unknown
+    )
     blank = [n for n, h in zip(names, header, strict=True) if not h and frame[n].count() == 0]
     return _tidied(family, frame.drop(LINE, *blank), source.name)
 
@@ -81,27 +84,29 @@ def adopt(frame: pl.DataFrame, name: str) -> tuple[Family, pl.DataFrame]:
 
 def _distinct(family: Family, header: Sequence[str]) -> list[str]:
     """Column names, with blank and repeated ones filled in as pandas does."""
-    names: list[str] = []
+    names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
     for position, cell in enumerate(header):
         name = base = family.spell(cell) or f"Unnamed: {position}"
         if re.fullmatch(r"\^.*\$|\*", name) or name == LINE:  # Polars would read a pattern
             name = base = f"({name})"
-        copies = 0
         while name in names:
-            copies += 1
-            name = f"{base}.{copies}"
-        names.append(name)
-    return names
+            copies[base] += 1
+            name = f"{base}.{copies[base]}"
+        names[name] = None
+    return list(names)
 
 
-def _inferred(frame: pl.DataFrame, column: str, mark: str | None, name: str) -> pl.DataFrame:
+def _inferred(frame: pl.DataFrame, mark: str | None, name: str) -> pl.Series:
     """A column of mostly numbers is numeric, so a stray word in it is an error, not a category."""
+    column = frame.columns[-1]
     values, unread = to_numbers(frame[column], mark)
-    digits = frame[column].filter(unread).str.contains(r"^[-+]?\d+([.,]\d+)?$").sum()
-    if values.count() + digits > unread.sum() - digits:
-        return numbers(frame, [column], mark, name)
+    others = frame[column].filter(unread)
+    worded = others.filter(~others.str.contains(r"^[-+]?\d+([.,]\d+)?$"))
+    if values.count() + len(others) > 2 * len(worded):
+        return numbers(frame, [column], mark, name)[column]
     absent = pl.col(column).str.to_lowercase().is_in([m for m in MISSING if m not in ("-", "none")])
-    return frame.with_columns(pl.when(~absent).then(column).alias(column))
+    return frame.select(pl.when(~absent).then(column)).to_series()
 
 
 def _tidied(family: Family, frame: pl.DataFrame, name: str) -> tuple[Family, pl.DataFrame]:

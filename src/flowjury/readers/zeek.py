@@ -169,9 +169,9 @@ def _flows(cells: pl.DataFrame, mark: str | None, name: str) -> pl.DataFrame:
     start = instants(cells, "ts", mark, name)
     protocol = each_distinct(cells["proto"], protocol_number).fill_null(frame["ip_proto"])
     icmp6 = (protocol == ICMP) & cells["src"].str.contains(":", literal=True)
-    history = pl.when(pl.col("history").str.contains("[A-Za-z]")).then("history")
+    logged = pl.when(pl.col("history").str.contains("[A-Za-z]")).then("history")
     typical = pl.col("conn_state").str.strip_chars().str.to_uppercase()
-    history = history.otherwise(typical.replace_strict(_TYPICAL_HISTORY, default=None))
+    history = logged.otherwise(typical.replace_strict(_TYPICAL_HISTORY, default=None))
     flags = each_distinct(cells.select(history).to_series(), _flags)
     return frame.select(
         *(LINE, "src", "dst", "src_port", "dst_port", "link", *COUNTS),
