@@ -70,15 +70,15 @@ class Targets:
         self._missed = False
 
     def at_least(self, what: str, figure: float, target: float) -> None:
-        self._show(what, figure, f"at least {target:,g}", figure >= target)
+        self._show(what, figure, f"at least {target:,}", figure >= target)
 
     def at_most(self, what: str, figure: float, target: float) -> None:
-        self._show(what, figure, f"at most {target:,g}", figure <= target)
+        self._show(what, figure, f"at most {target:,}", figure <= target)
 
     def _show(self, what: str, figure: float, target: str, met: bool) -> None:
         self._missed |= not met
         print(
-            f"{'met   ' if met else 'MISSED'} {what}: {round(figure, 2):,g} ({target})", flush=True
+            f"{'met   ' if met else 'MISSED'} {what}: {round(figure, 2):,} ({target})", flush=True
         )
 
     def finish(self) -> None:

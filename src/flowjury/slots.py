@@ -34,7 +34,7 @@ def first_slot(slots: np.ndarray, key: int) -> int:
     return key & (len(slots) - WAYS)
 
 
-@kernel
+@kernel(inline=True)
 def find(slots: np.ndarray, key: int) -> int:
     """The key's row, or -1."""
     first = first_slot(slots, key)
@@ -44,7 +44,7 @@ def find(slots: np.ndarray, key: int) -> int:
     return -1
 
 
-@kernel
+@kernel(inline=True)
 def claim(slots: np.ndarray, key: int, now: float) -> tuple[int, int]:
     """The key's row, and whether it was FOUND, was FRESH or EVICTED another key."""
     tag = (key >> 32) | 1

@@ -33,18 +33,20 @@ def _domains(value: Any) -> list[str]:
     return [name.encode("idna").decode() for name in names]
 
 
-Networks = Annotated[list[Any], BeforeValidator(_networks)]
+Networks = Annotated[tuple[Any, ...], BeforeValidator(_networks)]
 
 
 class AllowRule(Strict):
     """A flow is allowed if it fits every field that is set. A field may list alternatives."""
 
-    source: Networks = []
-    target: Networks = []
-    address: Networks = []  # either end
-    port: Annotated[list[Annotated[int, Field(ge=0, le=65535)]], BeforeValidator(_listed)] = []
-    name: Annotated[list[str], BeforeValidator(_domains)] = []
-    kind: Annotated[list[str], BeforeValidator(_listed)] = []
+    source: Networks = ()
+    target: Networks = ()
+    address: Networks = ()  # either end
+    port: Annotated[
+        tuple[Annotated[int, Field(ge=0, le=65535)], ...], BeforeValidator(_listed)
+    ] = ()
+    name: Annotated[tuple[str, ...], BeforeValidator(_domains)] = ()
+    kind: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     note: str = ""
 
     @model_validator(mode="after")
@@ -78,10 +80,10 @@ class AllowRule(Strict):
 
 
 class _File(Strict):
-    allow: Annotated[list[AllowRule], Field(max_length=MAX_RULES)] = []
+    allow: Annotated[tuple[AllowRule, ...], Field(max_length=MAX_RULES)] = ()
 
 
-def read_allow_rules(path: Path, kinds: Sequence[str]) -> list[AllowRule]:
+def read_allow_rules(path: Path, kinds: Sequence[str]) -> Sequence[AllowRule]:
     rules = read_settings(path, _File).allow
     for number, rule in enumerate(rules, 1):
         for kind in set(rule.kind) - set(kinds):
@@ -98,6 +100,6 @@ def first_fitting(rules: Sequence[AllowRule], kinds: Sequence[str], flows: Flows
         ids = np.union1d(flows["name"], flows["domain"]).tolist()
         names = {key: flows.spell(key) for key in ids if key}
     for number, rule in reversed(list(enumerate(rules, 1))):
-        rows = [row for row, kind in enumerate(kinds) if kind in rule.kind or not rule.kind]
-        numbers[np.ix_(rows, np.flatnonzero(rule.fits(flows, names)))] = number
+        covered = np.array([kind in rule.kind or not rule.kind for kind in kinds])
+        numbers[np.ix_(covered, rule.fits(flows, names))] = number
     return numbers

@@ -20,7 +20,7 @@ class Rule:
     """How marked records become incidents.
 
     scope, window: a trigger draws in members that share these columns, within so many seconds.
-    group, gap: triggers of one kind that share these columns, at most so far apart, are one incident.
+    group, gap: triggers of a kind that share these columns, this close, are one incident.
     rank: of two kinds that claim a flow, the higher wins.
     triggers: a severity and a sentence for each, the weightiest first.
     min_flows: an incident with fewer flows is not reported.

@@ -15,7 +15,10 @@ _WINDOW, _GAP = 600.0, 3600.0
 _CROWD = 10  # sources in a minute from which flagged flows are grouped by their target
 # A model errs now and then, so a few flagged flows are low. These many in the window are an alarm.
 _SUSTAINED_FLOWS, _SUSTAINED_PACKETS = 5, 200
-_SENTENCE = "The model flagged traffic from {{sources}} to {{targets}} as {0}: {{flows:flow}}, {{packets}} in {{time}}."
+_SENTENCE = (
+    "The model flagged traffic from {{sources}} to {{targets}} as {0}:"
+    " {{flows:flow}}, {{packets}} in {{time}}."
+)
 
 
 class Classifiers:

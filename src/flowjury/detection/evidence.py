@@ -15,6 +15,8 @@ FLOW_COLUMNS = [
     *((name, "i8") for name in ("new_packets", "new_bytes")),
     ("clock", "f8"),
     *((name, "i4") for name in ("dst_port", "protocol", "new_denials", "new_dns_queries")),
+    ("slot", "i4"),
+    *((name, "?") for name in ("opens", "closes")),
     *((name, "?") for name in ("accepted", "inbound", "outbound", "internal", "fragmented")),
 ]
 EVIDENCE = np.dtype(
@@ -29,11 +31,13 @@ EVIDENCE = np.dtype(
     align=True,
 )
 
+FLOW_MARK = np.dtype([("flow_id", "i8"), ("serial", "i8")])
+
 _HOST = np.dtype([("high", "i8"), ("low", "i8"), ("name", "i8")])
 _COUNTS = (
     "flows", "packets", "bytes", "refusals", "queries",
     "sources", "targets", "ports", "open_ports", "live_targets",
-    "records", "triggers", "lost_records", "lost_triggers", "votes",
+    "records", "triggers", "lost_records", "lost_triggers", "closed", "votes",
     "inbound", "outbound", "internal", "fragmented",
 )  # fmt: skip
 INCIDENT = np.dtype(
@@ -66,10 +70,29 @@ def _is_new(seen: np.ndarray, incident: Record, what: int, value: int, now: floa
     return claim(seen, mix(mix(incident.serial, what << 48), value), now)[1] != FOUND
 
 
+@kernel(inline=True)
+def _is_new_flow(
+    seen: np.ndarray, incident: Record, flow: Record, mark: Record, now: float
+) -> bool:
+    if flow.opens and flow.closes:
+        return True
+    if mark.flow_id == flow.flow_id and mark.serial == incident.serial:
+        return False
+    if flow.flow_id >= mark.flow_id:
+        mark.flow_id, mark.serial = flow.flow_id, incident.serial
+    return _is_new(seen, incident, _FLOW, flow.flow_id, now)
+
+
 @kernel
-def add_evidence(incident: Record, flow: Record, seen: np.ndarray) -> bool:
-    """Count a record in. `seen` tells distinct values apart. Returns whether its flow is new."""
-    now, target = flow.clock, mix(mix(1, flow.dst_hi), flow.dst_lo)
+def add_evidence(
+    incident: Record, flow: Record, mark: Record, seen: np.ndarray, now: float
+) -> bool:
+    """Count a record in, and return whether its flow is new to the incident.
+
+    `seen` tells distinct values apart, and forgets the oldest by `now`. `mark` is the FLOW_MARK of
+    the flow's slot, which keeps a long flow from counting twice however much `seen` forgets.
+    """
+    target = mix(mix(1, flow.dst_hi), flow.dst_lo)
     if not incident.records:
         incident.first_seen, incident.protocol = flow.start, flow.protocol
     incident.first_seen = min(incident.first_seen, flow.start)
@@ -81,7 +104,8 @@ def add_evidence(incident: Record, flow: Record, seen: np.ndarray) -> bool:
     incident.bytes += flow.new_bytes
     incident.refusals += flow.new_denials
     incident.queries += flow.new_dns_queries
-    incident.votes += flow.voted
+    incident.closed += flow.closes
+    incident.votes += flow.closes and flow.voted
     incident.inbound += flow.inbound
     incident.outbound += flow.outbound
     incident.internal += flow.internal
@@ -93,7 +117,7 @@ def add_evidence(incident: Record, flow: Record, seen: np.ndarray) -> bool:
             if incident.open_ports < LISTED:
                 incident.open_port_list[incident.open_ports] = flow.dst_port
             incident.open_ports += 1
-    if not _is_new(seen, incident, _FLOW, flow.flow_id, now):
+    if not _is_new_flow(seen, incident, flow, mark, now):
         return False
     incident.flows += 1
     if _is_new(seen, incident, _SOURCE, mix(mix(1, flow.src_hi), flow.src_lo), now):

@@ -46,6 +46,7 @@ class Books(NamedTuple):
     values: np.ndarray  # [incident, feature]: what its sentence quotes
     free_rows: np.ndarray
     seen: np.ndarray
+    flow_marks: np.ndarray  # [rule, the meter's slot]
 
 
 class Batch(NamedTuple):
@@ -86,7 +87,7 @@ def _key(batch: Batch, rule: int, number: int, which: int) -> int:
     return mix(hashed, salt + batch.allowed_by[rule, number] * 4096)
 
 
-@kernel
+@kernel(inline=True)
 def _enter_mark(books: Books, batch: Batch, rule: int, number: int) -> None:
     position, size = books.counters[0].position, len(books.history)
     flow, mark = books.history[position & (size - 1)], batch.marks[rule, number]
@@ -152,7 +153,8 @@ def _claim(
 ) -> None:
     """Add a record to an incident, and settle which incident it belongs to most."""
     incident, counters = books.incidents[row], books.counters[0]
-    if add_evidence(incident, flow, books.seen) and len(claims):
+    mark = books.flow_marks[rule, flow.slot % books.flow_marks.shape[1]]
+    if add_evidence(incident, flow, mark, books.seen, counters.position) and len(claims):
         claims[counters.claims, 0], claims[counters.claims, 1] = incident.serial, flow.flow_id
         counters.claims += 1
     incident.triggers += triggered
@@ -163,9 +165,9 @@ def _claim(
         incident.lost_triggers += triggered
         return
     loser = books.incidents[flow.owner]
-    if flow.owner_serial and rank > flow.owner_rank and loser.serial == flow.owner_serial:
-        if flow.owner != row:
-            loser.lost_records += 1
-            loser.lost_triggers += flow.owner_triggered
+    outranked = flow.owner_serial and rank > flow.owner_rank and flow.owner != row
+    if outranked and loser.serial == flow.owner_serial:
+        loser.lost_records += 1
+        loser.lost_triggers += flow.owner_triggered
     flow.owner, flow.owner_serial = row, incident.serial
     flow.owner_rank, flow.owner_triggered = rank, triggered

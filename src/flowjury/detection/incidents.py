@@ -100,7 +100,7 @@ def incident_of(entry: np.void, quoted: dict[str, float], ledger: Ledger) -> Inc
     ports = _ports(entry, "port")
     facts = _facts(entry, list(sources), list(targets), names)
     facts |= {
-        "domain": domain or "one domain",
+        "domain": domain or "no real domain",
         "transport": protocol.upper() if protocol else "several protocols",
     }
     facts |= {name: sentences.feature_text(name, value) for name, value in quoted.items()}

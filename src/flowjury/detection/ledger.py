@@ -8,9 +8,10 @@ import numpy as np
 from flowjury.detection import fusion
 from flowjury.detection.allow import AllowRule, first_fitting
 from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, Rule
-from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, INCIDENT
+from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT
 from flowjury.detection.sentences import FACTS, fields_of
 from flowjury.flows.batch import Flows
+from flowjury.flows.meter import MAX_FLOWS
 from flowjury.slots import new_slots
 
 MAX_INCIDENTS = 1 << 15
@@ -60,6 +61,7 @@ class Ledger:
             np.zeros((capacity, len(self.quoted))),
             np.arange(capacity, dtype=np.int32)[::-1].copy(),
             new_slots(_DISTINCT_VALUES),
+            np.zeros((len(rules), MAX_FLOWS), FLOW_MARK),
         )
 
     def enter(self, flows: Flows, marks: np.ndarray) -> None:

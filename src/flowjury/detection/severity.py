@@ -12,8 +12,8 @@ PERSISTENT_SECONDS = 6 * 3600
 
 
 def jurors_of(entry: np.void, rule: Rule) -> tuple[str, ...]:
-    """The juror that opened it, and the classifiers if they flagged most of its records."""
-    agreed = rule.juror != "classifiers" and 2 * entry["votes"] > entry["records"]
+    """The juror that opened it, and the classifiers if they flagged most of its flows."""
+    agreed = rule.juror != "classifiers" and 2 * entry["votes"] > entry["closed"]
     return (rule.juror, "classifiers") if agreed else (rule.juror,)
 
 

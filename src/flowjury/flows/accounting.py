@@ -19,7 +19,7 @@ def observe(sample: Record, value: float) -> None:
     sample.squares += value * value
 
 
-@kernel
+@kernel(inline=True)
 def add_packet(flow: Record, packet: Record, forward: bool) -> None:
     side = flow.fwd if forward else flow.bwd
     time = packet.time

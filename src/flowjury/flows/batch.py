@@ -53,6 +53,7 @@ _DERIVED: dict[str, Formula] = {
     "opens": _always(True),
     "closes": _always(True),
     "start_clock": lambda f: f["clock"],
+    "slot": _always(0),
     "name": _always(0),
     "domain": _always(0),
     "reply_first": _always(False),

@@ -82,7 +82,7 @@ def _sha1(words: np.ndarray, schedule: np.ndarray, chain: np.ndarray, digests: n
         for step in range(80):
             stage = step // 20
             for lane in range(_LANES):
-                a, b = np.int64(chain[step + 4, lane]), np.int64(chain[step + 3, lane])
+                a, b = chain[step + 4, lane] & _MASK, chain[step + 3, lane] & _MASK
                 c, d = _rotate(chain[step + 2, lane], 30), _rotate(chain[step + 1, lane], 30)
                 choice = b & c | ~b & d if stage == 0 else b & c | b & d | c & d
                 mixed = b ^ c ^ d if stage & 1 else choice

@@ -72,9 +72,10 @@ class Context:
 
     def add(self, flows: Flows) -> Flows:
         """Add the context columns to the next batch, and return it."""
-        values = np.full((len(self._names), len(flows)), np.nan, np.float32)
+        # An odd number of cache lines to a row keeps a record's values in different cache sets.
+        values = np.full((len(self._names), (len(flows) + 15 & ~15) | 16), np.nan, np.float32)
         opens = flows["opens"]
-        parts = [
+        parts: list[tuple[_Counter | RecentFlows | Timing | Sizes, np.ndarray, int]] = [
             *((c, c.stage.records(flows) & flows["news"], len(c.names)) for c in self._counters),
             (self._recent, opens, len(self._recent.features)),
             (self._timing, opens & flows["unicast"], len(self._timing.features)),
@@ -85,12 +86,12 @@ class Context:
             rows = np.flatnonzero(chosen)
             if len(rows):
                 for offset, column in enumerate(part.add(flows, rows)):
-                    values[first + offset, rows] = column
+                    values[first + offset][rows] = column
             first += width
         if flows.metered is not None and len(flows):
             self._reserve(int(flows["slot"].max()) + 1)
             _carry(values, flows["slot"], opens, flows["closes"], self._kept)
-        flows.columns.update(zip(self._names, values, strict=True))
+        flows.columns.update(zip(self._names, values[:, : len(flows)], strict=True))
         return flows
 
     def _reserve(self, slots: int) -> None:
@@ -98,17 +99,19 @@ class Context:
             self._kept.resize((1 << (slots - 1).bit_length(), len(self._names)), refcheck=False)
 
 
-@kernel
+@kernel(checked=False)  # `kept` has just been made large enough for every slot
 def _carry(
     values: np.ndarray, slots: np.ndarray, opens: np.ndarray, closes: np.ndarray, kept: np.ndarray
 ) -> None:
+    """Fill a record's nulls from its flow's slot, and leave its values there for the next one."""
     for number in range(len(slots)):
         for offset in range(0, 4 * len(values), 64):
             prefetch(kept, slots[min(number + 4, len(slots) - 1)], offset)
-        slot = slots[number]
-        for column in range(len(values)):
-            value = values[column, number]
-            if value != value and not opens[number]:
-                values[column, number] = kept[slot, column]
-            elif not closes[number]:
-                kept[slot, column] = value
+        before = kept[slots[number]]
+        if not opens[number]:
+            for column in range(len(values)):
+                value = values[column, number]
+                values[column, number] = value if value == value else before[column]
+        if not closes[number]:
+            for column in range(len(values)):
+                before[column] = values[column, number]

@@ -13,7 +13,7 @@ from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, RST, SYN
 
 MAX_FLOWS = 1 << 18
-BATCH_RECORDS = 1 << 13
+BATCH_RECORDS = 1 << 14
 BUSY_PACKETS = 500  # so many unreported packets bring the next update forward
 
 _HOT_BYTES = FLOW.fields["active"][1]  # type: ignore[index]

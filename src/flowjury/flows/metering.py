@@ -1,5 +1,6 @@
 """Captures to batches of flow records, with reading and metering on threads of their own."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 from flowjury.flows.batch import Flows
@@ -7,6 +8,7 @@ from flowjury.flows.clock import Clock
 from flowjury.flows.lookups import DomainTally
 from flowjury.flows.meter import Meter
 from flowjury.packets.capture import CaptureReader, Packets
+from flowjury.packets.names import MAX_NAMES
 from flowjury.streams import Stream
 from flowjury.threads import ahead
 
@@ -19,6 +21,7 @@ class Metering:
         self.meter = meter or Meter()
         self.clock = Clock()
         self.domains = DomainTally()
+        self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
 
     def run(self, streams: Iterable[Stream]) -> Iterator[Flows]:
         return ahead(self._meter(ahead(self.reader.read(streams))))
@@ -27,14 +30,14 @@ class Metering:
         for batch in batches:
             yield from self.feed(batch)
         for records in self.meter.finish():
-            yield Flows({}, records, self.reader.names.text)
+            yield Flows({}, records, self._spell)
 
     def feed(self, batch: Packets) -> Iterator[Flows]:
         """Meter one batch of packets. Once this is exhausted, each packet has its `flow`."""
         self.clock.stamp(batch.packets)
         self.domains.add(*batch)
         for records in self.meter.feed(*batch):
-            yield Flows({}, records, self.reader.names.text)
+            yield Flows({}, records, self._spell)
 
     def notes(self) -> list[str]:
         """What the user should know about the pass: all that was skipped, cut or repaired."""

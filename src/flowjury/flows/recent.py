@@ -49,7 +49,8 @@ class RecentFlows:
         history = np.concatenate([self._history, new], axis=1)
         self._history = history[:, len(rows) :].copy()
         counts = np.empty((8, len(rows)), np.float32)
-        _count(*history, counts)
+        hosts, ports, sources, failures, refused = history
+        _count(hosts, ports, sources, failures, refused, counts)
         host, port, service, same_source, errors, refusals, port_errors, port_refusals = counts
         of_host = [service, host - service, same_source, errors, refusals]
         of_port = [port - service, port_errors, port_refusals]

@@ -80,7 +80,7 @@ def start_flow(table: FlowTable, packet: Record, out: np.ndarray) -> int:
         _evict(table, out)
     if counters.free:
         counters.free -= 1
-        slot = np.int64(table.free_slots[counters.free])
+        slot = table.free_slots[counters.free]
     else:
         slot = counters.used
         counters.used += 1
@@ -95,7 +95,7 @@ def start_flow(table: FlowTable, packet: Record, out: np.ndarray) -> int:
     index.insert(table.index, flow)
     table.queue[counters.started % capacity] = slot
     counters.started += 1
-    return slot  # type: ignore[return-value]
+    return slot
 
 
 @kernel

@@ -33,7 +33,7 @@ _DENIED, _INVALID = word(b"s denied"), word(b"lid pass")
 _PASS, _PWD = word(b"pass"), word(b"pwd=")
 
 
-@kernel
+@kernel(inline=True)
 def recognise(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """One of `layout.APPS`, and hints, for a payload of at least four captured bytes."""
     start = be32(data, at)

@@ -69,7 +69,7 @@ def _decode(
     return count
 
 
-@kernel
+@kernel(inline=True)
 def _read(
     chunk: np.ndarray, layer: int, at: int, end: int, wire_end: int, packet: Record
 ) -> tuple[int, int, int]:

@@ -10,6 +10,7 @@ from flowjury.packets.suffixes import DOT, domain_start
 from flowjury.slots import claim
 
 _A, _PTR, _AAAA, _SRV, _DS, _SVCB, _HTTPS = 1, 12, 28, 33, 43, 64, 65
+_LONGEST_DOMAIN = 32  # few real ones are longer
 _ARPA = word(b"arpa")
 _X_LOG_X = np.arange(MAX_NAME + 1) * np.log2(np.maximum(np.arange(MAX_NAME + 1), 1))
 
@@ -41,13 +42,23 @@ def describe_query(book: NameBook, length: int, kind: int, lookup: Record, now: 
     spelling = book.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
     start = domain_start(spelling, length, book.rules)
+    if length - start >= _LONGEST_DOMAIN and _has_dot(spelling, length):
+        start = length + 1  # a tunnel straight to its server needs no domain, and data fills it
     lookup.name = name_id(spelling, 0, length)
     lookup.length, lookup.prefix_length = length, 0 if reverse else max(start - 1, 0)
-    lookup.domain = remember(book, start, length, now) if lookup.prefix_length else 0
+    lookup.domain = remember(book, min(start, length), length, now) if lookup.prefix_length else 0
     lookup.unusual_type = kind not in (_A, _AAAA, _PTR, _DS, _SVCB, _HTTPS) and not (
         kind == _SRV and spelling[0] == 0x5F
     )
     lookup.entropy = _entropy(spelling, length, book.counts)
+
+
+@kernel(inline=True)
+def _has_dot(spelling: np.ndarray, length: int) -> bool:
+    dots = 0
+    for at in range(length):
+        dots += spelling[at] == DOT
+    return dots > 0
 
 
 @kernel

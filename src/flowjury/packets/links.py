@@ -37,7 +37,7 @@ _LINKS = np.array([_FIXED_LINKS.get(link, (UNSUPPORTED, 0, 0)) for link in range
 _WIFI, _RADIOTAP, _PPI, _NFLOG = 105, 127, 192, 239
 
 
-@kernel
+@kernel(inline=True)
 def open_link(data: np.ndarray, link: int, at: int, end: int) -> tuple[int, int]:
     """The first layer inside a frame of the given link type."""
     if link in (_RADIOTAP, _PPI):
@@ -78,11 +78,11 @@ def _nflog(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     return SHORT, at
 
 
-@kernel
+@kernel(inline=True)
 def unwrap(data: np.ndarray, layer: int, at: int, end: int) -> tuple[int, int]:
     """Skip Ethernet, VLAN, MPLS, PPPoE, PPP and LLC headers, down to IP or ARP."""
     for _ in range(MAX_LAYERS):
-        if layer < 0 or layer == IPV4 or layer == IPV6 or layer == ARP:
+        if layer < 0 or layer in (IPV4, IPV6, ARP):
             return layer, at
         if at + (14 if layer == ETHERNET else 4) > end:
             return SHORT, at
@@ -110,6 +110,8 @@ def unwrap(data: np.ndarray, layer: int, at: int, end: int) -> tuple[int, int]:
 def _ppp(data: np.ndarray, at: int) -> tuple[int, int]:
     if be16(data, at) == 0xFF03:
         at += 2
+    elif be16(data, at) in (0x0F00, 0x8F00):  # Cisco HDLC
+        return be16(data, at + 2), at + 4
     compressed = u8(data, at) & 1
     protocol = u8(data, at) if compressed else be16(data, at)
     return _ANY_IP if protocol in (0x21, 0x57) else OTHER, at + 2 - compressed
@@ -119,14 +121,14 @@ def _ppp(data: np.ndarray, at: int) -> tuple[int, int]:
 def may_tunnel(packet: Record) -> bool:
     if packet.protocol == UDP:
         port = packet.dst_port
-        return port == _VXLAN_PORT or port == _GENEVE_PORT or port == _GTP_PORT
+        return port in (_VXLAN_PORT, _GENEVE_PORT, _GTP_PORT)
     return packet.protocol == _GRE or packet.protocol == _IP_IN_IP or packet.protocol == _IPV6_IN_IP
 
 
 @kernel
 def open_tunnel(data: np.ndarray, packet: Record) -> tuple[int, int]:
     """The layer inside a GRE, ERSPAN, IP-in-IP, VXLAN, Geneve or GTP-U packet."""
-    at, end = np.int64(packet.payload_start), packet.payload_end
+    at, end = packet.payload_start, packet.payload_end
     if at + 12 > end:
         return OTHER, 0
     first = u8(data, at)

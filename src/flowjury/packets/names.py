@@ -39,10 +39,18 @@ class NameBook(NamedTuple):
 
     def text(self, name: int) -> str:
         """The name with this id, or "" if it has been forgotten."""
-        entry = self.texts[find(self.text_slots, name)].copy()
-        if entry["id"] != name:
-            return ""
-        return entry["text"][: entry["length"]].tobytes().decode("ascii", "backslashreplace")
+        spelling = np.empty(MAX_NAME, np.uint8)
+        length = _recall(self.text_slots, self.texts, name, spelling)
+        return spelling[:length].tobytes().decode("ascii", "backslashreplace")
+
+
+@kernel
+def _recall(slots: np.ndarray, texts: np.ndarray, name: int, spelling: np.ndarray) -> int:
+    entry = texts[find(slots, name)]
+    length = entry.length
+    for at in range(length):
+        spelling[at] = entry.text[at]
+    return length if entry.id == name else 0  # checked last, as the reading thread runs ahead
 
 
 @kernel(inline=True)

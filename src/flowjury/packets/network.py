@@ -15,7 +15,7 @@ from flowjury.packets.octets import be16, be32, be64, u8
 _HOP_BY_HOP, _ROUTING, _FRAGMENT_HEADER, _AUTHENTICATION, _DESTINATION = 0, 43, 44, 51, 60
 
 
-@kernel
+@kernel(inline=True)
 def read_ip(
     data: np.ndarray, at: int, end: int, wire_end: int, packet: Record
 ) -> tuple[int, int, int]:

@@ -27,7 +27,7 @@ def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.nd
     count = 0
     for number in range(len(packets)):
         packet = packets[number]
-        at, end, now = np.int64(packet.payload_start), packet.payload_end, packet.time * 1e-9
+        at, end, now = packet.payload_start, packet.payload_end, packet.time * 1e-9
         packet.app = packet.name = 0
         if packet.hints & layout.LATER_FRAGMENT:
             continue

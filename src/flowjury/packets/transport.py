@@ -42,13 +42,13 @@ def flow_key(packet: Record, seed: int) -> int:
     return mix(mix(source, packet.protocol), target)
 
 
-@kernel
+@kernel(inline=True)
 def read_transport(data: np.ndarray, packet: Record, offset: int) -> int:
     """Read the header at the start of the payload, and move the payload past it.
 
     `offset` is a later fragment's place in its datagram. A TCP header may be split over fragments.
     """
-    at, protocol = np.int64(packet.payload_start), packet.protocol
+    at, protocol = packet.payload_start, packet.protocol
     captured = packet.payload_end - at
     packet.src_port = packet.dst_port = packet.flags = packet.sequence = packet.window = 0
     header = 0
@@ -94,7 +94,7 @@ def _icmp(packet: Record, kind: int, code: int) -> None:
 @kernel
 def read_quoted_ports(data: np.ndarray, quoted: Record) -> None:
     """Set the ports of the packet inside an ICMP error, of which only eight bytes are promised."""
-    at = np.int64(quoted.payload_start)
+    at = quoted.payload_start
     quoted.src_port = quoted.dst_port = 0
     if at + 4 > quoted.payload_end:
         return

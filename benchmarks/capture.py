@@ -1,0 +1,134 @@
+"""Speed and memory on generated captures, beside Argus and NFStream.
+
+    python -m benchmarks.capture [speed] [nfstream] [memory] [start] [--folder DIR]
+
+With no part named, all four run. They need GNU time and Debian's argus-server, and `nfstream`
+needs that package in the Python that `--nfstream-python` names. The captures take 2.2 GB in
+`--folder`, and are kept for the next run.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.generate import FLOOD_VICTIM
+from benchmarks.measure import FLOWJURY, Command, Run, Targets, race, run
+
+PACKETS = 15_000_000
+FLOOD_SOURCES = 5_000_000
+PARTS = ("speed", "nfstream", "memory", "start")
+
+_NFSTREAM = """
+import sys, nfstream
+nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0).to_csv(sys.argv[2])
+"""
+
+
+def _generator(kind: str, packets: int) -> Command:
+    return [sys.executable, "-m", "benchmarks.generate", kind, str(packets)]
+
+
+def _capture(folder: Path, kind: str, packets: int) -> Path:
+    path = folder / f"{kind}.pcap"
+    if not path.exists():
+        with path.with_suffix(".part").open("wb") as file:
+            subprocess.run(_generator(kind, packets), stdout=file, check=True)
+        path.with_suffix(".part").rename(path)
+    return path
+
+
+def _show(runs: dict[str, Run]) -> None:
+    for name, done in runs.items():
+        print(f"       {name}: {done.seconds:.2f} s, {done.megabytes:.0f} MB", flush=True)
+
+
+def speed(office: Path, out: Path, targets: Targets) -> None:
+    # Argus appends to its output, so each round starts by removing it.
+    argus = 'rm -f "$1" && exec argus -X -r "$0" -w "$1"'
+    commands: dict[str, Command] = {
+        "flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"],
+        "detect": [FLOWJURY, "detect", office],
+        "Argus": ["sh", "-c", argus, office, out / "argus.out"],
+    }
+    print(run(commands["flows"]).err.strip())  # and warm the caches
+    run(commands["detect"])
+    runs = race(commands, rounds=3)
+    _show(runs)
+    targets.at_least(
+        "flows, times as fast as Argus", runs["Argus"].seconds / runs["flows"].seconds, 2
+    )
+    targets.at_least(
+        "detect, times as fast as Argus", runs["Argus"].seconds / runs["detect"].seconds, 1
+    )
+
+
+def nfstream(office: Path, out: Path, python: str, targets: Targets) -> None:
+    runs = race({"flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"]}, rounds=3)
+    runs["NFStream"] = run([python, "-c", _NFSTREAM, office, out / "nfstream.csv"])
+    _show(runs)
+    ratio = runs["NFStream"].seconds / runs["flows"].seconds
+    targets.at_least("flows, times as fast as NFStream", ratio, 10)
+
+
+def memory(office: Path, flood: Path, out: Path, targets: Targets) -> None:
+    for name, options in {"detect": ["--json"], "flows": ["-o", out / "flows.parquet"]}.items():
+        runs = {
+            "office": run([FLOWJURY, name, office, *options]),
+            "ten times as long": run(
+                [FLOWJURY, name, "-", *options], _generator("office", 10 * PACKETS)
+            ),
+            "flood": run([FLOWJURY, name, flood, *options]),
+        }
+        _show({f"{name}, {what}": done for what, done in runs.items()})
+        targets.at_most(f"{name}, peak MB", max(done.megabytes for done in runs.values()), 1000)
+        growth = runs["ten times as long"].megabytes / runs["office"].megabytes
+        targets.at_most(f"{name}, memory at ten times the length, as a ratio", growth, 1)
+        if name == "detect":
+            print(runs["flood"].err.strip())
+            incidents = [json.loads(line) for line in runs["flood"].out.splitlines()]
+            floods = [
+                i for i in incidents if (i["kind"], i["targets"]) == ("syn_flood", [FLOOD_VICTIM])
+            ]
+            sources = sum(i["source_count"] for i in floods if i["severity"] != "low")
+            targets.at_most(
+                "sources that the flood's alarm is off by", abs(sources - FLOOD_SOURCES), 0
+            )
+
+
+def start(out: Path, targets: Targets) -> None:
+    first, *later = (run([FLOWJURY, "demo"], FLOWJURY_CACHE=str(out / "cache")) for _ in range(4))
+    targets.at_least("first run says that it is compiling", "Compiling" in first.err, 1)
+    targets.at_most("first run, seconds", first.seconds, 40)
+    targets.at_most("later runs, seconds", max(done.seconds for done in later), 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join(PARTS))
+    parser.add_argument("--folder", type=Path, default=Path("build/captures"))
+    parser.add_argument("--nfstream-python", default=sys.executable)
+    arguments, targets = parser.parse_args(), Targets()
+    parts = set(arguments.parts or PARTS)
+    if parts - set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
+        out = Path(scratch)
+        if parts - {"start"}:
+            office = _capture(arguments.folder, "office", PACKETS)
+        if "speed" in parts:
+            speed(office, out, targets)
+        if "nfstream" in parts:
+            nfstream(office, out, arguments.nfstream_python, targets)
+        if "memory" in parts:
+            memory(office, _capture(arguments.folder, "flood", FLOOD_SOURCES), out, targets)
+        if "start" in parts:
+            start(out, targets)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,127 @@
+import pytest
+
+from benchmarks import alarms, detection
+from tests.craft import CLIENT, SERVER, session, write
+from tests.detection.scenes import ATTACKS, HARMLESS, scan, syn_flood
+
+SIGNATURE = """
+[[signature]]
+kind = "telnet"
+flows = 'transport == "tcp" and dst_port in (23, 2323)'
+scope = ["src"]
+[[signature.trigger]]
+when = "not failed and 1 < fwd_payload / 2"
+severity = "high"
+sentence = "{sources} used Telnet in {flows:session}, for {duration}."
+"""
+
+
+def kinds(incidents):
+    return [incident["kind"] for incident in incidents if incident["severity"] != "low"]
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+def test_an_attack_is_one_alarm_of_its_kind(detect, name):
+    kind, packets = ATTACKS[name]
+    assert kinds(detect(packets)) == [kind]
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_a_look_alike_is_no_alarm(detect, name):
+    assert kinds(detect(HARMLESS[name])) == []
+
+
+def test_a_scan_is_counted_from_its_first_probe(detect):
+    (incident,) = detect(scan(range(1, 10_001), gap=0.001, open_ports=[2, 9000]))
+    assert (incident["flows"], incident["port_count"], incident["open_ports"]) == (
+        10_000,
+        10_000,
+        [2, 9000],
+    )
+    assert incident["first_seen"] == "2023-11-14T22:13:20.000000Z"
+    assert (
+        incident["reason"]
+        == f"{CLIENT} probed 10,000 ports on {SERVER} in 10 s. Ports that answered: 2, 9000."
+    )
+
+
+def test_a_flood_from_many_sources_is_one_incident(detect):
+    (incident,) = detect(syn_flood(37_000))
+    assert (incident["source_count"], len(incident["sources"])) == (37_000, 32)
+    assert incident["filter"] == f"tcp and host {SERVER} and port 7777"
+
+
+def test_users_add_signatures(detect, tmp_path):
+    (tmp_path / "own.toml").write_text(SIGNATURE, "utf-8-sig", newline="\r\n")
+    (incident,) = detect(session(0, 40000, 23), "--signatures", tmp_path / "own.toml")
+    assert (incident["kind"], incident["severity"]) == ("telnet", "high")
+    assert incident["reason"] == f"{CLIENT} used Telnet in 1 session, for 0.07 s."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (
+            "fwd_payload",
+            "fwd_paylod",
+            "signature 1 trigger 1 when: no feature is named fwd_paylod; try fwd_payload",
+        ),
+        ("not failed", "__import__('os')", "is not a condition"),
+        ("not failed", "duration", "is not a condition"),
+        ("not failed", "not " * 40 + "failed", "nest at most"),
+        ("not failed", "failed or " * 300 + "failed", "at most 2000 characters"),
+        ("not failed", "(", "cannot read"),
+        ('"tcp"', '"tpc"', "not one of other, tcp"),
+        ("{sources}", "{sources.__class__}", "not a plain fact"),
+        ("scope", "scoop", "scope: Field required"),
+        ("[[signature]]", "[[", "not valid TOML"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_signature_is_one_clear_line(cli, tmp_path, old, new, cause):
+    (tmp_path / "own.toml").write_text(SIGNATURE.replace(old, new))
+    result = cli("detect", write(tmp_path / "in", []), "--signatures", tmp_path / "own.toml")
+    assert (result.status, result.err.count("\n")) == (2, 1)
+    assert cause in result.err
+
+
+@pytest.mark.parametrize("merged", [False, True], ids=["alone", "merged"])
+def test_public_attack_captures(shared, tool, merged):
+    if merged:
+        tool("mergecap")
+    outcomes = list(detection.attacks(shared / "captures", merged))
+    assert len(outcomes) == 23
+    assert [outcome.name for outcome in outcomes if not outcome.right] == []
+
+
+def test_public_benign_captures(shared):
+    outcomes = list(detection.benign(shared / "captures"))
+    assert len(outcomes) == 48
+    assert [outcome.name for outcome in outcomes if not outcome.right] == []
+
+
+@pytest.mark.parametrize("name", alarms.QUIET_LOGS)
+def test_day_long_logs_raise_few_alarms(shared, name):
+    found = alarms.review(shared / "logs/zeek" / name)
+    assert len(found.alarms) <= 5 * found.days
+    assert found.on_benign == 0
+    assert name != "rita_beacon" or alarms.beacon_place(found) == 1
+
+
+@pytest.mark.parametrize("name", alarms.CHANNELS)
+def test_known_command_channels(shared, name):
+    found = alarms.review(shared / "logs/zeek" / name).alarms
+    assert [a.kind for a in found if alarms.between(a, *alarms.CHANNELS[name])] == [
+        "command_channel"
+    ]
+
+
+def test_scans_and_floods_in_logs(shared):
+    scans = alarms.review(shared / "logs/zeek/nmap_scans.conn.log").alarms
+    assert {(a.kind, a.sources) for a in scans} == {
+        (k, ("172.16.1.11",)) for k in ("port_scan", "host_sweep")
+    }
+    found = alarms.review(shared / "logs/zeek/iot23_34-1.conn.log.labeled").alarms
+    floods = {a.targets[0]: a.packets for a in found if a.kind == "syn_flood"}
+    assert floods["123.59.209.185"] == 0
+    assert {"71.61.66.148", "50.50.50.53"} <= floods.keys()
