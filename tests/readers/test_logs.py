@@ -167,6 +167,18 @@ def test_a_label_column_of_the_users_own(saved):
     assert frame["attack"].to_list() == ["normal", "worm"]
 
 
+@pytest.mark.parametrize("log", ["zeek csv", "zeek json", "eve", "argus"])
+def test_a_log_that_is_still_being_written_gives_its_whole_rows(saved, notes, log):
+    assert flows(saved(LOGS[log][:-20])).select(COLUMNS).rows() == FLOWS[:3]
+    assert "is cut off; all before it was read" in notes.text
+
+
+@pytest.mark.parametrize("log", LOGS)
+def test_a_block_may_end_after_any_line(saved, monkeypatch, log):
+    monkeypatch.setattr("flowjury.readers.text.BLOCK_CHARACTERS", 1)
+    assert flows(saved(LOGS[log].rstrip())).select(COLUMNS).rows() == FLOWS
+
+
 def lookup(offset, query, answers):
     return [f"{START + offset}", "D", "10.0.0.1", "10.0.0.9", query, "1", answers]
 
@@ -225,8 +237,10 @@ def test_eve_names_the_targets(saved, dns):
         (zeek_text(changed(ZEEK, **{"id.resp_p": "70000"})), "line 4: .* is not a port"),
         (zeek_text(changed(ZEEK, ts="01/02/2024 10:00")), "line 4: .* with the year first"),
         (zeek_text(changed(ZEEK, orig_pkts="-3")), "line 4: .* is not a count"),
-        (zeek_text(ZEEK) + "1700000009.0\tC9\t10.0", "line 9 has 3 fields where 19"),
-        (LOGS["zeek json"] + '{"ts": 17', "line 5 is not a whole JSON object"),
+        (zeek_text(ZEEK) + "1700000009.0\tC9\t10.0\n", "line 9 has 3 fields where 19"),
+        (LOGS["zeek json"] + '{"ts": 17\n', "line 5 is not a whole JSON object"),
+        (csv(changed(ARGUS, StartTime="45244.93")), "line 2: .* a spreadsheet's day number"),
+        ("# export\n" + LOGS["eve"], "line 1 is not a whole JSON object"),
         (zeek_text(ZEEK[:1]), "holds no flows"),
         (zeek_text(DNS, "dns"), "give conn.log as well"),
         (json_lines(EVE[:1]), "turn on `flow`"),

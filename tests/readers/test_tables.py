@@ -244,7 +244,7 @@ def test_arff(saved):
 )
 def test_bad_arff_rows_are_named(saved, row, cause):
     with pytest.raises(InputError, match=cause):
-        read_table(saved(ARFF + row))
+        read_table(saved(f"{ARFF}{row}\n"))
 
 
 @settings(

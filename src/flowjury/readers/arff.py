@@ -26,7 +26,7 @@ def is_arff(lines: Sequence[str]) -> bool:
 
 def read_arff(source: Source) -> pl.DataFrame:
     rest = blocks(source)
-    first = next(rest)
+    first = next(rest, Block("", 1))
     data = _DATA.search(first.text)
     if not data:
         raise InputError(source.name, "the ARFF header has no @data line")
@@ -81,7 +81,7 @@ def _rows(block: Block, schema: dict[str, pl.DataType], name: str) -> pl.DataFra
         lines = lines.str.replace_all(",", _UNIT, literal=True)
     layout = Layout(_UNIT, ("0",) * len(schema), quote=None)
     positions = {column: position for position, column in enumerate(schema)}
-    cells = split(Block(lines.str.join("\n").item() + "\n", block.line), layout, positions, name)
+    cells = split(block._replace(text=lines.str.join("\n").item() + "\n"), layout, positions, name)
     cells = numbers(cells, [c for c, kind in schema.items() if kind == pl.Float64], ".", name)
     for column, kind in schema.items():
         if kind != pl.Float64:

@@ -12,7 +12,7 @@ from flowjury.readers.delimited import Layout, read_cells
 from flowjury.readers.log import FLOW, NOT_IP, Log, completed, ended, positions, without_ethernet
 from flowjury.readers.protocols import each_distinct, flag_bits, protocol_number, with_ports
 from flowjury.readers.source import Source
-from flowjury.readers.times import instants
+from flowjury.readers.times import instants, refuse_day_numbers
 from flowjury.readers.values import LINE, numbers, words
 
 _COUNTS = {
@@ -67,6 +67,7 @@ def _read(layout: Layout, source: Source, label_column: str | None) -> Iterator[
             pl.when(is_ip).then(pl.col("src", "dst", "src_port", "dst_port"))
         )
         cells = with_ports(numbers(cells, _COUNTS, mark, name), mark, name)
+        refuse_day_numbers(cells, "time", mark, name)
         start = instants(cells, "time", mark, name)
         cells = cells.with_columns(start=start, end=ended(start, cells["dur"]), protocol=protocol)
         yield _flows(_by_side(cells)).with_columns(kind=pl.when(is_ip).then(FLOW).otherwise(NOT_IP))

@@ -11,7 +11,7 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
-from flowjury.readers.text import Block, blocks, key, plural
+from flowjury.readers.text import Block, blocks, key, note_unfinished, plural
 from flowjury.readers.values import LINE, decimal_mark
 
 MOST_COLUMNS = 4096
@@ -30,6 +30,7 @@ class Layout:
     first: the cells of the first row, which is the header if there is one.
     above: the number of lines before that row.
     decimal: the decimal mark, if the head shows one.
+    unset: what stands for a missing value in every column.
     """
 
     separator: str
@@ -37,6 +38,7 @@ class Layout:
     above: int = 0
     decimal: str | None = "."
     quote: str | None = '"'
+    unset: str | None = None
 
     @property
     def keys(self) -> list[str]:
@@ -88,8 +90,7 @@ def read_cells(
     """
     for block in blocks(source, skip=layout.above + layout.has_header, quoted=True):
         if closing:
-            text = re.sub(closing, lambda found: "\n" * found[0].count("\n"), block.text)
-            block = Block(text, block.line)
+            block = block._replace(text=re.sub(closing, "\n", block.text))
         yield split(block, layout, columns, source.name)
 
 
@@ -104,7 +105,9 @@ def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -
         empty = _empty_lines(block, cells[LINE].filter(ragged), layout, name)
         cells = cells.filter(~pl.col(LINE).is_in(empty.implode()))
     wanted = {column: pl.col(str(position)) for column, position in columns.items()}
-    cells = cells.filter(pl.any_horizontal((c != "") & (c != "-") for c in wanted.values()))
+    filled = [(cell != "") & (cell != "-") for cell in wanted.values()]
+    if not cells.select(filled[0].fill_null(False).all()).item():
+        cells = cells.filter(pl.any_horizontal(filled))
     if layout.has_header:
         cells = _without_headers(cells, layout, list(columns.values()))
     return cells.select(LINE, **wanted)
@@ -123,6 +126,7 @@ def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.
             columns=positions,
             separator=separator,
             quote_char=quote,
+            null_values=layout.unset,
             infer_schema=False,
             truncate_ragged_lines=True,
         )
@@ -157,6 +161,9 @@ def _empty_lines(block: Block, numbers: pl.Series, layout: Layout, name: str) ->
     cells = lines.str.count_matches(separator, literal=True) + 1
     used = lines.str.strip_chars_end(f' "{separator}').str.count_matches(separator, literal=True)
     wrong = (~empty & ((cells < width) | (used >= width))).arg_true()
+    if len(wrong) and block.unfinished and cells[0] < width:
+        note_unfinished(block, name)
+        return numbers
     if len(wrong):
         found = plural(cells[wrong[0]], "field")
         raise InputError(name, f"line {numbers[wrong[0]]:,} has {found} where {width} are expected")
@@ -169,6 +176,9 @@ def _without_headers(cells: pl.DataFrame, layout: Layout, positions: list[int]) 
         return text.eq_missing(layout.first[position].lower())
 
     named = [position for position in positions if layout.first[position]]
-    if not named or not cells.select(repeats(named[0]).any()).item():
+    if not named:
+        return cells
+    first = f"(?i){pl.escape_regex(layout.first[named[0]])}"
+    if not cells[str(named[0])].str.contains(first).any():
         return cells
     return cells.filter(~pl.all_horizontal(map(repeats, named[:3])))

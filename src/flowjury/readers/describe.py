@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from flowjury.flows.features import features_in
 from flowjury.packets.capture import is_capture
 from flowjury.packets.pcapng import is_pcapng
 from flowjury.readers.audit import audit
@@ -24,7 +25,12 @@ def describe_table(sources: list[Source], **options: Any) -> dict[str, Any]:
     flows = frame.filter(~pl.col("record").cast(pl.String).is_in(["reply", "other"]))
     times = flows.select(pl.col("start").min().dt.epoch("ns"), pl.col("end").max().dt.epoch("ns"))
     found = audit(replace(table, frame=flows))
-    return found | {"rows": len(frame), "flows": len(flows)} | _span(*times.row(0))
+    # Most context is null by design for flows of other roles.
+    own = features_in("basic", "packet")
+    found["missing"] = {name: count for name, count in found["missing"].items() if name in own}
+    found["constant"] = [name for name in found["constant"] if name in own]
+    counts = {"rows": len(frame), "flows": len(flows)}
+    return {"format": table.format} | counts | _span(*times.row(0)) | found | counts
 
 
 def describe_captures(sources: list[Source]) -> dict[str, Any]:

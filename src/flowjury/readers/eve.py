@@ -53,8 +53,9 @@ def _read(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
     label = label_column or "label"
     for block in blocks(source):
         events = read_objects(block, _SCHEMA | _texts(label), source.name).rename({label: "label"})
-        yield _flows(events.filter(pl.col("event_type") == "flow"), source.name)
-        named = events.filter(pl.col("event_type").is_in(["dns", "tls", "quic", "http"]))
+        kind = pl.col("event_type").str.strip_chars(" .").str.to_lowercase()
+        yield _flows(events.filter(kind == "flow"), source.name)
+        named = events.filter(kind.is_in(["dns", "tls", "quic", "http"]))
         if len(named):
             yield from _names(named, source.name)
 

@@ -15,6 +15,7 @@ from flowjury.readers.jsonlines import first_objects
 from flowjury.readers.log import Log
 from flowjury.readers.source import Source
 from flowjury.readers.text import key, note, plural
+from flowjury.streams import HEAD_BYTES
 
 _CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 _OTHER_FILES = {
@@ -39,6 +40,8 @@ def recognise(source: Source) -> Log | TableFile:
         return TableFile("Parquet", lambda s, _: tables.adopt(parquet.read_parquet(s), s.name))
     refuse_binary(source)
     lines = source.lines
+    if not lines:
+        raise InputError(source.name, f"its first line is longer than {HEAD_BYTES:,} bytes")
     if objects := first_objects(lines):
         found = eve.recognise(objects) or zeek.recognise_objects(objects)
         if found is None:

@@ -7,21 +7,20 @@ from typing import Any
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers.text import Block
+from flowjury.readers.text import Block, note_unfinished
 from flowjury.readers.values import LINE
 
 
 def first_objects(lines: Sequence[str], most: int = 200) -> list[dict[str, Any]]:
-    """The objects that a file starts with, if it starts with one."""
+    """The objects among a file's first lines, if at least half of the lines are objects."""
     filled = [line for line in lines if line.strip()][:most]
-    if not filled or not filled[0].lstrip().startswith("{"):
-        return []
-    return [found for found in map(_object, filled) if found is not None]
+    objects = [found for found in map(_object, filled) if found is not None]
+    return objects if 2 * len(objects) >= len(filled) else []
 
 
 def _object(line: str) -> dict[str, Any] | None:
     try:
-        found = json.loads(line)
+        found = json.loads(line, parse_constant=int)  # NaN is not JSON, and `int` refuses it
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None
@@ -29,6 +28,9 @@ def _object(line: str) -> dict[str, Any] | None:
 
 def read_objects(block: Block, schema: Mapping[str, Any], name: str) -> pl.DataFrame:
     """The named fields of each line that is not blank, with the line's number."""
+    if block.unfinished and block.text.strip() and _object(block.text) is None:
+        note_unfinished(block, name)
+        block = Block("\n", block.line)
     text = block.text.replace("\n\ufeff", "\n").encode()
     lines = pl.read_lines(text).to_series()
     filled = lines.str.strip_chars() != ""

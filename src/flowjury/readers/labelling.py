@@ -93,7 +93,12 @@ def _features(frame: pl.DataFrame, family: Family, name: str) -> tuple[str, ...]
             name,
             f"left out of the features, as identifiers, labels or remarks: {', '.join(unexpected)}",
         )
-    return tuple(column for column in frame.columns if column not in barred)
+    features = frame.drop(barred)
+    for column in features.select(pl.col(pl.String)):
+        values = column.drop_nulls().unique(maintain_order=True)
+        if len(alike := values.filter(values.str.to_lowercase().is_duplicated())):
+            note(name, f"{column.name} has values that differ only in case, such as {alike[0]!r}")
+    return tuple(features.columns)
 
 
 def _barred(column: pl.Series, family: Family) -> bool:

@@ -60,7 +60,12 @@ def same_label(label: str, other: str) -> bool:
 
 def as_text(labels: pl.Series) -> pl.Series:
     """Labels of any type as trimmed text, with 1.0 written as 1."""
-    return labels.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)[.,]0+$", "$1")
+    return (
+        labels.cast(pl.String)
+        .str.normalize("NFC")
+        .str.strip_chars()
+        .str.replace(r"^(-?\d+)[.,]0+$", "$1")
+    )
 
 
 def levels(labels: pl.Series, namer: Namer, name: str) -> pl.DataFrame:

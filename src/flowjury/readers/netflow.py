@@ -3,6 +3,7 @@
 from flowjury.readers import cic, unsw
 from flowjury.readers.family import Family
 from flowjury.readers.labels import Meaning
+from flowjury.readers.text import key
 
 _IDENTIFIERS = """
     IPV4_SRC_ADDR IPV4_DST_ADDR L4_SRC_PORT DNS_QUERY_ID FLOW_START_MILLISECONDS
@@ -22,9 +23,9 @@ _MEASURES = """
 
 def _meaning(label: str) -> Meaning:
     """The sets keep their sources' labels. DoS and DDoS are apart in all but CIC's."""
-    if label.casefold() == "ddos":
+    if key(label) == "ddos":
         return "DDoS", "DDoS"
-    return unsw.NAMER(label) if label.casefold() in ("dos", "backdoors") else cic.meaning(label)
+    return unsw.NAMER(label) if key(label) in ("dos", "backdoors") else cic.meaning(label)
 
 
 NETFLOW = Family(

@@ -10,7 +10,7 @@ from flowjury.readers.delimited import Layout, read_cells
 from flowjury.readers.log import FLOW, ONE_WAY, Log, completed, ended, positions
 from flowjury.readers.protocols import each_distinct, flag_bits, protocol_number
 from flowjury.readers.source import Source
-from flowjury.readers.times import instants
+from flowjury.readers.times import instants, refuse_day_numbers
 from flowjury.readers.values import LINE, numbers
 
 BINARY_MAGIC = (b"\x0c\xa5\x01\x00", b"\x0c\xa5\x02\x00", b"\xa5\x0c\x00\x01", b"\xa5\x0c\x00\x02")
@@ -33,7 +33,8 @@ _FIELDS = {
     "label": "label",
     **_COUNTS,
 }
-_SUMMARY = r'(?im)^"?(?:Summary\b.*\n(?:\W*flows\b.*\n\W*\d.*\n)?|No matching flows.*\n)'
+# Each of a summary's three lines is matched alone. The last holds only whole numbers.
+_SUMMARY = r'(?im)^"?(?:(?:Summary|flows\W+bytes|No matching flows)\b.*|\d[\d\t ",;|]*)\n'
 
 
 def recognise(layout: Layout) -> Log | None:
@@ -50,6 +51,7 @@ def _read(layout: Layout, source: Source, label_column: str | None) -> Iterator[
         protocol = each_distinct(cells["proto"], protocol_number)
         cells = cells.with_columns(_icmp_as_ports(protocol.is_in([ICMP, ICMP6])))
         cells = numbers(cells, [*_COUNTS, "duration", "src_port", "dst_port"], mark, name)
+        refuse_day_numbers(cells, "time", mark, name)
         start = instants(cells, "time", mark, name)
         both_ways = pl.col("bwd_packets") > 0
         flags = flag_bits(pl.col("flags").str.to_uppercase())

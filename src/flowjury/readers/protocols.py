@@ -28,9 +28,9 @@ _APP_SPELLINGS |= dict.fromkeys(["smtp", "imap", "pop3"], "mail")
 
 def each_distinct(text: pl.Series, meaning: Callable[[str], int | None]) -> pl.Series:
     """Apply a function to a column of few distinct values."""
-    distinct = text.unique().drop_nulls()
-    meanings = pl.Series([meaning(value) for value in distinct], dtype=pl.Int32)
-    return text.replace_strict(distinct, meanings, default=None, return_dtype=pl.Int32)
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    meanings = pl.Series(text.name, [meaning(value) for value in distinct], pl.Int32)
+    return meanings.gather(text.cast(pl.Enum(distinct)).to_physical())
 
 
 def protocol_number(name: str) -> int | None:

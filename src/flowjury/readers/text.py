@@ -14,10 +14,14 @@ LONGEST_LINE = 1 << 22
 
 
 class Block(NamedTuple):
-    """Lines that each end in a line feed, and the number of the first."""
+    """Lines that each end in a line feed, and the number of the first.
+
+    unfinished: it is the file's last line, and had no line end. Its writer may still be at work.
+    """
 
     text: str
     line: int
+    unfinished: bool = False
 
 
 def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[Block]:
@@ -31,10 +35,15 @@ def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[B
             text += _rest_of_line(reader, source)
             if quoted and '"' in text and text.count('"') % 2:
                 text += _rest_of_quote(reader, source)
-            if not text.endswith("\n"):
-                text = text[: text.rfind("\n") + 1] if stream.cut_short else text + "\n"
-            yield Block(text, line)
-            line += text.count("\n")
+            last = text[text.rfind("\n") + 1 :]
+            text = text.removesuffix(last)
+            if last and quoted and text.count('"') % 2:  # the last row has several lines
+                text, last = f"{text}{last}\n", ""
+            if text:
+                yield Block(text, line)
+                line += text.count("\n")
+            if last and not stream.cut_short:
+                yield Block(last + "\n", line, unfinished=True)
         if stream.cut_short:
             note(source.name, f"the compressed file is cut short after line {line - 1:,}")
 
@@ -66,6 +75,10 @@ def key(name: str) -> str:
 
 def note(name: str, message: str) -> None:
     logging.getLogger("flowjury").info("%s: %s", name, message)
+
+
+def note_unfinished(block: Block, name: str) -> None:
+    note(name, f"line {block.line:,} is cut off; all before it was read")
 
 
 def plural(count: int, noun: str) -> str:

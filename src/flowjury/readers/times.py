@@ -2,12 +2,14 @@
 
 import polars as pl
 
-from flowjury.readers.values import refuse, to_numbers
+from flowjury.readers.values import LINE, refuse, to_numbers
 
 SECOND = 1_000_000_000
 
 _LAST_SECOND = 9e9  # in 2255, near the end of 64-bit nanoseconds
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]\s*(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?\s*(.*)$"
+_SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
+_FIRST_LINES = 200
 _UTC = r"(?i)^(Z|UTC|GMT)$"
 
 
@@ -23,6 +25,13 @@ def instants(cells: pl.DataFrame, column: str, mark: str | None, name: str) -> p
     why = "is not a time: give seconds since 1970, or a date with the year first (2024-12-31 23:59)"
     refuse(cells, times.is_null(), column, name, why)
     return times
+
+
+def refuse_day_numbers(cells: pl.DataFrame, column: str, mark: str | None, name: str) -> None:
+    """For logs that print dates, which a spreadsheet may have saved as days since 1900."""
+    first = cells.filter(pl.col(LINE) <= _FIRST_LINES).head(1)
+    days = to_numbers(first[column], mark)[0].is_between(*_SPREADSHEET_DAYS)
+    refuse(first, days, column, name, "looks like a spreadsheet's day number: save it as a date")
 
 
 def from_seconds(seconds: pl.Series) -> pl.Series:

@@ -45,8 +45,8 @@ def numbers(
         if mark != "." or column.null_count() > text.null_count():
             column, unread = to_numbers(text, mark)
             refuse(cells, unread, column.name, name, _why_not(text.filter(unread), mark))
-        read.append(column.fill_nan(None))
-    return cells.with_columns(read)
+        read.append(column)
+    return cells.with_columns(read).with_columns(pl.col(columns).fill_nan(None))
 
 
 def to_numbers(text: pl.Series, mark: str | None) -> tuple[pl.Series, pl.Series]:

@@ -58,6 +58,7 @@ _TYPICAL_HISTORY = {
     **{"S1": "ShA", "S2": "ShAF", "S3": "ShAf", "SF": "ShAFf", "RSTO": "ShAR", "RSTR": "ShAr"},
 }
 _TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
+_SPACES = "   "  # IoT-23 joins its last three fields with these
 _FIELDS_LINE = re.compile(r"#fields([^\w\n])(.*)\n", re.IGNORECASE)
 
 
@@ -104,36 +105,38 @@ def meaning(label: str) -> labels.Meaning:
 
 def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
     separator = header[1]
-    names = header[2].replace("   ", separator).rstrip(f"{separator} ").split(separator)
+    names = header[2].replace(_SPACES, separator).rstrip(f"{separator} ").split(separator)
     cells = [cell.strip() for line in lines[:50] for cell in line.split(separator)]
     mark = decimal_mark(cells, separator) or "."
-    return Layout(separator, tuple(names), decimal=mark, quote='"' if separator == "," else None)
+    quote = '"' if separator == "," else None
+    return Layout(separator, tuple(names), decimal=mark, quote=quote, unset="-")
 
 
 def _read_text(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
     """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
-    header = None
+    layout, spaced = None, False
     for block in blocks(source):
         at, line = 0, block.line
         for found in [*_FIELDS_LINE.finditer(block.text), None]:
             text = block.text[at : found.start() if found else None]
-            if header:
-                yield from _section(Block(text, line), header, source, label_column)
+            if layout:
+                text = text.replace(_SPACES, layout.separator) if spaced else text
+                yield from _section(
+                    Block(text, line, block.unfinished), layout, source, label_column
+                )
             elif re.search(r"^\d", text, re.MULTILINE):
                 raise InputError(source.name, "has rows before its #fields line")
             if found:
-                header, at, line = found, found.end(), line + text.count("\n") + 1
+                layout, spaced = _layout(found, source.lines), _SPACES in found[2]
+                at, line = found.end(), line + text.count("\n") + 1
 
 
 def _section(
-    block: Block, header: re.Match[str], source: Source, label_column: str | None
+    block: Block, layout: Layout, source: Source, label_column: str | None
 ) -> Iterator[pl.DataFrame]:
-    layout = _layout(header, source.lines)
     holds = _holds(layout.first)
     if holds == "nothing" or not block.text:
         return
-    if "   " in header[2]:  # IoT-23 joins its last three fields with spaces
-        block = Block(block.text.replace("   ", layout.separator), block.line)
     if holds == "flows":
         columns = positions(layout.first, _CONN, label_column, source.name)
         yield _flows(split(block, layout, columns, source.name), layout.decimal, source.name)
