@@ -83,6 +83,7 @@ def test_select(cli):
         ("train old.csv -o m --select su:0.9", "kept no features"),
         ("train calm.csv -o m", "calm.csv: every labelled row is normal"),
         ("train bare.csv -o m", "bare.csv: no row has a label"),
+        ("train ids.csv -o m --target attack", "the labels take 400 values"),
         ("select old.csv --method rfe:0", "k == 0"),
         ("evaluate new.csv --model old.csv", "old.csv: not a flowjury model"),
     ],
@@ -91,6 +92,9 @@ def test_bad_input_gets_one_line_and_writes_nothing(cli, folder, command, cause)
     (folder / "bad.toml").write_text('learner = "forest"\noptions = { n_estimators = "many" }')
     pl.read_csv("old.csv").with_columns(label=pl.lit("normal")).write_csv("calm.csv")
     pl.read_csv("old.csv").drop("label").write_csv("bare.csv")
+    pl.read_csv("old.csv").with_columns(
+        label=pl.format("a{}", pl.row_index()).replace("a0", "normal")
+    ).write_csv("ids.csv")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = cli(*command.split())
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
@@ -105,3 +109,24 @@ def test_c45_from_the_command_line_gives_wekas_answer(cli, shared):
     assert json.loads(result.out)["correct"] == 18_273
     refused = cli("evaluate", "new.csv", "--model", "m")
     assert refused.status == 2 and "trained on KDD tables" in refused.err
+
+
+def test_a_model_from_one_kind_of_log_scores_another(cli, shared):
+    zeek = shared / "logs/zeek/ctu_sme11.conn.log.labeled"
+    argus = shared / "logs/argus/ctu_labelled_tabs.binetflow"
+    assert cli("train", zeek, "-o", "m", "--learner", "c45").status == 0
+    assert json.loads(cli("evaluate", argus, "--model", "m", "--json").out)["rows"] == 6277
+
+
+def test_captures_are_evaluated_on_the_records_that_detect_scores(cli, shared, folder):
+    scan, log = (
+        shared / "captures/attacks/masscan_tcp.pcap",
+        shared / "logs/zeek/ctu_sme11.conn.log.labeled",
+    )
+    (folder / "s.csv").write_text("dst_port,label\n1-500,probe\n*,normal\n")
+    cli("train", scan, "--labels", "s.csv", "-o", "packets", "--learner", "stump")
+    cli("train", log, "-o", "logs", "--learner", "stump")
+    for model, records in [("packets", 2002), ("logs", 1001)]:
+        result = cli("evaluate", scan, "--labels", "s.csv", "--model", model, "--json")
+        assert json.loads(result.out)["rows"] == records
+    assert "lacks features" in cli("evaluate", log, "--model", "packets").err

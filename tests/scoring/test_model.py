@@ -33,6 +33,7 @@ def test_scores_are_the_same_to_the_bit_in_any_batch_on_any_threads(model):
         pl.col("bytes").cast(pl.UInt16),
         pl.col("bytes").cast(pl.Float32).fill_null(np.nan),
         pl.col("replied").cast(pl.Int8),
+        pl.col("replied").cast(pl.Int8).cast(pl.String).cast(pl.Enum(["1", "0"])),
         pl.col("rate").fill_null(np.inf),
         pl.col("rate").fill_null(-np.inf),
         pl.col("proto").fill_null("never seen"),
@@ -52,6 +53,16 @@ def test_equivalent_columns_score_alike(model, change):
 def test_a_row_of_nulls_gets_probabilities(model, dtype):
     rows = pl.DataFrame({name: pl.Series([None], dtype=dtype) for name in model.features})
     assert model.probabilities(rows).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.Float64], ids=str)
+def test_numbers_match_categories_that_spell_them(dtype):
+    graph = Graph(1)
+    graph.add(KINDS["select"](columns=[0, 0]), INPUT)
+    features = [Feature(name="a", categories=["7", "1"])]
+    model = Model(Manifest(family="table", features=features, classes=["normal", "x"]), graph)
+    codes = model.probabilities(pl.DataFrame({"a": [1, 7, 3, None]}, {"a": dtype}))[:, 0]
+    np.testing.assert_array_equal(codes, [1, 0, np.nan, np.nan])
 
 
 def test_scoring_leaves_the_frame_alone():

@@ -145,3 +145,13 @@ def test_the_seed_alone_decides_the_model(learner, tmp_path):
         return (tmp_path / "m").read_bytes()
 
     assert fitted(1, threads=1) == fitted(1, threads=2) != fitted(2, threads=1)
+
+
+def test_a_table_large_enough_for_threaded_blas_gives_one_model():
+    random = np.random.default_rng(0)
+    rows, labels = random.lognormal(size=(20_000, 38)), random.integers(3, size=20_000)
+    weights = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            weights.append(make_learner("logistic").fit(rows, labels).estimator_.coef_)
+    np.testing.assert_array_equal(*weights)

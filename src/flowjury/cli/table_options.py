@@ -15,9 +15,7 @@ class Level(enum.StrEnum):
 
 Tables = Annotated[
     list[Path],
-    typer.Argument(
-        metavar="TABLE...", help="Labelled tables, logs or captures: files, folders or -."
-    ),
+    typer.Argument(metavar="TABLE", help="Labelled tables, logs or captures: files, folders or -."),
 ]
 Target = Annotated[
     Level, typer.Option(help="Learn normal against attack, each attack's category, or its name.")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from flowjury.cli import table_options as options
+from flowjury.errors import InputError
 
 
 def train(
@@ -41,6 +42,8 @@ def train(
     from flowjury.training.spec import read_spec
 
     spec = read_spec(learner, select, balance)
+    if output.is_dir():
+        raise InputError(output, "cannot be written: it is a folder")
     inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
     # Opened first, so that a path that cannot be written is refused before a long fit.
     with replacing(output, inputs) as scratch:

@@ -1,6 +1,7 @@
 """Scoring a frozen model against a table's labels."""
 
 import logging
+from dataclasses import replace
 
 import polars as pl
 
@@ -19,7 +20,7 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
     """
     model.check(table.family, table.features, source)
     target = model.manifest.target
-    rows = labelled_rows(table, target, source)
+    rows = labelled_rows(_as_detect_scores(table, model), target, source)
     if set(table.hashes) & set(model.manifest.training.hashes):
         log.info("The model was trained on this data, so these figures flatter it.")
     labels = rows[target].cast(pl.String).replace(NORMAL, model.normal_class)
@@ -30,3 +31,14 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
     truth = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
     predicted, scores = model.verdicts(rows)
     return measure(truth, predicted, scores, names, names.index(model.normal_class))
+
+
+def _as_detect_scores(table: Table, model: Model) -> Table:
+    """A model that has seen only finished flows is asked only about those."""
+    if not table.partial_records:
+        return table
+    if model.partial_records:
+        log.info("A flow counts once for each time it is scored: as it opens, grows and closes.")
+        return table
+    still_open = pl.col("record").cast(pl.String).is_in(["open", "update"])
+    return replace(table, frame=table.frame.remove(still_open))

@@ -52,7 +52,7 @@ class Bagging(Composite):
         ):
             for member in pool.map(lambda seed: self._fit_member(table, target, seed), seeds):
                 members.append(member)
-                task.done += 1
+                task.advance()
         self.estimators_ = members
         return self
 

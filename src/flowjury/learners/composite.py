@@ -50,16 +50,18 @@ def member_probabilities(member: Any, rows: Any, classes: int) -> np.ndarray:
     return probabilities
 
 
-def fit_weighted(learner: Any, rows: Any, target: np.ndarray, weights: np.ndarray) -> Any:
+def fit_weighted(
+    learner: Any, rows: Any, target: np.ndarray, weights: np.ndarray, **more: Any
+) -> Any:
     """Fit with weights. A learner that takes none gets each row in proportion to its weight."""
     if (weights == 1).all():
-        return learner.fit(rows, target)
+        return learner.fit(rows, target, **more)
     if has_fit_parameter(learner, "sample_weight"):
-        return learner.fit(rows, target, sample_weight=weights)
+        return learner.fit(rows, target, sample_weight=weights, **more)
     if (weights != weights.round()).any():
         weights = np.diff((weights / weights.mean()).cumsum().round(), prepend=0)
     drawn = np.repeat(np.arange(len(target)), weights.astype(np.intp))
-    return learner.fit(rows[drawn], target[drawn])
+    return learner.fit(rows[drawn], target[drawn], **more)
 
 
 @functools.cache

@@ -39,7 +39,7 @@ def held_out_probabilities(
             for index, learner in enumerate(learners):
                 fitted = clone(learner).fit(training, target[~held])
                 result[index, held] = member_probabilities(fitted, test, classes)
-                task.done += 1
+                task.advance()
     return result
 
 
@@ -48,5 +48,5 @@ def fit_each(learners: list[Any], table: Encoded, target: np.ndarray) -> list[An
     with progress.task("members", len(learners)) as task:
         for learner in learners:
             fitted.append(clone(learner).fit(table, target))
-            task.done += 1
+            task.advance()
     return fitted

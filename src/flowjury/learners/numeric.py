@@ -62,12 +62,12 @@ class Numeric(Composite):
         self.n_numeric_ = int((self.encoder_.codes < 0).sum())
         rows = self.encoder_.apply([table.values])
         self.transformers_ = self._transformers() if self.n_numeric_ else []
-        for transformer in self.transformers_:
-            numbers = rows[:, : self.n_numeric_]
-            weighted = {"sample_weight": weights} if type(transformer) is StandardScaler else {}
-            numbers[:] = transformer.fit(numbers, **weighted).transform(numbers)
         learner = clone(self.estimator) if np.ptp(target) else DummyClassifier()
         with repeatable_sums():
+            for transformer in self.transformers_:
+                numbers = rows[:, : self.n_numeric_]
+                weighted = {"sample_weight": weights} if type(transformer) is StandardScaler else {}
+                numbers[:] = transformer.fit(numbers, **weighted).transform(numbers)
             self.estimator_ = _fit_with_progress(learner, rows, target, weights)
         return self
 
@@ -95,9 +95,18 @@ class Numeric(Composite):
 def _fit_with_progress(
     learner: Any, rows: np.ndarray, target: np.ndarray, weights: np.ndarray
 ) -> Any:
-    if not isinstance(learner, RandomForestClassifier | ExtraTreesClassifier):
-        with progress.task(type(learner).__name__):
-            return fit_weighted(learner, rows, target, weights)
+    if isinstance(learner, RandomForestClassifier | ExtraTreesClassifier):
+        return _grow_forest(learner, rows, target, weights)
+    if type(learner).__module__.startswith("lightgbm."):
+        with progress.task("rounds", learner.n_estimators) as task:
+            return fit_weighted(
+                learner, rows, target, weights, callbacks=[lambda _: task.advance()]
+            )
+    with progress.task(type(learner).__name__):
+        return fit_weighted(learner, rows, target, weights)
+
+
+def _grow_forest(learner: Any, rows: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Any:
     total = learner.n_estimators
     staged = isinstance(total, int) and learner.class_weight is None and not learner.oob_score
     rows = np.asfortranarray(rows, np.float32)

@@ -17,6 +17,9 @@ class Task:
     total: int | None
     done: int = 0
 
+    def advance(self) -> None:
+        self.done += 1
+
     def __str__(self) -> str:
         return self.name if self.total is None else f"{self.name} {self.done}/{self.total}"
 
@@ -46,4 +49,7 @@ def _report(finished: threading.Event) -> None:
     while not finished.wait(max(INTERVAL, (time.monotonic() - start) / 10)):
         with _lock:
             tasks = ", ".join(map(str, _running[:_DEPTH]))
-        logging.getLogger("flowjury").info(f"Fitting, {time.monotonic() - start:.0f} s: {tasks}")
+        if tasks:
+            logging.getLogger("flowjury").info(
+                f"Fitting, {time.monotonic() - start:.0f} s: {tasks}"
+            )

@@ -104,9 +104,11 @@ def _numbers(column: pl.Series, feature: Feature) -> pl.Series:
         return _codes(column, feature.categories)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column
-    if column.null_count() < len(column):
+    # An ARFF file declares a flag as the categories "0" and "1".
+    numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
+    if numbers.null_count() > column.null_count():
         raise InputError(f"column {feature.name}", "holds text, but the model learned on numbers")
-    return column.cast(pl.Null, strict=False)
+    return numbers
 
 
 def _codes(column: pl.Series, categories: tuple[str, ...]) -> pl.Series:
@@ -114,4 +116,7 @@ def _codes(column: pl.Series, categories: tuple[str, ...]) -> pl.Series:
     if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories):
         codes = column.dtype.categories.cast(known, strict=False).to_physical()
         return codes.gather(column.to_physical()).alias(column.name)
-    return column.cast(pl.String).cast(known, strict=False).to_physical()
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        text = text.zip_with(text.is_in(categories), text.str.strip_suffix(".0"))
+    return text.cast(known, strict=False).to_physical()

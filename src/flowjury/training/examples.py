@@ -8,6 +8,8 @@ import polars.selectors as cs
 from flowjury.errors import InputError
 from flowjury.readers.table import Table
 
+MAX_CLASSES = 250
+
 log = logging.getLogger("flowjury")
 
 
@@ -33,6 +35,9 @@ def examples(
     labels = rows[target].cast(pl.String)
     if labels.n_unique() < 2:
         raise InputError(source, f"every labelled row is {labels[0]}: learning needs two classes")
+    if labels.n_unique() > MAX_CLASSES:
+        cause = f"the labels take {labels.n_unique():,} values, and the limit is {MAX_CLASSES}"
+        raise InputError(source, f"{cause}: check --label-column, or use --target binary")
     features = rows.select(cs.by_name(table.features))
     features = features.with_columns(pl.when(cs.float().is_finite()).then(cs.float()).name.keep())
     present = [column for column in features if column.null_count() < len(column)]
