@@ -69,12 +69,12 @@ def pings(count, gap, payload):
     return [(n * gap, icmp(*end, load, seq=n)) for n, load in enumerate(loads) for end in ends]
 
 
-def held(connections, reply, port=8123, dst=SERVER, times=range(0, 40, 10)):
+def held(connections, reply, port=8123, dst=SERVER, times=range(0, 40, 10), data=b"X-a: b", step=1):
     packets = []
     for sport in range(30000, 30000 + connections):
         packets += session(0, sport, port, [], dst=dst)[:3]
         for time in times:
-            packets.append((time + 1, tcp(CLIENT, sport, dst, port, "PA", b"X-a: b\r\n")))
+            packets.append((time + 1, tcp(CLIENT, sport, dst, port, "PA", data, 9 + step * time)))
             packets.append((time + 1.1, tcp(dst, port, CLIENT, sport, "A", reply)))
     return packets
 
@@ -83,6 +83,11 @@ def reflection(port, sources=30):
     return [
         (n / 1000, udp(spoofed(n % sources), port, SERVER, 4000, bytes(400))) for n in range(400)
     ]
+
+
+def random_datagrams(count):
+    port = random.Random(0).randrange
+    return [(n / 1e4, udp(spoofed(n), port(65536), SERVER, 4000, bytes(500))) for n in range(count)]
 
 
 def retries(count, gap, port):
@@ -111,6 +116,9 @@ ATTACKS = {
     "NTP reflection": ("reflection_ddos", reflection(123)),
     "memcached reflection": ("reflection_ddos", reflection(11211)),
     "slow headers": ("slow_http", held(20, b"")),
+    "slow body, a byte at a time": ("slow_http", held(20, b"", data=b"a")),
+    "UDP from random ports": ("udp_flood", random_datagrams(20_000)),
+    "a scan with decoys": ("port_scan", [p for n in range(6) for p in scan(src=f"10.3.3.{n + 1}")]),
     "SSH guessing": ("password_guessing", sessions(10, 3, SSH_FAILURE)),
     "SSH guessing over ten hours": (
         "password_guessing",
@@ -143,6 +151,7 @@ HARMLESS = {
     "challenge then welcome": sessions(
         30, 1, [b"GET /", b"HTTP/1.1 401 No", b"GET /", b"HTTP/1.1 200 OK"]
     )[: 25 * 10],
+    "keep-alives": held(40, b"", data=b"a", step=0),
     "a connection pool": held(40, b"ok"),
     "an updater": sessions(90, 900, telemetry, 443, dst=OUTSIDE),
     "a content network": lookups(encoded(100, 12)),

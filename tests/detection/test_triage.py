@@ -75,6 +75,13 @@ def test_guessing_from_many_outsiders_is_one_incident(detect):
     assert incident["source_count"] >= 30
 
 
+def test_sources_that_act_together_are_one_incident(detect):
+    later = scan(src="10.3.3.9", start=500)
+    crowd, alone = detect(ATTACKS["a scan with decoys"][1] + later)
+    assert crowd["sources"] == [f"10.3.3.{n}" for n in range(1, 7)]
+    assert (crowd["flows"], crowd["port_count"], alone["sources"]) == (120, 20, ["10.3.3.9"])
+
+
 def test_a_long_session_after_guessing_raises_it(detect):
     guesses = sessions(10, 3, SSH_FAILURE, start=1000)
     talk = SSH_FAILURE + [bytes(40)] * 200

@@ -1,5 +1,7 @@
 """The records of the ledger, and how one flow record adds to an incident."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from flowjury.kernel import Record, kernel
@@ -63,6 +65,12 @@ INCIDENT = np.dtype(
 )
 
 _FLOW, _SOURCE, _TARGET, _PORT, _OPEN_PORT, _LIVE_TARGET = range(6)
+
+
+class Entry(NamedTuple):
+    record: np.void  # an INCIDENT
+    quoted: dict[str, float]  # the features that its sentence may name
+    serials: tuple[int, ...]  # of the ledger's incidents that it stands for
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from flowjury.detection import fusion
 from flowjury.detection.allow import AllowRule, first_fitting
 from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, Rule
-from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT
+from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, Entry
 from flowjury.detection.sentences import FACTS, fields_of
 from flowjury.flows.batch import Flows
 from flowjury.flows.meter import MAX_FLOWS
@@ -119,18 +119,22 @@ class Ledger:
         ids = ids[ids != 0].tolist()
         self.names = {key: self.names.get(key) or flows.spell(key) for key in ids}
 
-    def entries(self) -> list[tuple[np.void, dict[str, float]]]:
-        """Each incident's record, and the features that its sentence quotes."""
+    def entries(self) -> list[Entry]:
         incidents, values = self._books.incidents, self._books.values
         return [
-            (incidents[row], dict(zip(self.quoted, values[row].tolist(), strict=True)))
+            Entry(
+                incidents[row],
+                dict(zip(self.quoted, values[row].tolist(), strict=True)),
+                (int(incidents[row]["serial"]),),
+            )
             for row in np.flatnonzero(incidents["serial"][: self._books.counters[0]["serial"]])
         ]
 
-    def flow_ids(self, serial: int) -> np.ndarray:
-        """The flows of one incident, sorted. Needs `trace`."""
+    def flow_ids(self, serials: Sequence[int]) -> np.ndarray:
+        """The flows of some incidents, sorted. Needs `trace`."""
         assert self._claims is not None
-        return np.unique(np.concatenate([ids[ids[:, 0] == serial, 1] for ids in self._claims]))
+        ids = [claims[np.isin(claims[:, 0], serials), 1] for claims in self._claims]
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *ids]))
 
 
 def _packed(rule: Rule) -> tuple:

@@ -80,7 +80,10 @@ def _add_data(flow: Record, side: Record, packet: Record, forward: bool) -> None
         flow.forward_turn, flow.turn_start, flow.run_packets = forward, time, 0
     if gap > PAUSE or not flow.run_packets:
         flow.run_start, flow.run_packets, flow.run_bytes = time, 0, 0
-    if packet.payload > 1:  # a keep-alive probe may carry one byte
+    ahead = (packet.sequence + packet.payload - side.data_sequence) & 0xFFFFFFFF
+    # Keep-alives and retransmissions say nothing new.
+    if packet.protocol != TCP or side.data_packets == 1 or 0 < ahead < 1 << 31:
+        side.data_sequence = packet.sequence + packet.payload
         side.monologue = max(side.monologue, (time - flow.turn_start) * 1e-9)
     flow.run_packets += 1
     flow.run_bytes += packet.payload

@@ -96,7 +96,7 @@ class Context:
 
     def _reserve(self, slots: int) -> None:
         if slots > len(self._kept):
-            self._kept.resize((1 << (slots - 1).bit_length(), len(self._names)), refcheck=False)
+            self._kept.resize((slots + 4096, len(self._names)), refcheck=False)
 
 
 @kernel(checked=False)  # `kept` has just been made large enough for every slot

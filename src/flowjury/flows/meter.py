@@ -12,7 +12,7 @@ from flowjury.kernel import Record, kernel, prefetch
 from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, RST, SYN
 
-MAX_FLOWS = 1 << 18
+MAX_FLOWS = 200_000
 BATCH_RECORDS = 1 << 14
 BUSY_PACKETS = 500  # so many unreported packets bring the next update forward
 

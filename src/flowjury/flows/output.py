@@ -11,7 +11,7 @@ from polars.io.plugins import register_io_source
 
 from flowjury.errors import InputError
 
-ROW_GROUP = 1 << 15
+ROW_GROUP = 1 << 16  # Polars keeps about 1 MB for each until the file ends
 
 Writer = Callable[[Iterator[pl.DataFrame], pl.Schema, BinaryIO], None]
 

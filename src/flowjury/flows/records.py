@@ -40,6 +40,7 @@ SIDE = np.dtype(
         ("zero_windows", "i4"),
         ("first_window", "i4"),
         ("first_sequence", "i4"),
+        ("data_sequence", "i4"),  # where its latest data ended
         ("monologue", "f4"),  # the longest run of data with none in return, in seconds
         ("seen", "i2"),
         ("header_min", "i2"),

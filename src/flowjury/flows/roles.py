@@ -56,7 +56,9 @@ def _probe(f: Any) -> np.ndarray:
 def _reflected(f: Any) -> np.ndarray:
     tcp = (f["state"] == records.BACKSCATTER) & f["empty"]
     udp = f["udp"] & f["failed"] & ~f["empty"] & ~(f["dns_queries"] > 0)
-    return f["unicast"] & (tcp | (udp & (f["from_service"] | (f["fragments"] > 0))))
+    return f["unicast"] & (
+        tcp | (udp & (f["from_service"] | f["reply_first"] | (f["fragments"] > 0)))
+    )
 
 
 def _login(f: Any) -> np.ndarray:
@@ -74,7 +76,9 @@ def _stalling(f: Any) -> np.ndarray:
     unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] == 0)
     trickle = ((monologue >= 4) | (unheard & ~f["empty"])) & (f["fwd_payload"] < 20_000)
     blocked = (f["fwd_zero_windows"] >= 2) & (f["duration"] >= 4) & (f["bwd_payload"] < 100_000)
-    return f["tcp"] & ~f["failed"] & (f["bwd_packets"] > 0) & (trickle | blocked)
+    # With only the client's side in view, every session looks like a monologue.
+    scraps = (f["app"] == layout.HTTP) & (f["fwd_payload"] < 150 * f["fwd_data_packets"])
+    return f["tcp"] & ~f["failed"] & ((f["bwd_packets"] > 0) | scraps) & (trickle | blocked)
 
 
 def _role(name: str, meaning: str, derived: Formula) -> Feature:

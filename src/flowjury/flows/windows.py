@@ -95,7 +95,9 @@ _ALL_FLOWS = Stage(
             (
                 Sum("pair_flows_1m", "Flows from the source to the target."),
                 Sum("pair_accepts_1h", "Those that the target accepted.", lambda f: f["accepted"]),
-                *_sums("pair_ports", "1m 1h", "Distinct ports among them.", distinct=CHANNEL),
+                *_sums(
+                    "pair_ports", "1m 1h", "Distinct ports that it tried there.", distinct=CHANNEL
+                ),
             ),
             1 << 19,
         ),
@@ -180,12 +182,13 @@ _ONE_WAY = Stage(
         Group(
             SERVICE,
             (
-                Sum(
-                    "service_unheard_flows_10s",
+                *_sums(
+                    "service_unheard_flows",
+                    "2s 10s 1m",
                     "Failed flows to the service.",
-                    lambda f: f["opens"],
+                    weight=lambda f: f["opens"],
                 ),
-                *_packets("service_unheard_packets", "2s 10s 1m", "Packets sent in them."),
+                *_packets("service_unheard_packets", "10s", "Packets sent in them."),
             ),
         ),
         Group(
@@ -278,7 +281,7 @@ _ICMP = Stage(
             (
                 *_packets(
                     "target_icmp_packets",
-                    "10s",
+                    "2s 10s",
                     "ICMP packets to the target, less errors about its own flows.",
                 ),
             ),
@@ -314,7 +317,7 @@ _LOGINS = Stage(
             (
                 *_sums(
                     "logins",
-                    "10m 1d",
+                    "1m 10m 1d",
                     "Distinct `login` flows on the channel.",
                     weight=lambda f: f["login"],
                     distinct=("flow_id",),

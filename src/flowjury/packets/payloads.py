@@ -8,12 +8,12 @@ from flowjury.packets.apps import recognise
 from flowjury.packets.hosts import http_host, server_name
 from flowjury.packets.layout import LOOKUP, TCP, UDP
 from flowjury.packets.names import NameBook, address_key, remember
-from flowjury.packets.octets import be16, u8, word
+from flowjury.packets.octets import be16, be32, u8, word
 from flowjury.slots import find, mix
 
 _PING_STAMP = 16  # ping keeps a time in up to this many bytes, then filler
 _ECHO_BYTES = 256  # of an echo's payload are read
-_RESPONSE = word(b"HT")
+_HTTP = word(b"HTTP")
 
 
 def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameBook) -> np.ndarray:
@@ -44,13 +44,15 @@ def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.nd
             if _read_dns(chunk, message, packet, book, lookups[count]):
                 packet.lookup, lookups[count].packet = count, number
                 count += 1
+        elif packet.protocol == UDP and be32(chunk, at) == _HTTP:  # an answer in SSDP
+            packet.hints |= layout.REPLY
         elif packet.protocol == TCP:
             packet.app, hints = recognise(chunk, at, end)
             packet.hints |= hints
             length = 0
             if packet.app == layout.TLS and u8(chunk, at) == 0x16:
                 length = server_name(chunk, at, end, book.spelling)
-            elif packet.app == layout.HTTP and be16(chunk, at) != _RESPONSE:
+            elif packet.app == layout.HTTP and be32(chunk, at) != _HTTP:
                 length = http_host(chunk, at, end, book.spelling)
             if length:
                 packet.name = remember(book, 0, length, now)
