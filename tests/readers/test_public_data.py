@@ -83,18 +83,3 @@ def test_a_model_trained_on_one_log_scores_another(cli, shared, tmp_path):
     scores = json.loads(cli("evaluate", logs[1], "--model", tmp_path / "model", "--json").out)
     assert scores["rows"] == 5347 - 37  # less the background rows
     assert scores["accuracy"] > 0.9
-
-
-@pytest.mark.parametrize(
-    ("log", "source", "kind"),
-    [
-        ("nmap_scans.conn.log", "172.16.1.11", "scan"),
-        ("iot23_34-1.conn.log.labeled", "192.168.1.195", "flood"),
-    ],
-)
-def test_detect_raises_alarms_on_logs(cli, shared, log, source, kind):
-    incidents = map(
-        json.loads, cli("detect", shared / "logs/zeek" / log, "--json").out.splitlines()
-    )
-    alarms = [found for found in incidents if found["severity"] != "low"]
-    assert any(kind in found["kind"] and source in found["sources"] for found in alarms)

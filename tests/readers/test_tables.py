@@ -113,6 +113,12 @@ def test_identifiers_in_any_table_are_not_features(saved, notes):
     assert "id, peer, seen" in notes.text
 
 
+def test_a_table_of_attacks_alone_is_read_with_a_note(saved, notes):
+    table = read_table(saved("size,label\n5,scan\n6,worm\n"), normal_label="ok")
+    assert table.frame["attack"].to_list() == ["scan", "worm"]
+    assert "no row is labelled 'ok'" in notes.text
+
+
 def test_the_normal_label_overrides_the_usual_one(saved):
     table = read_table(saved("size,label\n5,0\n6,1.0\n7,\n"), normal_label="1")
     assert table.frame["binary"].to_list() == ["attack", "normal", None]
@@ -149,7 +155,7 @@ def test_numbers_follow_the_rest_of_the_file(saved, cell, other, value):
         ("", {}, "is empty"),
         ("a,b\n1,2\n".encode("utf-16"), {}, "UTF-8"),
         ("a,label\n1,x\n2,y\n", {}, "--normal-label: it has x, y"),
-        ("a,label\n1,x\n", {"normal_label": "z"}, "no row is labelled 'z'"),
+        ("a,label\n1,benign\n", {"normal_label": "z"}, "no row is labelled 'z'"),
         ("a,b\n1,x\n", {"normal_label": "x"}, "--label-column"),
         ("a,b\n1,x\n", {"label_column": "c"}, "has no column 'c'"),
         (b"PAR1 and nothing else", {}, "damaged Parquet"),

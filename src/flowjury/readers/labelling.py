@@ -73,8 +73,11 @@ def _levels(columns: pl.DataFrame, family: Family, normal: str | None, name: str
     found = levels["binary"].drop_nulls()
     seen = ", ".join(text.drop_nulls().unique(maintain_order=True).head(6))
     if normal is not None and NORMAL not in found:
-        raise InputError(name, f"no row is labelled {normal!r}; {text.name} holds {seen}")
-    if not family.labels and len(found) and NORMAL not in found:
+        cause = f"no row is labelled {normal!r}; {text.name} holds {seen}"
+        if NORMAL in labels.levels(text, family.namer, name)["binary"]:
+            raise InputError(name, cause)
+        note(name, f"{cause}, which all count as attacks")
+    elif not family.labels and len(found) and NORMAL not in found:
         raise InputError(name, f"say which label is normal with --normal-label: it has {seen}")
     if texts.width > 1:
         coarse = labels.levels(texts[:, -1], labels.plain, name)["binary"]
