@@ -81,6 +81,7 @@ def test_the_three_cic_headers_join_under_one(saved):
         (b"Infilteration", ("attack", "Infiltration", "Infiltration")),
         (b"Cryptomining", ("attack", "Cryptomining", "Cryptomining")),
         (b"Botnet - Attempted", NORMAL),
+        ("\uff22enign".encode(), NORMAL),
         (b"NeedManualLabel", (None, None, None)),
     ],
 )
