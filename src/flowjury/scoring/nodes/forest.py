@@ -46,7 +46,7 @@ class _Trees(NamedTuple):
     offset: np.ndarray  # of the staged column
     threshold: np.ndarray  # a leaf's is infinite
     leaf: np.ndarray
-    answers: np.ndarray  # [output, answer]
+    answers: np.ndarray
 
 
 class _Scratch(NamedTuple):
@@ -85,17 +85,15 @@ class Forest(Node):
     def apply(self, inputs: list[np.ndarray]) -> np.ndarray:
         (rows,) = inputs
         stages, trees = self._compiled
-        result = np.empty((len(rows), self.outputs))
+        sums = np.zeros((len(rows), self.outputs))
         staged = np.zeros(max(1, len(stages)) * _STRIDE, self.precision)
         nodes, *walkers = np.empty((3, _BLOCK), np.uint32)
         scratch = _Scratch(np.empty(_SPARSEST, _CROWD), *walkers)
         for start in range(0, len(rows), _BLOCK):
             block = rows[start : start + _BLOCK]
-            sums = np.zeros((self.outputs, len(block)))
             _stage(block, stages, float(np.finfo(self.precision).max), staged)
-            _score_block(trees, staged, scratch, nodes[: len(block)], sums)
-            result[start : start + _BLOCK] = sums.T
-        return result
+            _score_block(trees, staged, scratch, nodes[: len(block)], sums[start:])
+        return sums
 
     @functools.cached_property
     def _compiled(self) -> tuple[np.ndarray, _Trees]:
@@ -114,7 +112,7 @@ class Forest(Node):
             offset=offset,
             threshold=np.where(inner, _rounded_down(self.threshold, self.precision), np.inf),
             leaf=self.leaf.astype(np.uint32),
-            answers=self.answers.T.copy(),
+            answers=self.answers,
         )
 
 
@@ -192,6 +190,23 @@ def _walk(trees: _Trees, staged: np.ndarray, scratch: _Scratch, nodes: np.ndarra
 
 
 @kernel(checked=False)
+def _add_answers(
+    answers: np.ndarray, chosen: np.ndarray, first: np.uint64, sums: np.ndarray
+) -> None:
+    """Four outputs a pass, then one: loops of a fixed length, which read few cache lines."""
+    width = answers.shape[1]
+    for start in range(0, width - 3, 4):
+        for row in range(len(chosen)):
+            for offset in range(4):
+                output = np.uint64(start + offset)
+                sums[row, first + output] += answers[chosen[row], output]
+    for last in range(width - width % 4, width):
+        output = np.uint64(last)
+        for row in range(len(chosen)):
+            sums[row, first + output] += answers[chosen[row], output]
+
+
+@kernel(checked=False)
 def _score_block(
     trees: _Trees, staged: np.ndarray, scratch: _Scratch, nodes: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -200,7 +215,4 @@ def _score_block(
         _walk(trees, staged, scratch, nodes)
         for row in range(len(nodes)):
             nodes[row] = trees.leaf[nodes[row]]
-        for output in range(len(trees.answers)):
-            answers, totals = trees.answers[output], sums[trees.first_output[tree] + output]
-            for row in range(len(nodes)):
-                totals[row] += answers[nodes[row]]
+        _add_answers(trees.answers, nodes, np.uint64(trees.first_output[tree]), sums)
