@@ -12,6 +12,7 @@ from flowjury.scoring.kmeans import first_centres, kmeans, nearest
 _MOST_CLUSTERS = 8
 _FEWEST_POINTS = 3  # for each cluster, on average; fewer say nothing about its radius
 _RADII_APART = 4.0
+_STRAYS = 4  # up to this many points are no group unless they are very far out
 _STARTS = 4
 _BINS, _WINDOW = 16, 4  # from one centre to the other, and in one count of the density
 _THINNING = 0.25  # the highest density in a valley, as a share of the lower peak
@@ -70,9 +71,18 @@ def _islands(points: np.ndarray) -> list[np.ndarray]:
         radius = np.sqrt(nearest(points, centres)[1].max())
         apart = _length(centres[:, None] - centres) > _RADII_APART * radius
         alone = np.flatnonzero(apart.sum(axis=1) == max(len(centres) - 1, 1))
-        if len(alone):
-            return [clusters == cluster for cluster in alone]
+        if sides := [clusters == c for c in alone if not _in_tail(points, clusters == c)]:
+            return sides
     return []
+
+
+def _in_tail(points: np.ndarray, side: np.ndarray) -> bool:
+    """Whether these are a few points at the edge of the others, where gaps are usual."""
+    if side.sum() > _STRAYS:
+        return False
+    middle = points[~side].mean(axis=0)
+    reach = _length(points[~side] - middle).max()
+    return bool(_length(points[side].mean(axis=0) - middle) <= _RADII_APART * reach)
 
 
 def _valleys(points: np.ndarray) -> list[np.ndarray]:
