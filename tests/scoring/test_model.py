@@ -75,7 +75,7 @@ def test_scoring_leaves_the_frame_alone():
 
 
 @pytest.mark.parametrize(
-    ("threshold", "expected"), [(0.5, [1, 1, 0, 0]), (0.25, [0, 2, 0, 0]), (0.9, [1, 1, 0, 0])]
+    ("threshold", "expected"), [(0.5, [1, 1, 0, 0]), (0.25, [1, 2, 0, 0]), (0.9, [1, 1, 0, 0])]
 )
 def test_verdicts_follow_the_threshold(threshold, expected):
     graph = Graph(3)

@@ -105,7 +105,7 @@ def test_a_bad_document_is_refused(path, edit, cause):
         (DOCUMENT, b"\xff", "damaged"),
         (DOCUMENT, b" " * (1 << 24) + b"{}", "too large"),
         (ARRAY, None, "is missing"),
-        (ARRAY, npy(np.array([print], dtype=object)), "not float64 or int32"),
+        (ARRAY, npy(np.array([print], dtype=object)), "not float64, float32 or int32"),
         (ARRAY, npy(np.zeros(3, "i4")).replace(b"(3,), }         ", b"(9999999999,), }"), "shape"),
         (ARRAY, npy(np.zeros(3, "i4")).replace(b"(3,)", b"((3,"), "not a version 1.0"),
     ],

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from flowjury.errors import InputError
+
 
 class Level(enum.StrEnum):
     binary = "binary"
@@ -17,6 +19,7 @@ Tables = Annotated[
     list[Path],
     typer.Argument(metavar="TABLE", help="Labelled tables, logs or captures: files, folders or -."),
 ]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 Target = Annotated[
     Level, typer.Option(help="Learn normal against attack, each attack's category, or its name.")
 ]
@@ -32,6 +35,11 @@ Schedule = Annotated[
     typer.Option("--labels", metavar="SCHEDULE.csv", help="Label captures and logs from this."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def refuse_folder(output: Path) -> None:
+    if output.is_dir():
+        raise InputError(output, "cannot be written: it is a folder")
 
 
 def name_inputs(paths: list[Path]) -> str:

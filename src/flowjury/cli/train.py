@@ -7,12 +7,11 @@ from typing import Annotated, Literal
 import typer
 
 from flowjury.cli import table_options as options
-from flowjury.errors import InputError
 
 
 def train(
     tables: options.Tables,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: options.Output,
     learner: Annotated[
         str,
         typer.Option(
@@ -42,8 +41,7 @@ def train(
     from flowjury.training.spec import read_spec
 
     spec = read_spec(learner, select, balance)
-    if output.is_dir():
-        raise InputError(output, "cannot be written: it is a folder")
+    options.refuse_folder(output)
     inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
     # Opened first, so that a path that cannot be written is refused before a long fit.
     with replacing(output, inputs) as scratch:

@@ -8,6 +8,7 @@ import polars as pl
 from flowjury.evaluation.metrics import Metrics, measure
 from flowjury.readers.table import NORMAL, Table
 from flowjury.scoring.model import Model
+from flowjury.scoring.profile import ANOMALY
 from flowjury.training.examples import labelled_rows
 
 log = logging.getLogger("flowjury")
@@ -17,6 +18,7 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
     """The model's verdicts against the labels, at the level that it was trained for.
 
     Rows of a class that the model never learned count as wrong, though they may count as detected.
+    Against binary labels, an anomaly is an attack.
     """
     model.check(table.family, table.features, source)
     target = model.manifest.target
@@ -25,11 +27,13 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
         log.info("The model was trained on this data, so these figures flatter it.")
     labels = rows[target].cast(pl.String).replace(NORMAL, model.normal_class)
     unknown = labels.filter(~labels.is_in(model.classes))
-    if len(unknown):
+    if len(unknown) and model.has_classifiers:
         log.info(f"{len(unknown):,} rows are of classes that the model never learned.")
     names = [*model.classes, *unknown.unique().sort()]
     truth = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
     predicted, scores = model.verdicts(rows)
+    if target == "binary" and model.profile is not None and "attack" in names:
+        predicted[predicted == names.index(ANOMALY)] = names.index("attack")
     return measure(truth, predicted, scores, names, names.index(model.normal_class))
 
 

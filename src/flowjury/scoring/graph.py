@@ -1,7 +1,7 @@
 """A list of nodes, each fed by earlier ones, and the threads that run it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -23,6 +23,18 @@ def available_threads() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def in_chunks(
+    work: Callable[[slice], None], rows: int, size: int = CHUNK_ROWS, threads: int | None = None
+) -> None:
+    """Call `work` for each slice of `size` rows, on every core by default."""
+    chunks = [slice(start, start + size) for start in range(0, rows, size)]
+    if len(chunks) == 1:
+        work(chunks[0])
+    else:
+        with ThreadPoolExecutor(threads or available_threads()) as pool:
+            list(pool.map(work, chunks))
 
 
 class Graph:
@@ -57,27 +69,29 @@ class Graph:
         return self.run_chunks(rows.__getitem__, len(rows), threads)
 
     def run_chunks(
-        self, read: Callable[[slice], np.ndarray], rows: int, threads: int | None = None
+        self,
+        read: Callable[[slice], np.ndarray],
+        rows: int,
+        threads: int | None = None,
+        outputs: Sequence[int] = (-1,),
     ) -> np.ndarray:
-        """Score `rows` rows, which `read` supplies a slice at a time, on every core by default."""
-        result = np.empty((rows, self.widths[-1]))
-        size = min(CHUNK_ROWS, MAX_CELLS // self._cells)
-        chunks = [slice(start, start + size) for start in range(0, rows, size)]
+        """Score `rows` rows, which `read` supplies a slice at a time, on every core by default.
+
+        The result has the matrices that `outputs` names, side by side.
+        """
+        result = np.empty((rows, sum(self.widths[output] for output in outputs)))
 
         def score(chunk: slice) -> None:
-            result[chunk] = self._evaluate(read(chunk))
+            matrices = self._evaluate(read(chunk))
+            np.concatenate([matrices[output] for output in outputs], axis=1, out=result[chunk])
 
-        if len(chunks) == 1:
-            score(chunks[0])
-        else:
-            with ThreadPoolExecutor(threads or available_threads()) as pool:
-                list(pool.map(score, chunks))
+        in_chunks(score, rows, min(CHUNK_ROWS, MAX_CELLS // self._cells), threads)
         return result
 
-    def _evaluate(self, rows: np.ndarray) -> np.ndarray:
+    def _evaluate(self, rows: np.ndarray) -> list[np.ndarray]:
         require(rows.shape[1:] == (self.widths[INPUT],), f"expected {self.widths[INPUT]} columns")
         matrices = [np.require(rows, np.float64, ["C", "A", "W"])]
         with np.errstate(all="ignore"):
             for node, inputs in self.steps:
                 matrices.append(node.apply([matrices[i] for i in inputs]))
-        return matrices[-1]
+        return matrices

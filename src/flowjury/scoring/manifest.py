@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator
 
 from flowjury.flows.features import FEATURE_VERSION
 from flowjury.scoring.nodes.base import require
@@ -35,9 +35,11 @@ class Manifest(Strict):
     partial_records: bool = False  # it was trained on records of flows that were still open
     features: tuple[Feature, ...] = Field(min_length=1)
     target: Target = "binary"
-    classes: tuple[str, ...] = Field(min_length=2)
+    classes: tuple[str, ...] = Field(min_length=1)  # a baseline has only the normal one
     normal_class: str = "normal"
     threshold: float = Field(default=0.5, ge=0, le=1)  # an attack score above this is an attack
+    members: dict[str, int] = {}  # the matrix that holds each named member's probabilities
+    usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")
@@ -47,6 +49,9 @@ class Manifest(Strict):
         require(_distinct(tuple(f.name for f in self.features)), "a feature is named twice")
         for feature in self.features:
             require(_distinct(feature.categories or ()), "a category is named twice")
+            usual = self.usual.get(feature.name)
+            fits = usual in feature.categories if feature.categories else not isinstance(usual, str)
+            require(usual is None or fits, f"{feature.name} cannot have its usual value")
         return self
 
 

@@ -2,18 +2,21 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.scoring.graph import INPUT, Graph
-from flowjury.scoring.manifest import Feature, Manifest
+from flowjury.scoring.inputs import require_features, row_reader
+from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.nodes import NAMES
 from flowjury.scoring.nodes.base import require
+from flowjury.scoring.profile import ANOMALY, Profile
+from flowjury.scoring.reasons import Reason, shapley_values, usual_row, weightiest
+from flowjury.scoring.verdicts import attack_scores, decide
 
-_NAMES_SHOWN = 8
 _FAMILIES = {
     "flows": "flowjury's own flows (captures and logs)",
     "cic": "CICFlowMeter tables",
@@ -25,16 +28,31 @@ _FAMILIES = {
 
 
 class Model:
-    def __init__(self, manifest: Manifest, graph: Graph) -> None:
-        require(graph.widths[INPUT] == len(manifest.features), "the features do not fit the nodes")
-        require(graph.widths[-1] == len(manifest.classes), "the classes do not fit the nodes")
+    """Classifiers (the graph), a profile of normal traffic, or both.
+
+    classes: the classifiers' classes and then, if there is a profile, "anomaly".
+    usual: each feature's usual value in the normal training rows.
+    """
+
+    def __init__(
+        self, manifest: Manifest, graph: Graph | None, profile: Profile | None = None
+    ) -> None:
+        require(graph or profile, "it has neither nodes nor a profile")
+        _require_fit(manifest, graph)
+        if profile is not None:
+            require(set(profile.inputs) <= set(manifest.features), "the profile does not fit")
+            require(manifest.normal_class != ANOMALY, "the normal class cannot be anomaly")
         self.manifest = manifest
-        self.graph = graph
+        self.graph = graph or Graph(len(manifest.features))
+        self.profile = profile
+        self.has_classifiers = graph is not None
         self.features = tuple(feature.name for feature in manifest.features)
-        self.classes = manifest.classes
+        self.classes = tuple(dict.fromkeys([*manifest.classes, *[ANOMALY] * bool(profile)]))
         self.normal_class = manifest.normal_class
         self.family = manifest.family
         self.partial_records = manifest.partial_records
+        self.usual = manifest.usual
+        self._normal = self.classes.index(self.normal_class)
 
     def check(self, family: str, available: Iterable[str], source: object) -> None:
         """Refuse input whose columns mean something else, or that lacks some of the features."""
@@ -42,81 +60,101 @@ class Model:
             trained, given = (_FAMILIES.get(f, f"{f} tables") for f in (self.family, family))
             cause = f"the model was trained on {trained}, whose columns do not mean the same"
             raise InputError(source, f"{cause} as those of {given}")
-        self._require_features(available, source)
+        require_features(self.features, available, source)
 
     def probabilities(self, frame: pl.DataFrame, threads: int | None = None) -> np.ndarray:
-        """One row for each of the frame's, and one column for each of `classes`.
+        """The classifiers' output: a row for each of the frame's, a column for each of `classes`.
 
         Nulls, infinities and categories that training never saw all count as missing.
         """
-        self._require_features(frame.columns, "the input")
-        numbers = pl.DataFrame([_numbers(frame[f.name], f) for f in self.manifest.features])
+        found = self._classify(frame, threads)
+        absent = len(self.classes) - found.shape[1]
+        return np.pad(found, [(0, 0), (0, absent)]) if absent else found
 
-        def read(chunk: slice) -> np.ndarray:
-            rows = numbers[chunk].cast(pl.Float64).to_numpy(order="c", writable=True)
-            rows[np.isinf(rows)] = np.nan
-            return rows
-
-        return self.graph.run_chunks(read, frame.height, threads)
-
-    def verdicts(self, frame: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def verdicts(self, frame: pl.DataFrame, profile: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Each row's index in `classes`, and its attack score from 0 to 1.
 
-        The score sets the likeliest attack class against normal: `attack / (attack + normal)`.
-        A row above the threshold gets that class. A tie goes to the class that comes first, so at
-        0.5 the verdict is the learner's own prediction.
+        A row that only the profile objects to is an "anomaly". The score is the higher of the
+        classifiers' and the profile's. With `profile=False` the classifiers judge alone.
         """
-        probabilities = self.probabilities(frame)
-        normal, threshold = self.classes.index(self.normal_class), self.manifest.threshold
-        benign = probabilities[:, normal].copy()
-        probabilities[:, normal] = -np.inf
-        attacks, likeliest = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        with np.errstate(all="ignore"):
-            # Values so large that they overflow a model are not normal traffic.
-            scores = np.nan_to_num(likeliest / (likeliest + benign), nan=1.0).clip(0, 1)
-            # Not from the scores, whose division can round a narrow win to a tie.
-            lead = benign * threshold - likeliest * (1 - threshold)
-        return np.where(np.where(attacks < normal, lead > 0, lead >= 0), normal, attacks), scores
+        if self.has_classifiers:
+            classes, scores = decide(self._classify(frame), self._normal, self.manifest.threshold)
+        else:
+            classes, scores = np.full(frame.height, self._normal), np.zeros(frame.height)
+        if not profile or self.profile is None:
+            return classes, scores
+        distances = self.profile.distances(frame)
+        alone = (distances > self.profile.threshold) & (classes == self._normal)
+        classes[alone] = self.classes.index(ANOMALY)
+        return classes, np.maximum(scores, self.profile.attack_scores(distances))
+
+    def votes(self, frame: pl.DataFrame) -> dict[str, np.ndarray]:
+        """The attack scores of each member of the classifiers, and of the "profile"."""
+        votes = {}
+        if self.has_classifiers:
+            whole = {self.manifest.training.learner or "classifiers": len(self.graph.steps)}
+            members = self.manifest.members or whole
+            read = row_reader(frame, self.manifest.features)
+            found = self.graph.run_chunks(read, frame.height, outputs=list(members.values()))
+            for name, part in zip(members, np.hsplit(found, len(members)), strict=True):
+                votes[name] = attack_scores(part, self._normal)
+        if self.profile is not None:
+            votes["profile"] = self.profile.attack_scores(self.profile.distances(frame))
+        return votes
+
+    def explain(
+        self,
+        frame: pl.DataFrame,
+        juror: Literal["classifiers", "profile"] = "classifiers",
+        most: int = 3,
+    ) -> list[list[Reason]]:
+        """For each row, the features that did most to make it look like an attack to one juror.
+
+        The classifiers take some tens of milliseconds a row.
+        """
+        if juror == "profile":
+            if self.profile is None:
+                raise ValueError("The model has no profile.")
+            weights = self.profile.contributions(frame)
+            return weightiest(frame.select(self.profile.features), weights, self.usual, most)
+        require(self.has_classifiers, "The model has no classifiers.")
+        rows = row_reader(frame, self.manifest.features)(slice(None))
+        usual = usual_row(self.manifest)
+        weights = np.array([shapley_values(self._scores_of, row, usual) for row in rows])
+        return weightiest(frame.select(self.features), weights, self.usual, most)
 
     def describe(self) -> dict[str, Any]:
         """The manifest as plain values, with the number of nodes of each kind."""
         kinds = collections.Counter(NAMES[type(step.node)] for step in self.graph.steps)
         return {
             "format": "flowjury model",
-            **self.manifest.model_dump(mode="json", exclude={"training"}),
+            **self.manifest.model_dump(mode="json", exclude={"training", "usual"}),
             **self.manifest.training.model_dump(mode="json"),
             "features": list(self.features),
+            "classes": list(self.classes),
+            "members": list(self.manifest.members),
             "rows": sum(self.manifest.training.rows.values()),
             "labels": dict(self.manifest.training.rows),
             "nodes": dict(kinds),
+            "profile": self.profile and self.profile.describe(),
         }
 
-    def _require_features(self, available: Iterable[str], source: object) -> None:
-        present = set(available)
-        if missing := [name for name in self.features if name not in present]:
-            more = len(missing) - _NAMES_SHOWN
-            names = ", ".join(missing[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-            raise InputError(source, f"lacks features that the model needs: {names}")
+    def _classify(self, frame: pl.DataFrame, threads: int | None = None) -> np.ndarray:
+        require(self.has_classifiers, "The model has no classifiers.")
+        read = row_reader(frame, self.manifest.features)
+        return self.graph.run_chunks(read, frame.height, threads)
+
+    def _scores_of(self, rows: np.ndarray) -> np.ndarray:
+        return attack_scores(self.graph.run(rows), self._normal)
 
 
-def _numbers(column: pl.Series, feature: Feature) -> pl.Series:
-    if feature.categories is not None:
-        return _codes(column, feature.categories)
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return column
-    # An ARFF file declares a flag as the categories "0" and "1".
-    numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
-    if numbers.null_count() > column.null_count():
-        raise InputError(f"column {feature.name}", "holds text, but the model learned on numbers")
-    return numbers
-
-
-def _codes(column: pl.Series, categories: tuple[str, ...]) -> pl.Series:
-    known = pl.Enum(categories)
-    if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories):
-        codes = column.dtype.categories.cast(known, strict=False).to_physical()
-        return codes.gather(column.to_physical()).alias(column.name)
-    text = column.cast(pl.String)
-    if column.dtype.is_float():
-        text = text.zip_with(text.is_in(categories), text.str.strip_suffix(".0"))
-    return text.cast(known, strict=False).to_physical()
+def _require_fit(manifest: Manifest, graph: Graph | None) -> None:
+    classes = len(manifest.classes)
+    if graph is None:
+        require(classes == 1 and not manifest.members, "the classes do not fit the nodes")
+        return
+    require(graph.widths[INPUT] == len(manifest.features), "the features do not fit the nodes")
+    require(graph.widths[-1] == classes > 1, "the classes do not fit the nodes")
+    for name, matrix in manifest.members.items():
+        fits = INPUT < matrix < len(graph.widths) and graph.widths[matrix] == classes
+        require(fits, f"the member {name} does not fit the nodes")

@@ -14,11 +14,13 @@ import numpy as np
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError
 
 from flowjury.errors import InputError
+from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.manifest import Manifest, Strict, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS, NAMES
 from flowjury.scoring.nodes.base import Node, require
+from flowjury.scoring.profile import Profile
 from flowjury.streams import replacing
 
 FORMAT_VERSION = 1
@@ -29,7 +31,8 @@ MAX_DOCUMENT_BYTES = 1 << 24
 MAX_NODES = 20_000
 MAX_EXPANSION = 100  # unpacked bytes for each byte of the file, beyond MAX_DOCUMENT_BYTES
 
-_ARRAY_TYPES = (np.dtype("<f8"), np.dtype("<i4"))
+_ARRAY_TYPES = (np.dtype("<f8"), np.dtype("<f4"), np.dtype("<i4"))
+_PROFILE_ARRAYS = ("prototypes", "ladder")
 _DAMAGE = (
     EOFError,
     NotImplementedError,
@@ -48,10 +51,18 @@ class _Entry(Strict):
     arrays: tuple[str, ...]
 
 
+class _ProfileEntry(Strict):
+    features: tuple[str, ...] = Field(min_length=1)
+    k: StrictInt
+    threshold: float
+    rate: float
+
+
 class _Document(Strict):
     format_version: int
     manifest: Manifest
-    nodes: tuple[_Entry, ...] = Field(min_length=1, max_length=MAX_NODES)
+    nodes: tuple[_Entry, ...] = Field(max_length=MAX_NODES)
+    profile: _ProfileEntry | None = None
 
 
 def is_model(head: bytes) -> bool:
@@ -89,8 +100,14 @@ def _allowance(file_size: int) -> int:
     return min(MAX_BYTES, MAX_DOCUMENT_BYTES + MAX_EXPANSION * file_size)
 
 
-def _array_name(number: int, name: str) -> str:
-    return f"{number}/{name}.npy"
+def _array_name(owner: int | str, name: str) -> str:
+    return f"{owner}/{name}.npy"
+
+
+def _npy(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def _members(model: Model) -> dict[str, bytes]:
@@ -99,14 +116,20 @@ def _members(model: Model) -> dict[str, bytes]:
         fields = {name: getattr(node, name) for name in type(node).model_fields}
         arrays = tuple(name for name, value in fields.items() if isinstance(value, np.ndarray))
         for name in arrays:
-            buffer = io.BytesIO()
-            np.save(buffer, fields.pop(name), allow_pickle=False)
-            members[_array_name(number, name)] = buffer.getvalue()
+            members[_array_name(number, name)] = _npy(fields.pop(name))
         entries.append(
             _Entry(kind=NAMES[type(node)], inputs=inputs, settings=fields, arrays=arrays)
         )
+    described = None
+    if profile := model.profile:
+        described = _ProfileEntry(**{n: getattr(profile, n) for n in _ProfileEntry.model_fields})
+        held = dict(profile.embedding) | {n: getattr(profile, n) for n in _PROFILE_ARRAYS}
+        members |= {_array_name("profile", name): _npy(array) for name, array in held.items()}
     document = _Document(
-        format_version=FORMAT_VERSION, manifest=model.manifest, nodes=tuple(entries)
+        format_version=FORMAT_VERSION,
+        manifest=model.manifest,
+        nodes=tuple(entries),
+        profile=described,
     )
     return {DOCUMENT: document.model_dump_json(indent=1).encode(), **members}
 
@@ -126,7 +149,8 @@ def _read(file: io.BufferedReader, path: str | Path) -> Model:
             unpacked = sum(member.file_size for member in archive.infolist())
             require(unpacked <= _allowance(size), f"it would unpack to {unpacked:,} bytes")
             document = _read_document(archive, path)
-            return Model(document.manifest, _read_graph(archive, document))
+            graph = _read_graph(archive, document) if document.nodes else None
+            return Model(document.manifest, graph, _read_profile(archive, document))
     except InputError:
         raise
     except _DAMAGE as error:
@@ -186,6 +210,26 @@ def _read_node(archive: zipfile.ZipFile, number: int, entry: _Entry) -> Node:
     return KINDS[entry.kind].model_validate(fields)
 
 
+def _read_profile(archive: zipfile.ZipFile, document: _Document) -> Profile | None:
+    if document.profile is None:
+        return None
+
+    def arrays(names: Iterable[str]) -> dict[str, Any]:
+        return {n: _parse_array(_read_member(archive, _array_name("profile", n)), n) for n in names}
+
+    declared = {feature.name: feature for feature in document.manifest.features}
+    try:
+        require(set(document.profile.features) <= set(declared), "a feature is not declared")
+        return Profile(
+            inputs=tuple(declared[name] for name in document.profile.features),
+            embedding=Embedding(**arrays(Embedding.model_fields)),
+            **arrays(_PROFILE_ARRAYS),
+            **document.profile.model_dump(exclude={"features"}),
+        )
+    except ValueError as error:
+        raise ValueError(f"profile: {first_cause(error)}") from error
+
+
 def _parse_array(content: bytes, name: str) -> np.ndarray:
     """Unlike `np.load`, this allocates nothing on the word of the header."""
     stream = io.BytesIO(content)
@@ -194,7 +238,7 @@ def _parse_array(content: bytes, name: str) -> np.ndarray:
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream, 256)
     except (SyntaxError, TypeError, ValueError, tokenize.TokenError) as error:
         raise ValueError(f"{name} is not a version 1.0 .npy array") from error
-    require(dtype in _ARRAY_TYPES and not fortran_order, f"{name} is not float64 or int32")
+    require(dtype in _ARRAY_TYPES and not fortran_order, f"{name} is not float64, float32 or int32")
     values = np.frombuffer(content, dtype, offset=stream.tell())
     require(math.prod(shape) == len(values), f"{name} does not match its shape")
     return values.reshape(shape)

@@ -1,6 +1,7 @@
 """The rows and columns of a table that a learner may learn from."""
 
 import logging
+from collections.abc import Iterable
 
 import polars as pl
 import polars.selectors as cs
@@ -38,9 +39,14 @@ def examples(
     if labels.n_unique() > MAX_CLASSES:
         cause = f"the labels take {labels.n_unique():,} values, and the limit is {MAX_CLASSES}"
         raise InputError(source, f"{cause}: check --label-column, or use --target binary")
-    features = rows.select(cs.by_name(table.features))
+    return usable_features(rows, table.features, source), labels
+
+
+def usable_features(rows: pl.DataFrame, names: Iterable[str], source: str) -> pl.DataFrame:
+    """The named columns that some row has a value in, with infinities made missing."""
+    features = rows.select(cs.by_name(list(names)))
     features = features.with_columns(pl.when(cs.float().is_finite()).then(cs.float()).name.keep())
     present = [column for column in features if column.null_count() < len(column)]
     if not present:
         raise InputError(source, "no column can serve as a feature")
-    return pl.DataFrame(present), labels
+    return pl.DataFrame(present)

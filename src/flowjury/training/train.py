@@ -1,19 +1,17 @@
 """A labelled table in, a frozen model out."""
 
-from importlib.metadata import version
-
 from flowjury.errors import InputError
 from flowjury.learners import progress
 from flowjury.readers.table import NORMAL, Table
-from flowjury.scoring.manifest import Target, Training
+from flowjury.scoring.manifest import Target
 from flowjury.scoring.model import Model
 from flowjury.training.build import make_learner
 from flowjury.training.complaints import plain_complaints
 from flowjury.training.examples import examples
 from flowjury.training.freezing import freeze
+from flowjury.training.record import record
 from flowjury.training.spec import DEFAULT, Spec, read_spec
-
-_PACKAGES = ("flowjury", "lightgbm", "scikit-learn")
+from flowjury.training.usual import usual_values
 
 
 def train(
@@ -30,13 +28,6 @@ def train(
     counts = dict(labels.value_counts().sort(labels.name).iter_rows())
     if NORMAL not in counts:
         raise InputError(source, "no row is normal: name the normal class with --normal-label")
-    training = Training(
-        learner=str(spec),
-        seed=seed,
-        rows=counts,
-        hashes=tuple(table.hashes),
-        versions={package: version(package) for package in _PACKAGES},
-    )
     with plain_complaints(f"fitting {spec}"), progress.task(f"{len(labels):,} rows"):
         return freeze(
             make_learner(spec, seed=seed).fit(features, labels),
@@ -44,5 +35,6 @@ def train(
             partial_records=table.partial_records,
             target=target,
             normal_class=NORMAL,
-            training=training,
+            usual=usual_values(features.filter(labels == NORMAL)),
+            training=record(str(spec), seed, counts, table.hashes),
         )

@@ -1,0 +1,49 @@
+"""`flowjury baseline`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flowjury.cli import table_options as options
+
+
+def baseline(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Captures, logs or tables: files, folders or -."),
+    ],
+    output: options.Output,
+    false_alarms: Annotated[
+        str, typer.Option(metavar="RATE", help="The share of normal rows to flag.")
+    ] = "1%",
+    attacks: Annotated[
+        str,
+        typer.Option(
+            metavar="SHARE", help="How much of the input may be attacks that no signature knows."
+        ),
+    ] = "0%",
+    seed: options.Seed = 0,
+) -> None:
+    """Learn what is normal from unlabelled traffic, and write it to a model file."""
+    from flowjury.scoring.model_file import save_model
+    from flowjury.streams import expand, replacing
+    from flowjury.training import baseline as training
+    from flowjury.training.budget import read_share
+
+    rate = read_share(false_alarms, "--false-alarms")
+    suspect = read_share(attacks, "--attacks", most=0.2)
+    options.refuse_folder(output)
+    # Opened first, so that a path that cannot be written is refused before a long read.
+    with replacing(output, expand(inputs)) as scratch:
+        table, source = training.read_sample(inputs, seed), options.name_inputs(inputs)
+        model = training.baseline(
+            table, false_alarms=rate, attacks=suspect, seed=seed, source=source
+        )
+        save_model(model, scratch)
+    assert model.profile is not None
+    logging.getLogger("flowjury").info(
+        f"Wrote {output}: {len(model.profile.prototypes):,} prototypes of {table.frame.height:,} "
+        f"rows, {len(model.features)} features. It flags {model.profile.rate:.2%} of held-out rows."
+    )
