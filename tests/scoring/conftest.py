@@ -11,7 +11,7 @@ EVERY_NODE = {
     "members": [
         {"learner": "forest", "options": SMALL},
         {"learner": "lightgbm", "options": SMALL},
-        *("c45@anova", "naive-bayes", "logistic", "svm", "knn"),
+        *("c45@anova", "naive-bayes", "logistic", "svm", "knn", "cluster-tree"),
     ],
 }
 

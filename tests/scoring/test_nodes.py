@@ -37,6 +37,12 @@ FIELDS = {
         "share": [1, 0.5, 0.25, 0.25],
         "answer": [[0], [4], [8], [16]],
     },
+    "clusters": {
+        "child": [1, -1, 3, -1, -1],
+        "branches": [2, 0, 2, 0, 0],
+        "centres": [[0, 0], [0, 0], [10, 0], [6, 0], [14, 0]],
+        "answer": [[0], [1], [2], [3], [4]],
+    },
     "bayes": {
         "prior": [1],
         "levels": [2, 0],
@@ -87,6 +93,7 @@ def graph_of(kind, **changes):
         ),
         ("tree", {}, [[2, 0], [NAN, 0], [3, 0], [-1, 0]], [[16], [8], [8], [8]]),
         ("tree", {"threshold": [2, NAN, NAN, NAN]}, [[2, 0], [2.1, 0]], [[4], [8]]),
+        ("clusters", {}, [[4, 0], [5, 0], [7, 9], [11, 0], [NAN, 0]], [[1], [1], [3], [4], [1]]),
         ("bayes", {}, [[1, NAN], [5, 0.3], [NAN, 50]], np.log([[0.75], [0.5], [1e-9]])),
     ],
 )
@@ -102,6 +109,9 @@ def test_outputs(kind, changes, rows, expected):
         ("select", {"columns": [2**32]}, "out of range"),
         ("select", {"columns": [0.5]}, "whole numbers"),
         ("select", {"columns": []}, "no output"),
+        ("clusters", {"child": [1, -1, 4, -1, -1]}, "child is out of range"),
+        ("clusters", {"centres": [[0]] * 5}, "wrong width"),
+        ("clusters", {"answer": [[0]]}, "answer has 1"),
         ("impute", {"fill": [1]}, "fill has 1"),
         ("impute", {"fill": [1, NAN]}, "finite"),
         ("scale", {"offset": [0]}, "offset has 1"),

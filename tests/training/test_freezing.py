@@ -30,6 +30,7 @@ QUICK = {
     "forest": {"n_estimators": 8},
     "extra-trees": {"n_estimators": 8},
     "lightgbm": {"n_estimators": 8},
+    "network-search": {"trials": 1, "max_depth": 1, "epochs": 2, "learning_rate": 0.05},
     "mlp": {"hidden_layer_sizes": [8, 4], "max_iter": 40, "learning_rate_init": 0.02},
 }
 SINGLE = [

@@ -17,8 +17,10 @@ from flowjury.learners.adaboost import AdaBoostM1
 from flowjury.learners.bagging import Bagging
 from flowjury.learners.c45 import C45
 from flowjury.learners.centroids import Centroids
+from flowjury.learners.cluster_tree import ClusterTree
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.neighbours import NearestNeighbours
+from flowjury.learners.network_search import NetworkSearch
 from flowjury.learners.reptree import REPTree
 from flowjury.learners.stacking import Stacking
 from flowjury.learners.stump import DecisionStump
@@ -88,6 +90,8 @@ LEARNERS = {
     "linear-svm": Learner(LinearSVC, numeric=_MIN_MAX),
     "knn": Learner(NearestNeighbours, numeric=_MIN_MAX),
     "mlp": Learner(MLPClassifier, numeric=_Z_SCORE),
+    "network-search": Learner(NetworkSearch, numeric=_Z_SCORE),
+    "cluster-tree": Learner(ClusterTree, numeric=_MIN_MAX),
     "centroid": Learner(Centroids, numeric=_MIN_MAX),
     "prior": Learner(DummyClassifier, numeric=_AS_IS),
     "bagging": Learner(Bagging, "one"),

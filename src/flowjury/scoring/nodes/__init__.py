@@ -2,6 +2,7 @@
 
 from flowjury.scoring.nodes.base import Node
 from flowjury.scoring.nodes.bayes import Bayes
+from flowjury.scoring.nodes.clusters import Clusters
 from flowjury.scoring.nodes.columns import Encode, Impute, Join, Scale, Select
 from flowjury.scoring.nodes.dense import Dense
 from flowjury.scoring.nodes.forest import Forest
@@ -13,6 +14,7 @@ from flowjury.scoring.nodes.votes import Link, Vote
 
 KINDS: dict[str, type[Node]] = {
     "bayes": Bayes,
+    "clusters": Clusters,
     "dense": Dense,
     "encode": Encode,
     "forest": Forest,

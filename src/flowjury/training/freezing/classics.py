@@ -1,8 +1,10 @@
-"""Freezing flowjury's own C4.5, REPTree, stumps, naive Bayes, neighbours and AdaBoost.M1."""
+"""Freezing flowjury's own trees, naive Bayes, neighbours, searched networks and AdaBoost.M1."""
 
 from flowjury.learners.adaboost import AdaBoostM1
+from flowjury.learners.cluster_tree import ClusterTree
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.neighbours import NearestNeighbours
+from flowjury.learners.network_search import NetworkSearch
 from flowjury.learners.tree_classifier import TreeClassifier
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.votes import Link, Vote
@@ -22,6 +24,16 @@ def _naive_bayes(learner: NaiveBayes, graph: Graph, source: int) -> int:
 @add.register
 def _neighbours(learner: NearestNeighbours, graph: Graph, source: int) -> int:
     return graph.add(learner.search_, source)
+
+
+@add.register
+def _cluster_tree(learner: ClusterTree, graph: Graph, source: int) -> int:
+    return graph.add(learner.tree_, source)
+
+
+@add.register
+def _network_search(learner: NetworkSearch, graph: Graph, source: int) -> int:
+    return add(learner.network_, graph, source)
 
 
 @add.register
