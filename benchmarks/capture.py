@@ -23,7 +23,7 @@ PARTS = ("speed", "nfstream", "memory", "start")
 
 _NFSTREAM = """
 import sys, nfstream
-nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0).to_csv(sys.argv[2])
+print(sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0)))
 """
 
 
@@ -46,16 +46,14 @@ def _show(runs: dict[str, Run]) -> None:
 
 
 def speed(office: Path, out: Path, targets: Targets) -> None:
-    # Argus appends to its output, so each round starts by removing it.
-    argus = 'rm -f "$1" && exec argus -X -r "$0" -w "$1"'
     commands: dict[str, Command] = {
         "flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"],
         "detect": [FLOWJURY, "detect", office],
-        "Argus": ["sh", "-c", argus, office, out / "argus.out"],
+        "Argus": ["argus", "-X", "-r", office, "-w", out / "argus.out"],
     }
     print(run(commands["flows"]).err.strip())  # and warm the caches
     run(commands["detect"])
-    runs = race(commands, rounds=3)
+    runs = race(commands, rounds=5, scratch=out)
     _show(runs)
     targets.at_least(
         "flows, times as fast as Argus", runs["Argus"].seconds / runs["flows"].seconds, 2
@@ -66,8 +64,9 @@ def speed(office: Path, out: Path, targets: Targets) -> None:
 
 
 def nfstream(office: Path, out: Path, python: str, targets: Targets) -> None:
-    runs = race({"flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"]}, rounds=3)
-    runs["NFStream"] = run([python, "-c", _NFSTREAM, office, out / "nfstream.csv"])
+    runs = race({"flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"]}, 3, out)
+    runs["NFStream"] = run([python, "-c", _NFSTREAM, office])
+    print(f"NFStream found {int(runs['NFStream'].out):,} flows, and wrote nothing.")
     _show(runs)
     ratio = runs["NFStream"].seconds / runs["flows"].seconds
     targets.at_least("flows, times as fast as NFStream", ratio, 10)

@@ -46,11 +46,18 @@ def run(command: Command, stdin: Command | None = None, **environment: str) -> R
         return Run(seconds, int(peak.read()) * 1024 / 1e6, done.stdout, done.stderr)
 
 
-def race(commands: Mapping[str, Command], rounds: int) -> dict[str, Run]:
-    """Run the commands in turn, `rounds` times. Each gets its median time and highest peak."""
+def race(
+    commands: Mapping[str, Command], rounds: int, scratch: Path | None = None
+) -> dict[str, Run]:
+    """Run the commands in turn, `rounds` times. Each gets its median time and highest peak.
+
+    The folder `scratch` is emptied before each run, so that none pays for an earlier one's output.
+    """
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
+            for leftover in scratch.iterdir() if scratch else ():
+                leftover.unlink()
             runs[name].append(run(command))
     return {
         name: Run(

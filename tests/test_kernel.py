@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import flowjury
-from flowjury.packets.octets import be32
+from flowjury.packets.octets import read32
 
 
 @pytest.mark.parametrize("at", [1, -4])
-def test_reads_outside_a_buffer_raise_even_in_a_callee(at):
+def test_reads_outside_a_buffer_raise(at):
     with pytest.raises(IndexError):
-        be32(np.zeros(4, np.uint8), at)
+        read32(np.zeros(4, np.uint8), at, True)
 
 
 def test_the_cache_notices_a_change_in_a_callee(tmp_path):

@@ -164,3 +164,10 @@ def prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.int64, types.int64), generate
+
+
+@kernel(inline=True)
+def prefetch_record(array: Any, index: int) -> None:
+    """Start loading all of `array[index]`."""
+    for offset in range(0, array.itemsize, 64):
+        prefetch(array, index, offset)

@@ -100,7 +100,9 @@ def test_statistics_match_a_plain_computation():
     measures = {"mean": statistics.mean, "std": statistics.stdev, "min": min, "max": max}
     for name, values in samples.items():
         for measure, compute in measures.items():
-            assert flow[f"{name}_{measure}"] == pytest.approx(compute(values), abs=1e-5), name
+            assert flow[f"{name}_{measure}"] == pytest.approx(
+                compute(values), rel=1e-6, abs=1e-6
+            ), name
     subflows = 1 + sum(gap > 1 for gap in gaps(sent))
     assert flow["fwd_subflow_bytes"] == pytest.approx(sum(samples["fwd_payload"]) / subflows)
 

@@ -1,10 +1,13 @@
 """The `flowjury` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import logging
 import sys
 
 import typer
 
+from flowjury.cli.baseline import baseline
 from flowjury.cli.demo import demo
 from flowjury.cli.detect import detect
 from flowjury.cli.evaluate import evaluate
@@ -31,6 +34,7 @@ app.command()(inspect)
 app.command()(select)
 app.command()(train)
 app.command()(evaluate)
+app.command()(baseline)
 
 
 class _Notes(logging.Handler):
@@ -42,6 +46,11 @@ def main() -> None:
     log = logging.getLogger("flowjury")
     log.setLevel(logging.INFO)
     log.handlers = [_Notes()]
+    # The stages of a run wait for the interpreter's lock between kernels, so hand it on quickly.
+    sys.setswitchinterval(0.0005)
+    # Few objects are made once running, and the last sweep over Numba's takes a quarter second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

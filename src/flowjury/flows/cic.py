@@ -18,6 +18,7 @@ def _value(feature: str, scale: float = 1) -> pl.Expr:
     if scale == 1:
         return column
     whole = not feature.endswith(("_mean", "_std"))
+    column = column.cast(pl.Float64)
     return (column * scale).round().cast(pl.Int64) if whole else column * scale
 
 

@@ -34,4 +34,6 @@ class Feature:
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
     """`top / bottom`, and `otherwise` where the bottom is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(bottom == 0, otherwise, top / bottom)
+        quotient = top / bottom
+    np.copyto(quotient, otherwise, where=bottom == 0)
+    return quotient

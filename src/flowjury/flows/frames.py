@@ -39,7 +39,9 @@ def dtype_of(feature: Feature) -> pl.DataType:
         return pl.Boolean()
     if feature.unit in WHOLE_UNITS:
         return pl.Int64()
-    return pl.Float32() if feature.unit in ("fading", "share") else pl.Float64()
+    # Seven digits do for a mean or a rate. A time that was measured keeps its microseconds.
+    measured = feature.unit == "s" and feature.name.endswith(("duration", "_total", "_min", "_max"))
+    return pl.Float64() if measured else pl.Float32()
 
 
 def feature_frame(flows: Flows, names: Iterable[str]) -> pl.DataFrame:
@@ -48,7 +50,10 @@ def feature_frame(flows: Flows, names: Iterable[str]) -> pl.DataFrame:
 
 
 def _series(feature: Feature, values: np.ndarray) -> pl.Series:
-    series, dtype = pl.Series(feature.name, values, nan_to_null=True), _dtype(feature.name)
+    dtype = _dtype(feature.name)
+    if dtype == pl.Float32:
+        values = values.astype(np.float32, copy=False)
+    series = pl.Series(feature.name, values, nan_to_null=True)
     if feature.categories:
         return pl.Series(feature.name, feature.categories, dtype).gather(series.cast(pl.UInt32))
     return series if series.dtype == dtype else series.cast(dtype)

@@ -21,7 +21,7 @@ def is_forward(flow: Record, packet: Record) -> bool:
     )
 
 
-@kernel(inline=True)
+@kernel(inline=True, checked=False)
 def locate(index: np.ndarray, flows: np.ndarray, key: int) -> int:
     """The slot of the flow with this key, or -1."""
     mask, tag = len(index) - 1, tag_of(key)

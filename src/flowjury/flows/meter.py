@@ -8,7 +8,7 @@ from flowjury.flows import index, lifecycle
 from flowjury.flows.accounting import add_lookup, add_packet
 from flowjury.flows.records import FLOW
 from flowjury.flows.table import FlowTable, advance, next_update, start_flow, wake_by
-from flowjury.kernel import Record, kernel, prefetch
+from flowjury.kernel import Record, kernel, prefetch, prefetch_record
 from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, RST, SYN
 
@@ -57,12 +57,13 @@ class Meter:
         return batch
 
 
-@kernel
+@kernel(checked=False)  # it indexes by slots of its own making, never by outside bytes
 def _feed(
     table: FlowTable, packets: np.ndarray, lookups: np.ndarray, first: int, out: np.ndarray
 ) -> int:
     counters, flows, entries = table.counters[0], table.flows, table.index
     for number in range(first, len(packets)):
+        prefetch_record(packets, number + 5 * _LOOKAHEAD)
         if number + 2 * _LOOKAHEAD < len(packets):
             _warm(entries, flows, packets[number + 2 * _LOOKAHEAD], packets[number + _LOOKAHEAD])
         packet = packets[number]
@@ -103,7 +104,7 @@ def _feed(
     return len(packets)
 
 
-@kernel(inline=True)
+@kernel(inline=True, checked=False)
 def _warm(entries: np.ndarray, flows: np.ndarray, later: Record, soon: Record) -> None:
     """Start fetching what the coming packets will need: first the index entry, then the flow."""
     mask = len(entries) - 1

@@ -24,7 +24,7 @@ class Metering:
         self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
 
     def run(self, streams: Iterable[Stream]) -> Iterator[Flows]:
-        return ahead(self._meter(ahead(self.reader.read(streams))))
+        return ahead(self._meter(ahead(self.reader.read(streams), depth=6)))
 
     def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
         for batch in batches:

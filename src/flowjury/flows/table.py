@@ -12,7 +12,7 @@ import numpy as np
 from flowjury.flows import index, lifecycle
 from flowjury.flows.accounting import end_active_period
 from flowjury.flows.records import FLOW
-from flowjury.kernel import Record, kernel, prefetch
+from flowjury.kernel import Record, kernel, prefetch_record
 
 NEVER = 1 << 62
 SETTLING_TICKS = 2
@@ -81,6 +81,7 @@ def start_flow(table: FlowTable, packet: Record, out: np.ndarray) -> int:
     if counters.free:
         counters.free -= 1
         slot = table.free_slots[counters.free]
+        prefetch_record(table.flows, table.free_slots[max(counters.free - 1, 0)])
     else:
         slot = counters.used
         counters.used += 1
@@ -128,6 +129,7 @@ def _report(table: FlowTable, flow: Record, closes: bool, out: np.ndarray) -> No
         if lifecycle.began_at_server(flow):
             lifecycle.turn_around(flow, out[counters.reported])
     flow.state = lifecycle.state_of(flow)
+    prefetch_record(out, counters.reported + 2)
     out[counters.reported] = flow
     end_active_period(out[counters.reported])
     counters.reported += 1
@@ -168,8 +170,7 @@ def advance(table: FlowTable, tick: int, out: np.ndarray) -> bool:
                 break
             if counters.reported == len(out):
                 return False
-            for offset in range(0, table.flows.itemsize, 64):
-                prefetch(table.flows, table.queue[(counters.announced + 4) % capacity], offset)
+            prefetch_record(table.flows, table.queue[(counters.announced + 4) % capacity])
             _report(table, flow, not flow.indexed, out)
         if counters.next_due <= counters.tick and not _fire_timers(table, out):
             return False
@@ -184,6 +185,9 @@ def _fire_timers(table: FlowTable, out: np.ndarray) -> bool:
     for block in range((counters.used >> _BLOCK_BITS) + 1):
         if table.block_due[block] <= counters.tick:
             earliest = NEVER
+            for slot in range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS):
+                if table.due[slot] <= counters.tick:
+                    prefetch_record(table.flows, slot)
             for slot in range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS):
                 if table.due[slot] <= counters.tick:
                     if counters.reported == len(out):

@@ -14,7 +14,7 @@ from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.streams import Stream
 
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 3 << 20
 _MAX_FRAMES = 1 << 15
 
 

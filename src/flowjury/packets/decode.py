@@ -45,9 +45,12 @@ def _decode(
 ) -> int:
     count = 0
     for number in range(len(frames)):
-        frame, packet, inner = frames[number], packets[count], packets[count + 1]
+        frame, packet, inner = frames[number], packets[count], packets[len(frames)]
         wire_end = frame.start + frame.wire_bytes
-        layer, at = links.open_link(chunk, frame.link, frame.start, frame.end)
+        if links.is_plain_ipv4(chunk, frame):
+            layer, at = links.IPV4, frame.start + 14
+        else:
+            layer, at = links.open_link(chunk, frame.link, frame.start, frame.end)
         outcome, identifier, offset = _read(chunk, layer, at, frame.end, wire_end, packet)
         outcomes[outcome] += 1
         if outcome != METERED:

@@ -38,6 +38,14 @@ _WIFI, _RADIOTAP, _PPI, _NFLOG = 105, 127, 192, 239
 
 
 @kernel(inline=True)
+def is_plain_ipv4(data: np.ndarray, frame: Record) -> bool:
+    """Whether this is IPv4 straight in Ethernet, as most frames are."""
+    return (
+        frame.link == 1 and frame.start + 14 <= frame.end and be16(data, frame.start + 12) == IPV4
+    )
+
+
+@kernel(inline=True)
 def open_link(data: np.ndarray, link: int, at: int, end: int) -> tuple[int, int]:
     """The first layer inside a frame of the given link type."""
     if link in (_RADIOTAP, _PPI):

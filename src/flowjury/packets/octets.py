@@ -1,8 +1,15 @@
-"""Integers from bytes. All results are signed 64-bit, which Numba never widens to a float."""
+"""Integers from bytes. All results are signed 64-bit, which Numba never widens to a float.
 
+A read outside the buffer raises IndexError. A negative offset does too, and does not wrap.
+"""
+
+import sys
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from flowjury.kernel import kernel
 
@@ -12,33 +19,39 @@ def word(text: bytes) -> int:
     return int.from_bytes(text, "big")
 
 
-@kernel(inline=True)
-def u8(data: np.ndarray, at: int) -> Any:
-    return np.int64(data[np.uint64(at)])  # unsigned, so a negative index fails and cannot wrap
+def _reader(size: int, order: str) -> Any:
+    """One checked load, where reading byte by byte would check each."""
+
+    @intrinsic
+    def read(typing_context: Any, data: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array, start = context.make_array(data)(context, builder, arguments[0]), arguments[1]
+            last = builder.sub(array.nitems, start.type(size))
+            below = builder.icmp_signed("<", start, start.type(0))
+            outside = builder.or_(below, builder.icmp_signed(">", start, last))
+            with builder.if_then(outside, likely=False):
+                context.call_conv.return_user_exc(builder, IndexError, ("read past a buffer",))
+            place = builder.gep(array.data, [start])
+            value = builder.load(builder.bitcast(place, ir.IntType(8 * size).as_pointer()), align=1)
+            if size > 1 and order != sys.byteorder:
+                value = builder.bswap(value)
+            return value if size == 8 else builder.zext(value, start.type)
+
+        is_bytes = (data.dtype, data.ndim, data.layout) == (types.uint8, 1, "C")
+        return (types.int64(data, types.int64), generate) if is_bytes else None
+
+    return read
 
 
-@kernel(inline=True)
-def be16(data: np.ndarray, at: int) -> int:
-    return u8(data, at + 1) | u8(data, at) << 8
-
-
-@kernel(inline=True)
-def be32(data: np.ndarray, at: int) -> int:
-    return be16(data, at + 2) | be16(data, at) << 16
-
-
-@kernel
-def be64(data: np.ndarray, at: int) -> int:
-    return be32(data, at + 4) | be32(data, at) << 32
+u8, be16, be32, be64 = (_reader(size, "big") for size in (1, 2, 4, 8))
+_le16, _le32 = (_reader(size, "little") for size in (2, 4))
 
 
 @kernel(inline=True)
 def read16(data: np.ndarray, at: int, big_endian: bool) -> int:
-    value = be16(data, at)
-    return value if big_endian else value >> 8 | (value & 0xFF) << 8
+    return be16(data, at) if big_endian else _le16(data, at)
 
 
 @kernel(inline=True)
 def read32(data: np.ndarray, at: int, big_endian: bool) -> int:
-    first, second = read16(data, at, big_endian), read16(data, at + 2, big_endian)
-    return first << 16 | second if big_endian else second << 16 | first
+    return be32(data, at) if big_endian else _le32(data, at)

@@ -12,6 +12,7 @@ from flowjury.readers.flowtable import label_levels
 from flowjury.readers.schedule import Schedule
 from flowjury.readers.table import NORMAL
 from flowjury.readers.traffic import Traffic
+from flowjury.threads import ahead
 
 
 def flow_frames(
@@ -21,9 +22,7 @@ def flow_frames(
 
     Without a schedule, a log's rows keep the labels that they have.
     """
-    for flows in _or_empty(batches):
-        if not snapshots and not flows["closes"].all():
-            flows = flows.take(np.flatnonzero(flows["closes"]))
+    for flows in ahead(_or_empty(batches if snapshots else map(_closing, batches))):
         frame = identity_frame(flows).hstack(feature_frame(flows, traffic.features))
         if schedule:
             names = dict.fromkeys([NORMAL, *(rule.label for rule in schedule.rules)])
@@ -31,6 +30,10 @@ def flow_frames(
         elif "label" in flows.columns:
             frame = frame.with_columns(label=label_levels(traffic, flows)["attack"])
         yield frame
+
+
+def _closing(flows: Flows) -> Flows:
+    return flows if flows["closes"].all() else flows.take(np.flatnonzero(flows["closes"]))
 
 
 def _or_empty(batches: Iterable[Flows]) -> Iterator[Flows]:
