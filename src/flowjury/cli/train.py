@@ -1,5 +1,6 @@
 """`flowjury train`."""
 
+import functools
 import logging
 from pathlib import Path
 from typing import Annotated, Literal
@@ -27,6 +28,19 @@ def train(
         Literal["smote", "undersample", "weights"] | None,
         typer.Option(help="Give rare classes more say."),
     ] = None,
+    kalman: Annotated[
+        bool,
+        typer.Option(
+            "--kalman", help="Filter each source's scores in time, if validation shows a gain."
+        ),
+    ] = False,
+    kalman_row_order: Annotated[
+        bool,
+        typer.Option(
+            "--kalman-row-order",
+            help="Filter over the order of the rows instead. That can leak the labels.",
+        ),
+    ] = False,
     target: options.Target = options.Level.binary,
     seed: options.Seed = 0,
     label_column: options.LabelColumn = None,
@@ -38,6 +52,7 @@ def train(
     from flowjury.scoring.model_file import save_model
     from flowjury.streams import expand, replacing
     from flowjury.training import train as training
+    from flowjury.training.filtering import train_filtered
     from flowjury.training.spec import read_spec
 
     spec = read_spec(learner, select, balance)
@@ -49,7 +64,13 @@ def train(
             tables, label_column=label_column, normal_label=normal_label, schedule=labels
         )
         source = options.name_inputs(tables)
-        model = training.train(table, spec, target=target.value, seed=seed, source=source)
+        fit = functools.partial(
+            training.train, learner=spec, target=target.value, seed=seed, source=source
+        )
+        if kalman or kalman_row_order:
+            model = train_filtered(table, fit, row_order=kalman_row_order, source=source)
+        else:
+            model = fit(table)
         save_model(model, scratch)
     rows = sum(model.manifest.training.rows.values())
     logging.getLogger("flowjury").info(

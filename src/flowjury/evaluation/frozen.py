@@ -1,15 +1,19 @@
 """Scoring a frozen model against a table's labels."""
 
+import functools
 import logging
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from flowjury.evaluation.metrics import Metrics, measure
 from flowjury.readers.table import NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.profile import ANOMALY
+from flowjury.scoring.verdicts import Smoother
 from flowjury.training.examples import labelled_rows
+from flowjury.training.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
 
 log = logging.getLogger("flowjury")
 
@@ -22,7 +26,8 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
     """
     model.check(table.family, table.features, source)
     target = model.manifest.target
-    rows = labelled_rows(_as_detect_scores(table, model), target, source)
+    table, smooth = _with_filter(_as_detect_scores(table, model), model, source)
+    rows = labelled_rows(table, target, source)
     if set(table.hashes) & set(model.manifest.training.hashes):
         log.info("The model was trained on this data, so these figures flatter it.")
     labels = rows[target].cast(pl.String).replace(NORMAL, model.normal_class)
@@ -31,10 +36,35 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
         log.info(f"{len(unknown):,} rows are of classes that the model never learned.")
     names = [*model.classes, *unknown.unique().sort()]
     truth = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
-    predicted, scores = model.verdicts(rows)
+    predicted, scores = _verdicts(model, table.frame, table.frame[target].is_not_null(), smooth)
     if target == "binary" and model.profile is not None and "attack" in names:
         predicted[predicted == names.index(ANOMALY)] = names.index("attack")
     return measure(truth, predicted, scores, names, names.index(model.normal_class))
+
+
+def _with_filter(table: Table, model: Model, source: str) -> tuple[Table, Smoother | None]:
+    """The model's Kalman filter, if it has one that can run, and the table in that one's order."""
+    if (settings := model.manifest.kalman) is None:
+        return table, None
+    if settings.row_order:
+        log.info(ROW_ORDER_LEAKS)
+    try:
+        sequence = in_sequence(table, settings.row_order, source)
+    except NoSequence as error:
+        log.info(f"{error}. These figures are without the filter.")
+        return table, None
+    smooth = functools.partial(sequence.smooth, settings, model.manifest.threshold)
+    return replace(table, frame=sequence.frame), smooth
+
+
+def _verdicts(
+    model: Model, frame: pl.DataFrame, labelled: pl.Series, smooth: Smoother | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the labelled rows. A filter sees the others too, as it does in detection."""
+    if smooth is None:
+        return model.verdicts(frame.filter(labelled))
+    classes, scores = model.verdicts(frame, smooth=smooth)
+    return classes[labelled.to_numpy()], scores[labelled.to_numpy()]
 
 
 def _as_detect_scores(table: Table, model: Model) -> Table:

@@ -29,6 +29,14 @@ class Training(Strict):
     versions: dict[str, str] = {}  # of flowjury and the libraries
 
 
+class Kalman(Strict):
+    """A filter over each source's attack scores."""
+
+    noise: float = Field(gt=0, le=1e6)  # R, the variance of one score
+    weight: float = Field(gt=0, le=1)  # of the filtered score in its vote with the row's own
+    row_order: bool = False  # it follows a table's rows, whatever their source and time
+
+
 class Manifest(Strict):
     family: str  # whose meanings the features have
     feature_version: int | None = None  # of those meanings, for flowjury's own flows
@@ -40,6 +48,7 @@ class Manifest(Strict):
     threshold: float = Field(default=0.5, ge=0, le=1)  # an attack score above this is an attack
     members: dict[str, int] = {}  # the matrix that holds each named member's probabilities
     usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
+    kalman: Kalman | None = None
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ from flowjury.scoring.nodes import NAMES
 from flowjury.scoring.nodes.base import require
 from flowjury.scoring.profile import ANOMALY, Profile
 from flowjury.scoring.reasons import Reason, shapley_values, usual_row, weightiest
-from flowjury.scoring.verdicts import attack_scores, decide
+from flowjury.scoring.verdicts import Smoother, attack_scores, decide
 
 _FAMILIES = {
     "flows": "flowjury's own flows (captures and logs)",
@@ -71,14 +71,18 @@ class Model:
         absent = len(self.classes) - found.shape[1]
         return np.pad(found, [(0, 0), (0, absent)]) if absent else found
 
-    def verdicts(self, frame: pl.DataFrame, profile: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def verdicts(
+        self, frame: pl.DataFrame, profile: bool = True, smooth: Smoother | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's index in `classes`, and its attack score from 0 to 1.
 
         A row that only the profile objects to is an "anomaly". The score is the higher of the
         classifiers' and the profile's. With `profile=False` the classifiers judge alone.
+        `smooth` is the Kalman filter, which the caller keeps since it lasts from batch to batch.
         """
         if self.has_classifiers:
-            classes, scores = decide(self._classify(frame), self._normal, self.manifest.threshold)
+            found = self._classify(frame)
+            classes, scores = decide(found, self._normal, self.manifest.threshold, smooth)
         else:
             classes, scores = np.full(frame.height, self._normal), np.zeros(frame.height)
         if not profile or self.profile is None:

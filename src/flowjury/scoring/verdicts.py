@@ -1,6 +1,10 @@
 """From the classifiers' probabilities to attack scores and classes."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+Smoother = Callable[[np.ndarray], np.ndarray]  # from attack scores to those that count instead
 
 
 def attack_scores(probabilities: np.ndarray, normal: int) -> np.ndarray:
@@ -17,7 +21,7 @@ def attack_scores(probabilities: np.ndarray, normal: int) -> np.ndarray:
 
 
 def decide(
-    probabilities: np.ndarray, normal: int, threshold: float
+    probabilities: np.ndarray, normal: int, threshold: float, smooth: Smoother | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's class and attack score. A row above the threshold gets its likeliest attack.
 
@@ -26,7 +30,9 @@ def decide(
     scores = attack_scores(probabilities, normal)
     attacks = np.delete(probabilities, normal, axis=1).argmax(axis=1)
     attacks += attacks >= normal
-    if threshold != 0.5:
+    if smooth is not None:
+        scores = smooth(scores)
+    if threshold != 0.5 or smooth is not None:
         return np.where(scores > threshold, attacks, normal), scores
     # Not from the scores, whose division can round a narrow win to a tie.
     with np.errstate(all="ignore"):
