@@ -56,8 +56,11 @@ def train_filtered(
     """Fit a model to the whole table, and give it the filter that validation chose, if any."""
     found = validate(table, fit, row_order=row_order, source=source)
     log.info(found)
-    model = fit(table)
-    manifest = model.manifest.model_copy(update={"kalman": found.winner})
+    return with_filter(fit(table), found.winner)
+
+
+def with_filter(model: Model, settings: Kalman | None) -> Model:
+    manifest = model.manifest.model_copy(update={"kalman": settings})
     return Model(manifest, model.graph, model.profile)
 
 
