@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 from flowjury.learners import NetworkSearch, network_search
@@ -30,6 +31,11 @@ def xor(seed, rows=400):
 def test_edit_distance(widths, activation, distance):
     first, second = Architecture((64, 16), "relu"), Architecture(widths, activation)
     assert edit_distance(first, second) == edit_distance(second, first) == distance
+
+
+def test_estimator_checks():
+    results = check_estimator(NetworkSearch(trials=1, **QUICK), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
 
 
 def test_neighbours_are_one_edit_away_and_inside_the_space():

@@ -94,7 +94,7 @@ class ClusterTree(ClassifierMixin, BaseEstimator):
     def _split(
         self, points: np.ndarray, counts: np.ndarray, random: np.random.RandomState
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each part's centre and members. None, if the points are all alike."""
+        """Each part's centre and members. Points that are all alike have no parts."""
         weights, parts = counts.sum(axis=1), self.parts or int(counts.any(axis=0).sum())
         centres, clusters = kmeans(points, first_centres(points, parts, random, weights), weights)
         return [(c, clusters == n) for n, c in enumerate(centres)] if len(centres) > 1 else []

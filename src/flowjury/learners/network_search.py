@@ -19,6 +19,7 @@ from flowjury.learners.folds import assign_folds
 from flowjury.selection.columns import as_encoded, encode_target
 
 _FOLDS = 5  # one of which validates
+_MARGIN = 1.5  # on the time that the final fit is expected to take
 _BATCHES, _BATCH_ROWS = 50, (16, 256)  # in an epoch, as far as the size of a batch allows
 
 
@@ -31,7 +32,7 @@ class Rows(NamedTuple):
 
 
 class NetworkSearch(ClassifierMixin, BaseEstimator):
-    """Tries architectures on four fifths of the rows, and fits the best on the rest to them all.
+    """Fits architectures to four fifths of the rows, scores them on the rest, and refits the best.
 
     It wants complete, scaled numbers. The seed decides the result unless the time runs out.
 
@@ -117,7 +118,8 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
         study = new_study(self.sampler, space, seed)
         learning, validation = _split(rows, self.search_rows, seed)
         self.scores_: dict[Architecture, float] = {}
-        best, reserve = -math.inf, 0.0
+        growth = _MARGIN * len(rows.target) / len(learning.target)
+        best, reserve = -math.inf, 0.0  # seconds kept back for the final fit
         with progress.task("networks", self.trials) as task:
             for _ in range(self.trials):
                 trial = study.ask()
@@ -129,8 +131,7 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
                     if self.scores_.get(architecture, best) > best:
                         best, winner = self.scores_[architecture], network
                         self.architecture_ = architecture
-                        final_fit = (time.monotonic() - start) * len(rows[0]) / len(learning[0])
-                        reserve = min(1.5 * final_fit, self.seconds / 2)
+                        reserve = min((time.monotonic() - start) * growth, self.seconds / 2)
                     if not whole:
                         return winner, False
                 study.tell(trial, self.scores_[architecture])

@@ -77,6 +77,7 @@ def validate(
     if any(part.frame["binary"].drop_nulls().n_unique() < 2 for part in (learning, validation)):
         cause = "choosing a Kalman filter needs normal rows and attacks both in the rows it holds"
         raise InputError(source, f"{cause} out (every fourth twentieth) and in the others")
+    log.info("Fitting first without a quarter of the rows, to try the Kalman filter on them.")
     return contest(fit(replace(table, frame=learning.frame)), validation, row_order)
 
 
