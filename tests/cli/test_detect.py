@@ -181,4 +181,5 @@ def test_flows_train_and_detect_with_a_model(cli, tmp_path, snapshots):
     assert (alone["kind"], alone["severity"], alone["sources"]) == ("probe", "medium", ["10.0.0.5"])
     (both,) = incidents(cli("detect", path, "--json", "--model", model))
     assert (both["kind"], both["severity"]) == ("port_scan", "high")
-    assert both["jurors"] == ["signatures", "classifiers"]
+    assert both["jurors"][:2] == ["signatures", "classifiers"]
+    assert {factor["juror"] for factor in both["factors"]} >= {"signatures", "classifiers"}

@@ -166,7 +166,7 @@ def test_a_hosts_alarms_read_as_a_story(cli, tmp_path):
 def test_a_full_ledger_keeps_its_alarms(tmp_path):
     probes = [(5 + n, tcp(OUTSIDE, 50000, f"10.1.{n}.1", 23, "S")) for n in range(200)]
     detector = Detector([Signatures()], Home())
-    detector.ledger = Ledger(detector.ledger.rules, capacity=64)
+    detector.ledger = Ledger(detector.jurors, capacity=64)
     found = detector.run(Traffic(write(tmp_path / "in", scan() + probes)))
     assert detector.ledger.evicted > 100
     assert (found[0].sources, found[0].flows) == ((CLIENT,), 20)

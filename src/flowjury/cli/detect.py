@@ -17,6 +17,8 @@ def detect(
     signatures: options.SignatureFiles = None,
     home: options.HomeNetworks = None,
     allow: options.Allow = None,
+    forget_days: options.ForgetDays = 7,
+    adopt_hours: options.AdoptHours = 24,
     show_all: Annotated[bool, typer.Option("--all", help="List low incidents too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every incident as JSON.")] = False,
     eve: Annotated[
@@ -30,7 +32,7 @@ def detect(
     from flowjury.readers.traffic import Traffic
     from flowjury.streams import appending
 
-    jury = options.jury_of(models, jurors, signatures, home, allow)
+    jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
     traffic = Traffic(inputs)
     detector = jury.detector(traffic)
     with appending(eve, [*traffic.paths, *jury.files]) if eve else contextlib.nullcontext() as file:

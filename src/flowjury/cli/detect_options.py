@@ -16,10 +16,13 @@ Inputs = Annotated[
 ]
 Models = Annotated[
     list[Path] | None,
-    typer.Option("--model", metavar="M", help="Also score flows with this model. May repeat."),
+    typer.Option(
+        "--model", metavar="M", help="Also score flows with a model or baseline. May repeat."
+    ),
 ]
 Jurors = Annotated[
-    str, typer.Option(metavar="J,J", help="Ask only these, out of signatures and classifiers.")
+    str,
+    typer.Option(metavar="J,J", help="Ask only these, out of signatures, classifiers, profile."),
 ]
 SignatureFiles = Annotated[
     list[Path] | None,
@@ -32,11 +35,30 @@ HomeNetworks = Annotated[
 Allow = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Hide what the rules in this TOML file allow.")
 ]
+ForgetDays = Annotated[
+    float,
+    typer.Option(
+        min=0, metavar="DAYS", help="Half-life of a profile's memory. 0 keeps the profile as it is."
+    ),
+]
+AdoptHours = Annotated[
+    float,
+    typer.Option(
+        min=1, metavar="HOURS", help="New traffic joins a profile after this long on many hosts."
+    ),
+]
 
 
 def jury_of(
-    models: Models, jurors: Jurors, signatures: SignatureFiles, home: HomeNetworks, allow: Allow
+    models: Models,
+    jurors: Jurors,
+    signatures: SignatureFiles,
+    home: HomeNetworks,
+    allow: Allow,
+    forget_days: ForgetDays,
+    adopt_hours: AdoptHours,
 ) -> "Jury":
     from flowjury.pipeline.jury import Jury
 
-    return Jury(jurors.replace(",", " ").split(), models or (), signatures or (), home or (), allow)
+    names = jurors.replace(",", " ").split()
+    return Jury(names, models or (), signatures or (), home or (), allow, forget_days, adopt_hours)

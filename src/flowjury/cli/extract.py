@@ -21,6 +21,8 @@ def extract(
     signatures: options.SignatureFiles = None,
     home: options.HomeNetworks = None,
     allow: options.Allow = None,
+    forget_days: options.ForgetDays = 7,
+    adopt_hours: options.AdoptHours = 24,
 ) -> None:
     """Write one incident's packets to a capture file. Give the options that detect had."""
     from flowjury.cli.progress import with_progress
@@ -33,7 +35,7 @@ def extract(
     for path in captures:
         if str(path) == "-" or path.is_fifo():
             raise InputError(path, "extract reads its input twice, so save the pipe to a file")
-    jury = options.jury_of(models, jurors, signatures, home, allow)
+    jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
     traffic = Traffic(captures)
     if not traffic.is_capture:
         raise InputError(captures[0], "a log holds no packets; extract needs the capture")

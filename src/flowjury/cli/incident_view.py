@@ -19,6 +19,7 @@ from flowjury.readers.traffic import Traffic
 
 MAX_ROWS = 50
 MAX_STORIES = 5
+MAX_FACTORS = 5
 
 _STYLES = {"high": "bold red", "medium": "yellow", "low": "dim"}
 _TIME = "%Y-%m-%d %H:%M:%S"
@@ -27,6 +28,7 @@ _TIME = "%Y-%m-%d %H:%M:%S"
 def note_run(traffic: Traffic, detector: Detector) -> None:
     """Say on standard error what was read, skipped, assumed, hidden and dropped."""
     notes = [f"Read {amount_read(traffic)}.", *traffic.notes(), detector.home.describe()]
+    notes += detector.anomalies.notes() if detector.anomalies else []
     if evicted := detector.ledger.evicted:
         notes.append(f"Incidents evicted from a full table, the least severe first: {evicted:,}.")
     for number, hidden in enumerate(detector.hidden(), 1):
@@ -61,12 +63,22 @@ def _table(incidents: Sequence[Incident]) -> Table:
         reason = Text(incident.reason)
         if incident.raised_by:
             reason.append(f" Raised: {', '.join(incident.raised_by)}.", "dim")
+        if incident.jurors != ("signatures",) or len(incident.votes) > 1:
+            reason.append(_votes(incident), "dim")
         table.add_row(
             Text.assemble((incident.severity, _STYLES[incident.severity]), f"\n{incident.id}"),
             Text.assemble((printable(incident.kind), "bold"), f"\n{incident.first_seen:{_TIME}}"),
             reason,
         )
     return table
+
+
+def _votes(incident: Incident) -> str:
+    lines = [f"Votes: {'; '.join(map(str, incident.votes))}."]
+    factors = {factor.feature: str(factor) for factor in incident.factors}
+    if factors:
+        lines.append(f"Weighed most: {'; '.join(list(factors.values())[:MAX_FACTORS])}.")
+    return "".join(f"\n{printable(line)}" for line in lines)
 
 
 def _story(story: Story, limit: int | None) -> Text:

@@ -1,7 +1,8 @@
 """What a juror tells the ledger: the rules that it applies, and its mark for each record."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +13,12 @@ SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 LOW, MEDIUM, HIGH = range(3)
 
 # A mark above MEMBER is a trigger: 1 for the rule's first, and so on.
-OUTCOME, UNMARKED, MEMBER = -2, -1, 0
+# A VOTE objects to a record that an earlier juror has flagged, and opens nothing.
+VOTE, OUTCOME, UNMARKED, MEMBER = -3, -2, -1, 0
+VOTERS = ("classifiers", "profile")  # the jurors whose votes on each flow are counted
+
+Value = bool | float | str | None
+Values = Mapping[str, float]  # the features of one record, with categories as their codes
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,29 @@ class Rule:
     background: bool = False
 
 
-class Juror(Protocol):
-    rules: tuple[Rule, ...]
+class Testimony(NamedTuple):
+    scores: dict[str, float]  # by member
+    deciding: dict[str, Value]  # the features that weighed most, the weightiest first
 
-    def mark(self, flows: Flows) -> np.ndarray:
-        """One row of marks for each rule, as int8."""
+
+class Juror(Protocol):
+    """features: the columns that it needs in order to testify.
+    usual: the usual values of features in normal traffic, as far as it knows them.
+    """
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def rules(self) -> tuple[Rule, ...]: ...
+    @property
+    def features(self) -> tuple[str, ...]: ...
+    @property
+    def usual(self) -> Mapping[str, Value]: ...
+
+    def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
+        """One row of int8 marks for each rule. `flagged` has the triggers of earlier jurors."""
+        ...
+
+    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+        """Why it objects to a record. `trigger` is the rule and mark, if they are its own."""
         ...

@@ -1,20 +1,19 @@
-"""The juror that asks a trained model about each flow."""
+"""The juror that asks a model's classifiers about each flow."""
 
+import functools
 import re
 
 import numpy as np
 
-from flowjury.detection.ballot import UNMARKED, Rule
+from flowjury.detection.ballot import UNMARKED, Rule, Testimony, Values
+from flowjury.detection.models import GROUPS, frame_of, reasons_of, scored_rows
+from flowjury.detection.sustained import GAP, WINDOW, Sustained, is_crowded
 from flowjury.errors import printable
 from flowjury.flows.batch import Flows
 from flowjury.flows.frames import feature_frame
-from flowjury.flows.tally import Tally
+from flowjury.scoring.kalman import SourceFilter
 from flowjury.scoring.model import Model
 
-_WINDOW, _GAP = 600.0, 3600.0
-_CROWD = 10  # sources in a minute from which flagged flows are grouped by their target
-# A model errs now and then, so a few flagged flows are low. These many in the window are an alarm.
-_SUSTAINED_FLOWS, _SUSTAINED_PACKETS = 5, 200
 _SENTENCE = (
     "The model flagged traffic from {{sources}} to {{targets}} as {0}:"
     " {{flows:flow}}, {{packets}} in {{time}}."
@@ -24,41 +23,46 @@ _SENTENCE = (
 class Classifiers:
     """Each class of attack has two rules: one groups by source, and one by a crowded target."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._attacks = [n for n, name in enumerate(model.classes) if name != model.normal_class]
-        self._flagged = Tally([_WINDOW, _WINDOW], 1 << 16)
-        self.rules = tuple(
-            _rule(model.classes[number], key)
-            for number in self._attacks
-            for key in (("src",), ("dst",))
-        )
+    name = "classifiers"
 
-    def mark(self, flows: Flows) -> np.ndarray:
+    def __init__(self, model: Model) -> None:
+        self._model, classes = model, model.manifest.classes
+        self._attacks = [n for n, name in enumerate(classes) if name != model.normal_class]
+        self._sustained = Sustained(model.partial_records)
+        kalman = model.manifest.kalman
+        by_source = kalman and not kalman.row_order
+        self._filter = (
+            SourceFilter(kalman, model.manifest.threshold) if kalman and by_source else None
+        )
+        self.features, self.usual = model.features, model.usual
+        self.rules = tuple(_rule(classes[n], key) for n in self._attacks for key in GROUPS)
+
+    def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
-        # A model that has only seen finished flows would misread one that has just begun.
-        rows = np.arange(len(flows))
-        scored = rows if self._model.partial_records else rows[flows["closes"]]
+        scored = scored_rows(self._model, flows)
         if not len(scored):
             return marks
-        classes, _ = self._model.verdicts(feature_frame(flows, self._model.features)[scored])
-        flagged = np.isin(classes, self._attacks)
-        rows, attack = scored[flagged], np.searchsorted(self._attacks, classes[flagged])
-        crowded = flows["target_sources_1m"][rows] >= np.maximum(
-            flows["source_targets_1m"][rows], _CROWD
-        )
-        marks[2 * attack + crowded, rows] = np.where(self._sustained(flows, rows, crowded), 1, 2)
+        smooth = None
+        if self._filter:
+            times = flows["start"][scored] / 1e9
+            smooth = functools.partial(self._filter.smooth, flows["src"][scored], times)
+        frame = feature_frame(flows, self.features)[scored]
+        classes, _ = self._model.verdicts(frame, profile=False, smooth=smooth)
+        objects = np.isin(classes, self._attacks)
+        rows, attack = scored[objects], np.searchsorted(self._attacks, classes[objects])
+        sustained = self._sustained.add(flows, rows)
+        marks[2 * attack + is_crowded(flows, rows), rows] = np.where(sustained, 1, 2)
         return marks
 
-    def _sustained(self, flows: Flows, rows: np.ndarray, crowded: np.ndarray) -> np.ndarray:
-        keys = np.where(crowded, ~flows["dst"][rows], flows["src"][rows])
-        counts = flows["opens" if self._model.partial_records else "closes"][rows]
-        weights = np.array([counts, np.nan_to_num(flows["fwd_packets"][rows])], np.float64)
-        _, (count, packets) = self._flagged.add(keys, flows["clock"][rows], weights)
-        return (count >= _SUSTAINED_FLOWS - 0.5) | (packets >= _SUSTAINED_PACKETS)
+    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+        frame = frame_of([values], self.features)
+        votes = self._model.votes(frame)
+        scores = {name: float(score[0]) for name, score in votes.items() if name != "profile"}
+        return Testimony(scores, reasons_of(self._model, frame, "classifiers"))
 
 
 def _rule(name: str, key: tuple[str, ...]) -> Rule:
     sentence = _SENTENCE.format(re.sub(r"([{}])", r"\1\1", printable(name)))
-    triggers = (("medium", sentence), ("low", sentence))
-    return Rule("classifiers", name, key, _WINDOW, key, _GAP, 1, triggers)  # type: ignore[arg-type]
+    return Rule(
+        "classifiers", name, key, WINDOW, key, GAP, 2, (("medium", sentence), ("low", sentence))
+    )

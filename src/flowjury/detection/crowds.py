@@ -1,6 +1,7 @@
-"""Folds the incidents of many sources that do the same thing to the same hosts at the same time.
+"""Folds incidents that are one event.
 
-A scan with decoys, or guessing from a botnet inside, is one event and not one for each source.
+Many sources may do the same thing to the same hosts at the same time, as in a scan with decoys. And
+anomalies that look alike are a family. Past the capped lists, a folded count is a lower bound.
 """
 
 import collections
@@ -13,7 +14,7 @@ from flowjury.detection.evidence import LISTED, Entry
 
 CROWD = 3
 
-_ADDED = ["flows", "packets", "bytes", "refusals", "queries", "sources", "closed", "votes"]
+_ADDED = ["flows", "packets", "bytes", "refusals", "queries", "closed", "votes"]
 _ADDED += ["inbound", "outbound", "internal", "fragmented"]
 
 
@@ -21,7 +22,7 @@ def fold_crowds(entries: Sequence[Entry], rules: Sequence[Rule]) -> Iterator[Ent
     alike: dict[tuple, list[Entry]] = collections.defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.record["first_seen"]):
         record, rule = entry.record, rules[entry.record["rule"]]
-        if rule.group == ("src",) and record["targets"] <= LISTED:
+        if rule.juror != "profile" and rule.group == ("src",) and record["targets"] <= LISTED:
             targets = frozenset(record["target_list"][["high", "low"]].tolist())
             alike[rule.kind, int(record["protocol"]), targets].append(entry)
         else:
@@ -42,19 +43,33 @@ def _overlapping(entries: list[Entry]) -> Iterator[list[Entry]]:
     yield run
 
 
+def fold_families(entries: Sequence[Entry], families: np.ndarray) -> Iterator[Entry]:
+    """One entry for each family's alarms, and one for its low incidents."""
+    kin: dict[tuple[int, int], list[Entry]] = collections.defaultdict(list)
+    for entry, family in zip(entries, families.tolist(), strict=True):
+        kin[family, int(entry.record["level"])].append(entry)
+    return map(_folded, kin.values())
+
+
 def _folded(run: list[Entry]) -> Entry:
     """The first one's id and the worst one's words, with the sums and unions of all."""
     records = np.array([entry.record for entry in run])
-    worst = max(run, key=lambda entry: (entry.record["outcome_end"] > 0, entry.record["level"]))
+    worst = max(
+        run, key=lambda e: (e.record["outcome_end"] > 0, e.record["level"], e.record["flows"])
+    )
     record = worst.record.copy()
-    for name in ("key", "origin", "first_seen"):
-        record[name] = records[0][name]
+    for name in ("key", "origin"):
+        record[name] = records[records["first_seen"].argmin()][name]
     for name in _ADDED:
-        record[name] = records[name].sum()
+        record[name] = records[name].sum(axis=0)
+    record["first_seen"] = records["first_seen"].min()
     record["last_seen"] = records["last_seen"].max()
-    record["source_list"][: len(run)] = records["source_list"][:LISTED, 0]
-    for which in ("port", "open_port"):
-        ports = np.unique(np.concatenate([r[f"{which}_list"][: r[f"{which}s"]] for r in records]))
-        record[f"{which}_list"][: len(ports)] = ports[:LISTED]
-        record[f"{which}s"] = max(len(ports), records[f"{which}s"].max())
-    return Entry(record, worst.quoted, tuple(records["serial"].tolist()))
+    if (records["protocol"] != record["protocol"]).any():
+        record["protocol"] = -1
+    for which in ("source", "target", "port", "open_port"):
+        listed = np.concatenate([r[f"{which}_list"][: r[f"{which}s"]] for r in records])
+        values = listed[["high", "low"]] if listed.dtype.names else listed
+        distinct = listed[np.unique(values, return_index=True)[1]]
+        record[f"{which}_list"][: len(distinct)] = distinct[:LISTED]
+        record[f"{which}s"] = max(len(distinct), records[f"{which}s"].max())
+    return Entry(record, worst.values, tuple(serial for e in run for serial in e.serials))

@@ -14,6 +14,7 @@ def eve_alert(incident: Incident) -> dict[str, Any]:
     """The schema forbids other keys, so all that is flowjury's own is in `alert.metadata`."""
     fields = incident.as_json()
     fields["names"] = [f"{address} {name}" for address, name in incident.names.items()]
+    fields["votes"], fields["factors"] = incident.votes, incident.factors
     metadata = {
         f"flowjury_{key}": list(map(str, value if isinstance(value, list | tuple) else [value]))
         for key, value in fields.items()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowjury.detection.ballot import VOTERS, Values
 from flowjury.kernel import Record, kernel
 from flowjury.packets.layout import TCP, UDP
 from flowjury.slots import FOUND, claim, mix
@@ -24,7 +25,7 @@ FLOW_COLUMNS = [
 EVIDENCE = np.dtype(
     [
         *FLOW_COLUMNS,
-        ("voted", "?"),  # a classifier flagged it
+        ("voted", "u1", (len(VOTERS),)),
         ("owner_triggered", "?"),
         ("owner_rank", "i1"),
         ("owner", "i4"),  # the most specific incident that has claimed it
@@ -39,7 +40,7 @@ _HOST = np.dtype([("high", "i8"), ("low", "i8"), ("name", "i8")])
 _COUNTS = (
     "flows", "packets", "bytes", "refusals", "queries",
     "sources", "targets", "ports", "open_ports", "live_targets",
-    "records", "triggers", "lost_records", "lost_triggers", "closed", "votes",
+    "records", "triggers", "lost_records", "lost_triggers", "closed",
     "inbound", "outbound", "internal", "fragmented",
 )  # fmt: skip
 INCIDENT = np.dtype(
@@ -53,6 +54,8 @@ INCIDENT = np.dtype(
         *((name, "i8") for name in ("rule", "trigger", "level", "allowed_by", "domain")),
         ("protocol", "i8"),  # -1 if there are several
         *((name, "i8") for name in _COUNTS),
+        ("votes", "i8", (len(VOTERS),)),  # on the closing records of its flows
+        ("exemplar", "i8"),  # from 1: the record of this batch whose features it is to keep
         ("outcome_start", "i8"),  # of the longest flow that suggests success
         ("outcome_end", "i8"),
         ("outcome_source", _HOST),
@@ -69,7 +72,7 @@ _FLOW, _SOURCE, _TARGET, _PORT, _OPEN_PORT, _LIVE_TARGET = range(6)
 
 class Entry(NamedTuple):
     record: np.void  # an INCIDENT
-    quoted: dict[str, float]  # the features that its sentence may name
+    values: Values  # of its latest trigger at its highest level
     serials: tuple[int, ...]  # of the ledger's incidents that it stands for
 
 
@@ -113,7 +116,8 @@ def add_evidence(
     incident.refusals += flow.new_denials
     incident.queries += flow.new_dns_queries
     incident.closed += flow.closes
-    incident.votes += flow.closes and flow.voted
+    for voter in range(len(flow.voted)):
+        incident.votes[voter] += flow.closes * flow.voted[voter]
     incident.inbound += flow.inbound
     incident.outbound += flow.outbound
     incident.internal += flow.internal

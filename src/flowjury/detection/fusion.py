@@ -43,7 +43,6 @@ class Books(NamedTuple):
     group_slots: np.ndarray
     groups: np.ndarray  # rows of `incidents`
     incidents: np.ndarray
-    values: np.ndarray  # [incident, feature]: what its sentence quotes
     free_rows: np.ndarray
     seen: np.ndarray
     flow_marks: np.ndarray  # [rule, the meter's slot]
@@ -57,7 +56,6 @@ class Batch(NamedTuple):
     allowed_by: np.ndarray
     keys: np.ndarray  # [key, record]: the hashes that scopes and groups go by
     rule_keys: np.ndarray  # [rule]: the row of `keys` for its scope and group, and a salt
-    values: np.ndarray
     claims: np.ndarray  # filled with (serial, flow id), unless it is empty
 
 
@@ -141,9 +139,7 @@ def _trigger(books: Books, batch: Batch, rule: int, number: int) -> int:
     level = books.rules[rule].levels[mark]
     if (level, -rule, -mark) >= (incident.level, -incident.rule, -incident.trigger):
         incident.level, incident.rule, incident.trigger = level, rule, mark
-        incident.domain = flow.domain
-        for column in range(len(batch.values)):
-            books.values[books.groups[group], column] = batch.values[column, number]
+        incident.domain, incident.exemplar = flow.domain, number + 1
     return books.groups[group]
 
 

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from flowjury.detection import sentences
-from flowjury.detection.ballot import SEVERITIES, Rule, Severity
+from flowjury.detection.ballot import SEVERITIES, Rule, Severity, Values
 from flowjury.detection.evidence import LISTED
 from flowjury.detection.filters import capture_filter
 from flowjury.detection.ledger import Ledger
+from flowjury.detection.reasons import Factor, Vote
 from flowjury.detection.sentences import counted
 from flowjury.detection.severity import grade, jurors_of
 from flowjury.errors import printable
@@ -54,6 +55,8 @@ class Incident:
     names: dict[str, str]  # by address
     domain: str | None  # the registered domain of a tunnel, or the one that all names share
     raised_by: tuple[str, ...]
+    votes: tuple[Vote, ...]
+    factors: tuple[Factor, ...]
 
     @property
     def is_alarm(self) -> bool:
@@ -89,8 +92,15 @@ def stands(entry: np.void, ledger: Ledger) -> bool:
     return bool(mostly_kept or kept_triggers >= _OWN_TRIGGERS)
 
 
-def incident_of(entry: np.void, quoted: dict[str, float], ledger: Ledger) -> Incident:
+def incident_of(
+    entry: np.void,
+    values: Values,
+    ledger: Ledger,
+    votes: tuple[Vote, ...],
+    factors: tuple[Factor, ...],
+) -> Incident:
     rule = ledger.rules[entry["rule"]]
+    sentence = rule.triggers[entry["trigger"] - 1][1]
     severity, raised_by = grade(entry, rule)
     sources, targets = _hosts(entry, "source"), _hosts(entry, "target")
     spelled = {address: ledger.names.get(name, "") for address, name in targets.items()}
@@ -103,7 +113,8 @@ def incident_of(entry: np.void, quoted: dict[str, float], ledger: Ledger) -> Inc
         "domain": domain or "no real domain",
         "transport": protocol.upper() if protocol else "several protocols",
     }
-    facts |= {name: sentences.feature_text(name, value) for name, value in quoted.items()}
+    quoted = set(sentences.fields_of(sentence)) - sentences.FACTS
+    facts |= {name: sentences.feature_text(name, values[name]) for name in quoted}
     directions = {name: entry[name] for name in ("outbound", "internal", "inbound")}
     direction = max(directions, key=lambda name: directions[name])
     return Incident(
@@ -117,7 +128,7 @@ def incident_of(entry: np.void, quoted: dict[str, float], ledger: Ledger) -> Inc
         last_seen=_time(entry["last_seen"]),
         flows=int(entry["flows"]),
         jurors=jurors_of(entry, rule),
-        reason=rule.triggers[entry["trigger"] - 1][1].format_map(facts) + _outcome(entry, rule),
+        reason=sentence.format_map(facts) + _outcome(entry, rule),
         filter=capture_filter(entry, list(sources), list(targets), ports),
         direction=direction if directions[direction] else "unknown",
         protocol=protocol,
@@ -131,6 +142,8 @@ def incident_of(entry: np.void, quoted: dict[str, float], ledger: Ledger) -> Inc
         names=names,
         domain=domain or _shared_domain(names.values()),
         raised_by=raised_by,
+        votes=votes,
+        factors=factors,
     )
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from flowjury.detection import fusion
 from flowjury.detection.allow import AllowRule, first_fitting
-from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, Rule
+from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, VOTE, VOTERS, Juror, Rule
 from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, Entry
-from flowjury.detection.sentences import FACTS, fields_of
 from flowjury.flows.batch import Flows
 from flowjury.flows.meter import MAX_FLOWS
 from flowjury.slots import new_slots
@@ -32,22 +31,23 @@ class Ledger:
 
     def __init__(
         self,
-        rules: Sequence[Rule],
+        jurors: Sequence[Juror],
         allow: Sequence[AllowRule] = (),
         trace: bool = False,
         capacity: int = MAX_INCIDENTS,
     ) -> None:
-        self.rules, self.allow = tuple(rules), tuple(allow)
+        self.rules = rules = tuple(rule for juror in jurors for rule in juror.rules)
+        self.allow = tuple(allow)
         self.evicted = 0
         self.names: dict[int, str] = {}
-        fields = {f for rule in rules for _, text in rule.triggers for f in fields_of(text)}
-        self.quoted = sorted(fields - FACTS)
+        self._features = sorted({name for juror in jurors for name in juror.features})
+        self._values = np.zeros((capacity, len(self._features)))
         self._claims: list[np.ndarray] | None = [] if trace else None
         self._keys = sorted({key for rule in rules for key in (rule.scope, rule.group)})
         self._rule_keys = np.array(
             [(self._keys.index(r.scope), self._keys.index(r.group), _salt(r)) for r in rules]
         )
-        self._voters = [row for row, rule in enumerate(rules) if rule.juror == "classifiers"]
+        self._voters = [[n for n, r in enumerate(rules) if r.juror == name] for name in VOTERS]
         self._books = fusion.Books(
             np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
             np.array([_packed(rule) for rule in rules], fusion.RULE),
@@ -58,7 +58,6 @@ class Ledger:
             new_slots(4 * capacity),
             np.zeros(4 * capacity, np.int32),
             np.zeros(capacity, INCIDENT),
-            np.zeros((capacity, len(self.quoted))),
             np.arange(capacity, dtype=np.int32)[::-1].copy(),
             new_slots(_DISTINCT_VALUES),
             np.zeros((len(rules), MAX_FLOWS), FLOW_MARK),
@@ -76,6 +75,7 @@ class Ledger:
             self._claims.append(batch.claims[: counters["claims"]].copy())
             counters["claims"] = 0
         if (marks > MEMBER).any():
+            self._keep_exemplars(flows, rows)
             self._spell_names(flows)
 
     def _batch(self, flows: Flows, marks: np.ndarray, rows: np.ndarray) -> fusion.Batch:
@@ -83,11 +83,9 @@ class Ledger:
         for name, _ in FLOW_COLUMNS:
             evidence[name] = flows[name][rows]
         marks = marks.take(rows, axis=1)
-        evidence["voted"] = (marks[self._voters] > MEMBER).any(axis=0)
-        values = np.zeros((len(self.quoted), len(rows)))
-        if (marks > MEMBER).any():
-            for column, name in zip(values, self.quoted, strict=True):
-                column[:] = flows[name][rows]
+        objects = (marks > MEMBER) | (marks == VOTE)
+        evidence["voted"] = np.transpose([objects[rules].any(axis=0) for rules in self._voters])
+        marks[marks == VOTE] = UNMARKED
         allowed_by = first_fitting(self.allow, [rule.kind for rule in self.rules], flows)
         room = 0 if self._claims is None else (HISTORY + len(rows)) * len(self.rules)
         return fusion.Batch(
@@ -96,7 +94,6 @@ class Ledger:
             allowed_by.take(rows, axis=1),
             np.array([flows.key(key)[rows] for key in self._keys]),
             self._rule_keys,
-            values,
             np.empty((room, 2), np.int64),
         )
 
@@ -112,6 +109,14 @@ class Ledger:
         counters["free"] += len(dropped)
         self.evicted += len(dropped)
 
+    def _keep_exemplars(self, flows: Flows, rows: np.ndarray) -> None:
+        exemplars = self._books.incidents["exemplar"][: self._books.counters[0]["serial"]]
+        changed = np.flatnonzero(exemplars)
+        chosen = rows[exemplars[changed] - 1]
+        for column, name in enumerate(self._features):
+            self._values[changed, column] = flows[name][chosen]
+        exemplars[changed] = 0
+
     def _spell_names(self, flows: Flows) -> None:
         """Copy the names that incidents list, before their source forgets them."""
         held = self._books.incidents[: self._books.counters[0]["serial"]]
@@ -120,11 +125,11 @@ class Ledger:
         self.names = {key: self.names.get(key) or flows.spell(key) for key in ids}
 
     def entries(self) -> list[Entry]:
-        incidents, values = self._books.incidents, self._books.values
+        incidents, values = self._books.incidents, self._values
         return [
             Entry(
                 incidents[row],
-                dict(zip(self.quoted, values[row].tolist(), strict=True)),
+                dict(zip(self._features, values[row].tolist(), strict=True)),
                 (int(incidents[row]["serial"]),),
             )
             for row in np.flatnonzero(incidents["serial"][: self._books.counters[0]["serial"]])

@@ -8,7 +8,7 @@ import ast
 import difflib
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -51,11 +51,30 @@ class Predicate:
             tree = ast.parse(f"({text}\n)", mode="eval")
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ValueError(f"cannot read the predicate {' '.join(text.split())!r}") from error
-        self._test = _condition(tree.body, 0)
+        self._tree, self._test = tree.body, _condition(tree.body, 0)
+        self.names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & _NAMES
 
     def __call__(self, flows: Flows) -> np.ndarray:
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._test(flows), len(flows))
+
+    def deciding(self, values: Mapping[str, float]) -> list[str]:
+        """The measured features by which it holds for one record, in the order of its text."""
+        record = Flows({name: np.array([values[name]]) for name in self.names})
+        with np.errstate(all="ignore"):
+            names = dict.fromkeys(_deciding(self._tree, record))
+        return [name for name in names if name in FEATURES and not FEATURES[name].categories]
+
+
+def _deciding(node: ast.expr, record: Flows) -> list[str]:
+    match node:
+        case ast.BoolOp(op, parts):
+            holding = [part for part in parts if np.all(_condition(part, 0)(record))]
+            chosen = holding if isinstance(op, ast.And) else holding[:1]
+            return [name for part in chosen for name in _deciding(part, record)]
+        case ast.Compare():
+            return [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
+    return []
 
 
 def _condition(node: ast.expr, depth: int) -> Term:

@@ -6,15 +6,16 @@ circumstance here raises it by one step. Background incidents are never raised.
 
 import numpy as np
 
-from flowjury.detection.ballot import HIGH, LOW, SEVERITIES, Rule, Severity
+from flowjury.detection.ballot import HIGH, LOW, SEVERITIES, VOTERS, Rule, Severity
 
 PERSISTENT_SECONDS = 6 * 3600
 
 
 def jurors_of(entry: np.void, rule: Rule) -> tuple[str, ...]:
-    """The juror that opened it, and the classifiers if they flagged most of its flows."""
-    agreed = rule.juror != "classifiers" and 2 * entry["votes"] > entry["closed"]
-    return (rule.juror, "classifiers") if agreed else (rule.juror,)
+    """The juror that opened it, and those that flagged most of its flows."""
+    votes = zip(VOTERS, entry["votes"], strict=True)
+    agreed = [name for name, count in votes if 2 * count > entry["closed"]]
+    return tuple(dict.fromkeys([rule.juror, *agreed]))
 
 
 def grade(entry: np.void, rule: Rule) -> tuple[Severity, tuple[str, ...]]:

@@ -7,9 +7,18 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from flowjury.detection.ballot import MEMBER, OUTCOME, UNMARKED, Rule, Severity
+from flowjury.detection.ballot import (
+    MEMBER,
+    OUTCOME,
+    UNMARKED,
+    Rule,
+    Severity,
+    Testimony,
+    Value,
+    Values,
+)
 from flowjury.detection.predicate import Predicate
-from flowjury.detection.sentences import check_sentence
+from flowjury.detection.sentences import FACTS, check_sentence, fields_of
 from flowjury.detection.settings import Strict, read_settings
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
@@ -38,7 +47,7 @@ class Signature(Strict):
     window: Seconds = 60
     group: Key | None = None
     gap: Seconds = 3600
-    rank: Annotated[int, Field(ge=2, le=100)] = 50
+    rank: Annotated[int, Field(ge=3, le=100)] = 50
     min_flows: Annotated[int, Field(ge=1)] = 1
     background: bool = False
     outcome: Condition | None = None
@@ -52,7 +61,10 @@ class _File(Strict):
 class Signatures:
     """The juror that knows the built-in signatures and those in the given files."""
 
+    name = "signatures"
+
     def __init__(self, files: Iterable[Path] = ()) -> None:
+        self.usual: dict[str, Value] = {}
         self._signatures: list[Signature] = []
         for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
             self._signatures += read_settings(path, _File).signature
@@ -73,8 +85,17 @@ class Signatures:
             )
             for s in self._signatures
         )
+        triggers = [trigger for signature in self._signatures for trigger in signature.trigger]
+        named = {name for t in triggers for name in (*t.when.names, *fields_of(t.sentence))}
+        self.features = tuple(sorted(named - FACTS | named & {"transport"}))
 
-    def mark(self, flows: Flows) -> np.ndarray:
+    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+        assert trigger is not None
+        number = next(n for n, rule in enumerate(self.rules) if rule is trigger[0])
+        names = self._signatures[number].trigger[trigger[1] - 1].when.deciding(values)
+        return Testimony({}, {name: values[name] for name in names})
+
+    def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
         for row, signature in zip(marks, self._signatures, strict=True):
             if signature.outcome:

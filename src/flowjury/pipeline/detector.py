@@ -2,17 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import Juror
-from flowjury.detection.crowds import fold_crowds
+from flowjury.detection.ballot import MEMBER, Juror
+from flowjury.detection.crowds import fold_crowds, fold_families
 from flowjury.detection.evidence import Entry
 from flowjury.detection.home import SAMPLE_RECORDS, Home
 from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, stands
 from flowjury.detection.ledger import Ledger
+from flowjury.detection.reasons import hear
 from flowjury.flows.batch import Flows
+
+if TYPE_CHECKING:
+    from flowjury.detection.anomalies import Anomalies
+
+EXPLAINED = 100  # the incidents for which models say which features weighed most
 
 
 @dataclass(frozen=True)
@@ -35,22 +42,42 @@ class Detector:
         trace: bool = False,
     ) -> None:
         self.jurors = jurors
+        profiles = [juror for juror in jurors if juror.name == "profile"]
+        self.anomalies = cast("Anomalies | None", profiles[0] if profiles else None)
         self.home = home or Home()
-        self.ledger = Ledger([rule for juror in jurors for rule in juror.rules], allow, trace)
+        self.ledger = Ledger(jurors, allow, trace)
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
         """Judge batches that have their context, and return the incidents in order of rank."""
         for flows in self._after_finding_home(iter(batches)):
             self.home.mark(flows)
-            self.ledger.enter(flows, np.concatenate([juror.mark(flows) for juror in self.jurors]))
-        return ranked(incident_of(e.record, e.quoted, self.ledger) for e in self._reported())
+            self.ledger.enter(flows, self._marks(flows))
+        entries = sorted(self._reported(), key=lambda e: (-e.record["level"], -e.record["flows"]))
+        return ranked(self._incident(e, place < EXPLAINED) for place, e in enumerate(entries))
+
+    def _marks(self, flows: Flows) -> np.ndarray:
+        marks = np.empty((0, len(flows)), np.int8)
+        for juror in self.jurors:
+            flagged = marks.max(axis=0, initial=MEMBER) > MEMBER
+            marks = np.concatenate([marks, juror.mark(flows, flagged)])
+        return marks
+
+    def _incident(self, entry: Entry, in_detail: bool) -> Incident:
+        heard = hear(entry, self.ledger.rules[entry.record["rule"]], self.jurors, in_detail)
+        return incident_of(entry.record, entry.values, self.ledger, *heard)
 
     def _standing(self) -> list[Entry]:
         return [entry for entry in self.ledger.entries() if stands(entry.record, self.ledger)]
 
-    def _reported(self) -> Iterator[Entry]:
+    def _reported(self) -> list[Entry]:
+        rules = self.ledger.rules
         shown = [entry for entry in self._standing() if not entry.record["allowed_by"]]
-        return fold_crowds(shown, self.ledger.rules)
+        odd = [entry for entry in shown if rules[entry.record["rule"]].juror == "profile"]
+        known = [entry for entry in shown if rules[entry.record["rule"]].juror != "profile"]
+        reported = list(fold_crowds(known, rules))
+        if odd and self.anomalies:
+            reported += fold_families(odd, self.anomalies.families([e.values for e in odd]))
+        return reported
 
     def _after_finding_home(self, batches: Iterator[Flows]) -> Iterator[Flows]:
         held, sample, wanted = [], [], SAMPLE_RECORDS

@@ -1,6 +1,6 @@
 """Sets up a detector from what the user asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,41 +12,57 @@ from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
 
-JURORS = ("signatures", "classifiers")
+JURORS = ("signatures", "classifiers", "profile")
+
+_MAKERS = {"classifiers": "train", "profile": "baseline"}
 
 
 @dataclass(frozen=True)
 class Jury:
-    """jurors: names out of JURORS. By default, all that have something to go on."""
+    """jurors: names out of JURORS. By default, all that have something to go on.
+    forget_days: the half-life of what the profile knows. With 0 it never changes.
+    adopt_hours: how long a new cluster must last, across many hosts, to join the profile.
+    """
 
     jurors: Sequence[str] = ()
     models: Sequence[Path] = ()
     signatures: Sequence[Path] = ()
     home: Sequence[str] = ()
     allow: Path | None = None
+    forget_days: float = 7
+    adopt_hours: float = 24
 
     @property
     def files(self) -> list[Path]:
         return [*self.models, *self.signatures, *([self.allow] if self.allow else [])]
 
     def detector(self, traffic: Traffic, trace: bool = False) -> Detector:
-        for name in set(self.jurors) - set(JURORS):
-            raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
-        if "classifiers" in self.jurors and not self.models:
-            raise InputError("--jurors", "classifiers need a --model, which `flowjury train` makes")
         known: list[Juror] = [Signatures(self.signatures)]
-        known += [_classifiers(path, traffic) for path in self.models]
+        known += self._model_jurors(traffic) if self.models else []
+        for name in sorted(set(self.jurors) - {juror.name for juror in known}):
+            if name in _MAKERS:
+                raise InputError(
+                    "--jurors", f"{name}: give a --model from `flowjury {_MAKERS[name]}`"
+                )
+            raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
         kinds = [rule.kind for juror in known for rule in juror.rules]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
-        seated = [juror for juror in known if juror.rules[0].juror in (self.jurors or JURORS)]
+        seated = [juror for juror in known if juror.name in (self.jurors or JURORS)]
         return Detector(seated, Home(parse_networks(self.home)), allow, trace)
 
+    def _model_jurors(self, traffic: Traffic) -> Iterator[Juror]:
+        """Every model's classifiers, and one profile: the last baseline's if there is one."""
+        # These load Polars, which signatures on a capture do without.
+        from flowjury.detection.anomalies import Anomalies
+        from flowjury.detection.classifiers import Classifiers
+        from flowjury.scoring.adaptation import Forgetting
+        from flowjury.scoring.model_file import load_model
 
-def _classifiers(path: Path, traffic: Traffic) -> Juror:
-    # These load Polars, which signatures on a capture do without.
-    from flowjury.detection.classifiers import Classifiers
-    from flowjury.scoring.model_file import load_model
-
-    model = load_model(path)
-    model.check("flows", traffic.features, traffic.paths[0])
-    return Classifiers(model)
+        models = [load_model(path) for path in self.models]
+        for model in models:
+            model.check("flows", traffic.features, traffic.paths[0])
+        yield from (Classifiers(model) for model in models if model.has_classifiers)
+        profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)
+        if profiled:
+            forgetting = Forgetting(self.forget_days * 86400, self.adopt_hours * 3600)
+            yield Anomalies(profiled[-1], forgetting if self.forget_days else None)

@@ -1,0 +1,36 @@
+"""When flagged flows amount to an alarm. Training counts its false alarms by the same rule."""
+
+import numpy as np
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.tally import Tally
+
+WINDOW, GAP = 600.0, 3600.0
+_CROWD = 10  # sources in a minute from which flagged flows are grouped by their target
+# A model errs now and then, so a few flagged flows are low. These many in the window are an alarm.
+_FLOWS, _PACKETS = 5, 200
+
+
+def is_crowded(flows: Flows, rows: np.ndarray) -> np.ndarray:
+    """Whether each record is grouped by its target and not by its source."""
+    return flows["target_sources_1m"][rows] >= np.maximum(flows["source_targets_1m"][rows], _CROWD)
+
+
+def group_keys(flows: Flows, rows: np.ndarray) -> np.ndarray:
+    return np.where(is_crowded(flows, rows), ~flows["dst"][rows], flows["src"][rows])
+
+
+class Sustained:
+    """Fading counts of flagged flows. With `partial_records`, a flow counts as it opens."""
+
+    def __init__(self, partial_records: bool) -> None:
+        self._counted = "opens" if partial_records else "closes"
+        self._flagged = Tally([WINDOW, WINDOW], 1 << 16)
+
+    def add(self, flows: Flows, rows: np.ndarray) -> np.ndarray:
+        """Count the flagged records at `rows`, and say for each whether it raises an alarm."""
+        sent = np.nan_to_num(flows["fwd_packets"][rows])
+        weights = np.array([flows[self._counted][rows], sent], np.float64)
+        keys = group_keys(flows, rows)
+        _, (count, packets) = self._flagged.add(keys, flows["clock"][rows], weights)
+        return (count >= _FLOWS - 0.5) | (packets >= _PACKETS)
