@@ -22,6 +22,7 @@ FORGET_AFTER = 86400.0
 # Flows closer than this are one visit. The second spacing finds a beat made of bursts.
 QUICK, SLOW = 0.25, 15.0
 
+_EVEN_BURSTS = 0.18  # merging close arrivals evens out random ones too, to about 0.3
 _KEY = (*PORT, "src", "peer")
 _SERIES = np.dtype([("count", "f4"), ("last", "f4"), ("log_mean", "f4"), ("uneven", "f4")])
 _BEAT = np.dtype([("visit", "f8"), ("gaps", _SERIES)], align=True)
@@ -112,8 +113,8 @@ def _time_visits(
         timing.hours += int(now / 3600) > int(timing.latest / 3600)
         timing.latest = max(now, timing.latest)
         quick, slow = timing.quick.gaps, timing.slow.gaps
-        bursts = slow.count >= 8 and slow.count * 20 > quick.count and slow.uneven < quick.uneven
-        gaps = slow if bursts else quick
+        bursts = slow.count >= 8 and 1.2 * slow.count < quick.count < 20 * slow.count
+        gaps = slow if bursts and slow.uneven < min(quick.uneven, _EVEN_BURSTS) else quick
         out[0, number] = gaps.count + 1
         out[1, number] = math.exp(gaps.log_mean) if gaps.count else np.nan
         out[2, number] = _unevenness(gaps)
