@@ -68,7 +68,8 @@ def _login(f: Any) -> np.ndarray:
     talked = ~f["empty"] & ~(f["bwd_payload"] == 0) & (f["fwd_packets"] >= 4)
     brief = (size < 30_000) & (f["duration"] < 150) & ~(f["grants"] > 0)
     brief &= (f["fwd_packets"] < 60) | (app == layout.TELNET)  # Telnet sends a packet a key
-    return f["tcp"] & service & talked & brief & (f["state"] >= records.CLOSED)
+    over = (f["state"] >= records.CLOSED) | (f["closes"] & ~f["failed"])  # some logs have no flags
+    return f["tcp"] & service & talked & brief & over
 
 
 def _stalling(f: Any) -> np.ndarray:

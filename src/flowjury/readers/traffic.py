@@ -1,6 +1,7 @@
 """The one way in for captures and flow logs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,12 +37,8 @@ class Traffic:
         self._inputs = inputs = (
             paths if isinstance(paths, Inputs) else Inputs.sort(sources_of(paths))
         )
-        for source, _ in inputs.tables:
-            raise InputError(
-                source.name,
-                "is a table of features, and this command needs addresses and times from a capture"
-                " or a flow log; `flowjury evaluate --model` scores a table",
-            )
+        if inputs.tables:
+            self._inputs = inputs = _with_tables_as_logs(inputs, label_column)
         self.paths = [source.path for source in (*inputs.captures, *(s for s, _ in inputs.logs))]
         self.is_capture = bool(inputs.captures)
         self.features = features_in("basic", "context", *["packet"] * self.is_capture)
@@ -89,3 +86,13 @@ class Traffic:
         if evicted := self.context.evicted:
             notes.append(f"Hosts, pairs and services forgotten to make room: {evicted:,}.")
         return notes
+
+
+def _with_tables_as_logs(inputs: Inputs, label_column: str | None) -> Inputs:
+    from flowjury.readers.timed_tables import as_log  # captures need no Polars
+
+    if inputs.captures:
+        cause = f"is a table and {inputs.captures[0].name} is a capture: give one kind at a time"
+        raise InputError(inputs.tables[0][0].name, cause)
+    logs = [(source, as_log(source, table, label_column)) for source, table in inputs.tables]
+    return replace(inputs, logs=inputs.logs + logs, tables=[])
