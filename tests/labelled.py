@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from flowjury.readers.table import Table
+
 
 def labelled_flows(rows=400, seed=0):
     random = np.random.default_rng(seed)
@@ -29,3 +31,13 @@ def write_labelled_flows(path, rows=400, seed=0):
     features, labels = labelled_flows(rows, seed)
     features.with_columns(labels).write_csv(path)
     return path
+
+
+def as_table(features, labels):
+    binary = labels.replace_strict("normal", "normal", default="attack")
+    frame = features.with_columns(binary=binary, category=labels, attack=labels)
+    return Table(frame, tuple(features.columns), "table")
+
+
+def labelled_table(rows=400, seed=0):
+    return as_table(*labelled_flows(rows, seed))

@@ -22,14 +22,15 @@ def edit(name, *changes):
 def test_train_then_evaluate(cli):
     trained = cli("train", "old.csv", "-o", "m", "--target", "attack", "--seed", "4")
     assert (trained.status, trained.out) == (0, "")
-    assert "vote:forest,lightgbm, 400 rows, 6 features, 3 classes" in trained.err
+    assert "fused:deep-lightgbm,log-trees, 400 rows, 6 features, 3 classes" in trained.err
     described = load_model("m").describe()
-    assert (described["seed"], described["nodes"]["forest"], described["rows"]) == (4, 2, 400)
+    assert (described["seed"], described["false_alarms"], described["rows"]) == (4, "1%", 400)
+    assert described["nodes"]["forest"] == len(described["members"]) and described["profile"]
     found = json.loads(cli("evaluate", "new.csv", "--model", "m", "--json").out)
-    assert found["rows"] == 300 and found["accuracy"] == found["correct"] / 300 > 0.85
-    assert found["false_alarm_rate"] < 0.15 < 0.8 < found["detection_rate"]
-    assert found["macro_f1"] > 0.8 and found["roc_auc"] > 0.9
-    assert set(found["classes"]) == {"normal", "flood", "scan"}
+    assert found["rows"] == 300 and found["accuracy"] == found["correct"] / 300 > 0.8
+    assert found["false_alarm_rate"] < 0.04 < 0.6 < found["detection_rate"]
+    assert found["roc_auc"] > 0.9
+    assert set(found["classes"]) - {"anomaly"} == {"normal", "flood", "scan"}
     shown = cli("evaluate", "new.csv", "--model", "m")
     assert f"{found['accuracy']:.2%}" in shown.out and "flatter" not in shown.err
     assert "flatter" in cli("evaluate", "old.csv", "--model", "m").err
@@ -84,6 +85,13 @@ def test_select(cli):
         ("train calm.csv -o m", "calm.csv: every labelled row is normal"),
         ("train bare.csv -o m", "bare.csv: no row has a label"),
         ("train ids.csv -o m --target attack", "the labels take 400 values"),
+        ("train old.csv -o m --false-alarms 5", "'5' is not a share from 0% to 50%"),
+        ("train old.csv -o m --false-alarms 1/year", "is not a number an hour, day or week"),
+        ("train old.csv -o m --false-alarms 1/day", "old.csv: is not traffic with addresses"),
+        ("train old.csv -o m --learner vote:c45,fused:knn", "fused cannot be inside"),
+        ("baseline old.csv -o old.csv", "would overwrite an input"),
+        ("baseline old.csv -o m --false-alarms nan", "--false-alarms: 'nan' is not a share"),
+        ("baseline old.csv -o m --attacks 40%", "--attacks: '40%' is not a share from 0% to 20%"),
         ("select old.csv --method rfe:0", "k == 0"),
         ("evaluate new.csv --model old.csv", "old.csv: not a flowjury model"),
     ],

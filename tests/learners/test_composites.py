@@ -33,6 +33,7 @@ from tests.labelled import labelled_flows
 X, Y = labelled_flows()
 QUICK = {
     **{name: {"n_estimators": 5} for name in ("forest", "extra-trees", "lightgbm")},
+    **{name: {"n_estimators": 5} for name in ("log-trees", "deep-lightgbm")},
     "network-search": {"trials": 1, "max_depth": 1, "epochs": 2, "learning_rate": 0.05},
     "mlp": {"hidden_layer_sizes": [8], "learning_rate_init": 0.05, "max_iter": 20},
 }

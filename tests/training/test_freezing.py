@@ -30,6 +30,8 @@ QUICK = {
     "forest": {"n_estimators": 8},
     "extra-trees": {"n_estimators": 8},
     "lightgbm": {"n_estimators": 8},
+    "log-trees": {"n_estimators": 8},
+    "deep-lightgbm": {"n_estimators": 8},
     "network-search": {"trials": 1, "max_depth": 1, "epochs": 2, "learning_rate": 0.05},
     "mlp": {"hidden_layer_sizes": [8, 4], "max_iter": 40, "learning_rate_init": 0.02},
 }
@@ -39,6 +41,7 @@ SINGLE = [
     if kind.members == "none"
 ]
 ENSEMBLES = [name for name, kind in LEARNERS.items() if kind.members != "none"]
+ENSEMBLES.remove("fused")  # which freezes as a vote, and takes no options
 
 
 def assert_freezes(spec, tmp_path, labels=Y):

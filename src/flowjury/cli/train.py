@@ -19,7 +19,14 @@ def train(
             metavar="NAME|FILE.toml",
             help="Such as c45, reptree, forest, lightgbm, bagging:c45 or vote:c45,knn,mlp.",
         ),
-    ] = "vote:forest,lightgbm",
+    ] = "fused:deep-lightgbm,log-trees",
+    false_alarms: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RATE",
+            help="A share of normal rows, or alarms a day. For fused, 1% of a table or 1/day.",
+        ),
+    ] = None,
     select: Annotated[
         str | None,
         typer.Option(metavar="METHOD", help="Select features first, as with cfs or info-gain:20."),
@@ -52,10 +59,12 @@ def train(
     from flowjury.scoring.model_file import save_model
     from flowjury.streams import expand, replacing
     from flowjury.training import train as training
+    from flowjury.training.budget import read_budget
     from flowjury.training.filtering import train_filtered
     from flowjury.training.spec import read_spec
 
     spec = read_spec(learner, select, balance)
+    budget = None if false_alarms is None else read_budget(false_alarms)
     options.refuse_folder(output)
     inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
     # Opened first, so that a path that cannot be written is refused before a long fit.
@@ -65,7 +74,12 @@ def train(
         )
         source = options.name_inputs(tables)
         fit = functools.partial(
-            training.train, learner=spec, target=target.value, seed=seed, source=source
+            training.train,
+            learner=spec,
+            false_alarms=budget,
+            target=target.value,
+            seed=seed,
+            source=source,
         )
         if kalman or kalman_row_order:
             model = train_filtered(table, fit, row_order=kalman_row_order, source=source)
@@ -75,5 +89,5 @@ def train(
     rows = sum(model.manifest.training.rows.values())
     logging.getLogger("flowjury").info(
         f"Wrote {output}: {spec}, {rows:,} rows, {len(model.features)} features, "
-        f"{len(model.classes)} classes."
+        f"{len(model.manifest.classes)} classes."
     )

@@ -4,10 +4,9 @@ import numpy as np
 
 from flowjury.detection.ballot import UNMARKED, VOTE, Rule, Testimony, Values
 from flowjury.detection.models import GROUPS, frame_of, reasons_of, scored_rows
-from flowjury.detection.sustained import WINDOW, group_keys, is_crowded
+from flowjury.detection.sustained import ANOMALY_GAP, WINDOW, Objections, is_crowded
 from flowjury.flows.batch import Flows
 from flowjury.flows.frames import feature_frame
-from flowjury.flows.tally import Tally
 from flowjury.scoring.adaptation import AdaptiveProfile, Forgetting
 from flowjury.scoring.clustering import families
 from flowjury.scoring.model import Model
@@ -15,9 +14,6 @@ from flowjury.scoring.profile import ANOMALY
 
 MAX_FAMILIES = 12
 
-_GAP = 6 * 3600.0
-# The profile objects to a set share of normal flows, so an alarm takes many and far more than that.
-_SUSTAINED_FLOWS, _SUSTAINED_SHARE = 20, 0.25
 _SENTENCE = "Traffic from {sources} is unlike this network's usual: {flows:flow} in {time}."
 
 
@@ -38,14 +34,14 @@ class Anomalies:
                 key,
                 WINDOW,
                 key,
-                _GAP,
+                ANOMALY_GAP,
                 1,
                 (("medium", _SENTENCE), ("low", _SENTENCE)),
             )
             for key in GROUPS
         )
         self.profile = AdaptiveProfile(model.profile, forgetting)
-        self._objections = Tally([WINDOW, WINDOW], 1 << 17)
+        self._objections = Objections()
 
     def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
@@ -53,10 +49,8 @@ class Anomalies:
         points = self._frozen.embed(feature_frame(flows, self.features)[rows])
         clocks, hosts = flows["clock"][rows], np.where(flows["inbound"], flows["dst"], flows["src"])
         far = self.profile.judge(points, clocks, hosts[rows], flagged[rows])
-        crowded, keys = is_crowded(flows, rows), group_keys(flows, rows)
-        once = flows["closes"][rows] & ~flagged[rows]
-        _, (odd, total) = self._objections.add(keys, clocks, np.array([once & far, once], float))
-        sustained = (odd >= _SUSTAINED_FLOWS) & (odd >= _SUSTAINED_SHARE * total)
+        crowded = is_crowded(flows, rows)
+        sustained = self._objections.add(flows, rows, far, flagged[rows])
         mark = np.where(flagged[rows], VOTE, np.where(sustained, 1, 2))
         marks[crowded[far].astype(int), rows[far]] = mark[far]
         return marks

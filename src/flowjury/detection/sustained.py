@@ -5,10 +5,12 @@ import numpy as np
 from flowjury.flows.batch import Flows
 from flowjury.flows.tally import Tally
 
-WINDOW, GAP = 600.0, 3600.0
+WINDOW, GAP, ANOMALY_GAP = 600.0, 3600.0, 6 * 3600.0
 _CROWD = 10  # sources in a minute from which flagged flows are grouped by their target
 # A model errs now and then, so a few flagged flows are low. These many in the window are an alarm.
 _FLOWS, _PACKETS = 5, 200
+# The profile objects to a set share of normal flows, so an alarm takes many and far more than that.
+_ANOMALIES, _ANOMALY_SHARE = 20, 0.25
 
 
 def is_crowded(flows: Flows, rows: np.ndarray) -> np.ndarray:
@@ -34,3 +36,22 @@ class Sustained:
         keys = group_keys(flows, rows)
         _, (count, packets) = self._flagged.add(keys, flows["clock"][rows], weights)
         return (count >= _FLOWS - 0.5) | (packets >= _PACKETS)
+
+
+class Objections:
+    """Fading counts of finished flows, and of those that only the profile objects to."""
+
+    def __init__(self) -> None:
+        self._counts = Tally([WINDOW, WINDOW], 1 << 17)
+
+    def add(
+        self, flows: Flows, rows: np.ndarray, far: np.ndarray, flagged: np.ndarray
+    ) -> np.ndarray:
+        """Count the records at `rows`, and say for each whether an objection raises an alarm.
+
+        far, flagged: for each of them, whether the profile objects, and whether another juror does.
+        """
+        once = flows["closes"][rows] & ~flagged
+        weights = np.array([once & far, once], np.float64)
+        _, (odd, total) = self._counts.add(group_keys(flows, rows), flows["clock"][rows], weights)
+        return (odd >= _ANOMALIES) & (odd >= _ANOMALY_SHARE * total)

@@ -17,10 +17,11 @@ from flowjury.learners.composite import (
     member_probabilities,
     repeatable_sums,
 )
+from flowjury.learners.log_scaler import LogScaler
 from flowjury.selection.columns import Encoded, encode_training
 from flowjury.selection.indicators import indicators
 
-SCALERS = {"zscore": StandardScaler, "minmax": MinMaxScaler}
+SCALERS = {"zscore": StandardScaler, "minmax": MinMaxScaler, "log": LogScaler}
 _TREES_AT_ONCE = 20
 
 
@@ -28,7 +29,7 @@ class Numeric(Composite):
     """Impute and scale the numeric columns, one-hot encode the nominal ones, and fit a learner.
 
     impute: "mean", "median", or None for a learner that copes with missing values.
-    scale: "zscore", "minmax" or None.
+    scale: "zscore", "minmax", "log" or None.
     max_categories: only this many of a column's commonest values get an indicator. Any other
         value, seen in training or not, has all its indicators at zero.
 

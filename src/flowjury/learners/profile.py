@@ -12,9 +12,10 @@ from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.learners import progress
 from flowjury.learners.calibration import FOLDS, deal, threshold_for
-from flowjury.scoring.embedding import Embedding, compressed
+from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.nodes.neighbours import MAX_K
+from flowjury.scoring.nodes.votes import compressed
 from flowjury.selection.columns import Encoded, encode
 from flowjury.selection.indicators import indicators
 

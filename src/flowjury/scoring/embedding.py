@@ -3,13 +3,9 @@
 import numpy as np
 
 from flowjury.scoring.nodes.base import Indexes, Node, Vector, only, require_length, require_within
+from flowjury.scoring.nodes.votes import compressed
 
 REACH = 1e4  # no coordinate is larger, so that squared distances fit float32
-
-
-def compressed(values: np.ndarray) -> np.ndarray:
-    """Linear near zero and logarithmic beyond, since traffic spans many magnitudes."""
-    return np.copysign(np.log1p(np.abs(values)), values)
 
 
 class Embedding(Node):

@@ -24,6 +24,7 @@ class Training(Strict):
 
     learner: str = ""
     seed: int | None = None
+    false_alarms: str | None = None  # the budget that set the thresholds
     rows: dict[str, int] = {}  # by class
     hashes: tuple[str, ...] = ()  # SHA-256 of each input
     versions: dict[str, str] = {}  # of flowjury and the libraries

@@ -3,4 +3,13 @@
 `spec` reads `--learner` and `--select`, `registry` gives the names their meanings, `build` makes
 the scikit-learn estimator, `examples` picks the rows and columns to learn from, `train` fits, and
 `freezing` turns what was fitted into the nodes of a model.
+
+For a fused learner, `fusing` adds a profile of normal traffic and `weighing` settles each juror's
+say. `thresholds` spends a `budget` of false alarms. `baseline` fits a profile alone.
 """
+
+import os
+
+# OpenMP reads this as it loads. By default LightGBM's threads spin while they wait for each other,
+# which makes a fit many times slower as soon as another program wants a core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")

@@ -18,6 +18,7 @@ from flowjury.readers.table import NORMAL, Table
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.manifest import Manifest, feature_version
 from flowjury.scoring.model import Model
+from flowjury.training.budget import Budget
 from flowjury.training.complaints import plain_complaints
 from flowjury.training.examples import usable_features
 from flowjury.training.freezing.profiles import freeze_profile
@@ -82,7 +83,9 @@ def baseline(
         features=profile.inputs,
         classes=(NORMAL,),
         usual=usual_values(rows),
-        training=record("baseline", seed, {NORMAL: rows.height}, table.hashes),
+        training=record(
+            "baseline", seed, {NORMAL: rows.height}, table.hashes, Budget(false_alarms)
+        ),
     )
     return Model(manifest, None, profile)
 

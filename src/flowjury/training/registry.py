@@ -75,6 +75,15 @@ _MIN_MAX: dict[str, str | None] = {"impute": "mean", "scale": "minmax"}
 _LIGHTGBM = partial(
     LGBMClassifier, reg_lambda=1.0, deterministic=True, force_col_wise=True, verbose=-1
 )
+_DEEP_LIGHTGBM = partial(
+    _LIGHTGBM, n_estimators=150, num_leaves=63, min_child_samples=5, colsample_bytree=0.5
+)
+
+
+def _unweighed(estimators: list[Any]) -> Voting:
+    """The classifiers of `fused`. Its weights and its profile come from `training.fusing`."""
+    return Voting(estimators)
+
 
 LEARNERS = {
     "c45": Learner(C45),
@@ -84,6 +93,8 @@ LEARNERS = {
     "forest": Learner(RandomForestClassifier, numeric=_AS_IS),
     "extra-trees": Learner(ExtraTreesClassifier, numeric=_AS_IS),
     "lightgbm": Learner(_LIGHTGBM, numeric=_AS_IS),
+    "log-trees": Learner(ExtraTreesClassifier, numeric={"impute": None, "scale": "log"}),
+    "deep-lightgbm": Learner(_DEEP_LIGHTGBM, numeric=_AS_IS),
     "logistic": Learner(partial(LogisticRegression, max_iter=1000), numeric=_Z_SCORE),
     "sgd": Learner(SGDClassifier, numeric=_Z_SCORE),
     "svm": Learner(partial(SVC, break_ties=True), numeric=_Z_SCORE),
@@ -97,6 +108,7 @@ LEARNERS = {
     "bagging": Learner(Bagging, "one"),
     "adaboost": Learner(AdaBoostM1, "one"),
     "vote": Learner(Voting, "many"),
+    "fused": Learner(_unweighed, "many"),
     "majority": Learner(partial(Voting, rule="majority"), "many"),
     "weighted": Learner(partial(Voting, weights="accuracy"), "many"),
     "best": Learner(BestOf, "many"),

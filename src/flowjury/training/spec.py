@@ -22,7 +22,7 @@ from flowjury.scoring.model_file import first_cause
 from flowjury.scoring.nodes.base import require
 from flowjury.training.registry import LEARNERS, SELECTORS
 
-DEFAULT = "vote:forest,lightgbm"
+DEFAULT = "fused:deep-lightgbm,log-trees"
 _NOT_OPTIONS = ("estimator", "estimators", "final_estimator", "kwargs")
 
 
@@ -35,7 +35,8 @@ def _require_known(name: str, names: Collection[str], what: str) -> None:
 def _require_options(name: str, make: Callable[..., Any], options: dict[str, Any]) -> None:
     known = [p for p in inspect.signature(make).parameters if p not in _NOT_OPTIONS]
     for option in options:
-        require(option in known, f"{name} has no option {option!r}; it has {', '.join(known)}")
+        cause = f"{name} has no option {option!r}; it has {', '.join(known) or 'none'}"
+        require(option in known, cause)
 
 
 class SelectorSpec(BaseModel):
@@ -72,7 +73,7 @@ class Spec(BaseModel):
     balance: Literal["smote", "undersample", "weights"] | None = None
     rows_per_class: int | None = None
     impute: Literal["mean", "median", "none"] | None = None
-    scale: Literal["zscore", "minmax", "none"] | None = None
+    scale: Literal["zscore", "minmax", "log", "none"] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +99,8 @@ class Spec(BaseModel):
         require(not self.members or takes != "none", f"{name} takes no members")
         require(len(self.members) < 2 or takes == "many", f"{name} takes one member")
         _require_options(name, LEARNERS[name].make, self.options)
+        inner = [*self.members, *filter(None, [self.final])]
+        require(all(m.learner != "fused" for m in inner), "fused cannot be inside another learner")
         require(self.final is None or name == "stacking", "only stacking has a final learner")
         if (self.impute or self.scale) and takes == "none":
             require(LEARNERS[name].numeric, f"{name} needs no imputing or scaling")

@@ -24,7 +24,13 @@ def winner(scores: np.ndarray) -> np.ndarray:
     return (scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])).astype(np.float64)
 
 
+def compressed(values: np.ndarray) -> np.ndarray:
+    """Linear near zero and logarithmic beyond, since traffic spans many magnitudes."""
+    return np.copysign(np.log1p(np.abs(values)), values)
+
+
 _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "log": compressed,
     "logistic": lambda scores: 1 / (1 + np.exp(-scores)),
     "normalise": normalise,
     "relu": lambda scores: np.maximum(scores, 0),
@@ -33,7 +39,7 @@ _FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "winner": winner,
 }
 
-Function = Literal["logistic", "normalise", "relu", "softmax", "tanh", "winner"]
+Function = Literal["log", "logistic", "normalise", "relu", "softmax", "tanh", "winner"]
 
 
 class Link(Node):

@@ -4,6 +4,7 @@
 appends nodes that give the estimator's probabilities, or a transformer's output.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.manifest import Feature, Manifest, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.columns import Select
+from flowjury.scoring.profile import Profile
+from flowjury.scoring.reasons import Value
 from flowjury.selection.columns import Columns
 from flowjury.training.freezing import classics, ensembles, forests, libraries
 from flowjury.training.freezing.rules import add
@@ -26,10 +29,19 @@ def freeze_graph(estimator: Any) -> Graph:
     return graph
 
 
-def freeze(estimator: Any, *, family: str = "table", **manifest: Any) -> Model:
+def freeze(
+    estimator: Any,
+    *,
+    family: str = "table",
+    profile: Profile | None = None,
+    members: Sequence[str] = (),
+    usual: Mapping[str, Value] | None = None,
+    **manifest: Any,
+) -> Model:
     """A fitted estimator as a model that needs only the features that its selectors kept.
 
-    The keywords are fields of `Manifest`. `normal_class` is "normal" unless given.
+    `members` names those of an averaging vote. The other keywords, but for `profile`, are fields of
+    `Manifest`. `normal_class` is "normal" unless given.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> import polars as pl
@@ -38,12 +50,19 @@ def freeze(estimator: Any, *, family: str = "table", **manifest: Any) -> Model:
     >>> freeze(tree).probabilities(pl.DataFrame({"packets": [1000]}))
     array([[1., 0.]])
     """
-    graph, used = _without_unused_columns(freeze_graph(estimator))
     columns = _columns(estimator)
+    profiled = [columns.labels.index(name) for name in profile.features] if profile else []
+    graph, used = _without_unused_columns(freeze_graph(estimator), profiled)
     features = tuple(Feature(name=columns.labels[j], categories=columns.levels[j]) for j in used)
-    classes = tuple(map(str, estimator.classes_))
-    manifest = {"feature_version": feature_version(family), **manifest}
-    return Model(Manifest(family=family, features=features, classes=classes, **manifest), graph)
+    voters = graph.steps[-1].inputs
+    manifest = {
+        "feature_version": feature_version(family),
+        "classes": tuple(map(str, estimator.classes_)),
+        "members": dict(zip(members, voters, strict=True)) if len(members) == len(voters) else {},
+        "usual": {feature.name: usual[feature.name] for feature in features} if usual else {},
+        **manifest,
+    }
+    return Model(Manifest(family=family, features=features, **manifest), graph, profile)
 
 
 def _columns(estimator: Any) -> Columns:
@@ -53,12 +72,12 @@ def _columns(estimator: Any) -> Columns:
     return Columns(names, (None,) * estimator.n_features_in_)
 
 
-def _without_unused_columns(graph: Graph) -> tuple[Graph, list[int]]:
+def _without_unused_columns(graph: Graph, needed: list[int]) -> tuple[Graph, list[int]]:
     readers = [node for node, inputs in graph.steps if INPUT in inputs]
     selects = [node for node in readers if isinstance(node, Select)]
     if len(selects) < len(readers):
         return graph, list(range(graph.widths[INPUT]))
-    used = sorted({int(column) for node in selects for column in node.columns})
+    used = sorted({int(column) for node in selects for column in node.columns}.union(needed))
     narrow = Graph(len(used))
     for node, inputs in graph.steps:
         if isinstance(node, Select) and INPUT in inputs:

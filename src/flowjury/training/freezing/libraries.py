@@ -14,6 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from flowjury.learners.centroids import Centroids
+from flowjury.learners.log_scaler import LogScaler
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.columns import Impute, Select
 from flowjury.scoring.nodes.dense import Dense
@@ -57,6 +58,11 @@ def _min_max(scaler: Any, graph: Graph, source: int) -> int:
     supported(scaler, not scaler.clip, "clip=False")
     factor, offset = np.nan_to_num([scaler.scale_, scaler.min_])
     return graph.add(scale(len(factor), factor=factor, offset=offset), source)
+
+
+@add.register
+def _log(scaler: LogScaler, graph: Graph, source: int) -> int:
+    return graph.add(Link(function="log"), source)
 
 
 @add.register(DummyClassifier)
