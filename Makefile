@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/flowjury demo
 
 test: $(READY)
-	$(BIN)/pytest -n 2
+	LD_LIBRARY_PATH="$(CURDIR)/.venv/openmp$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(BIN)/pytest -n 2
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -16,7 +16,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# LightGBM needs the system's OpenMP library. Where there is none, the tests borrow scikit-learn's.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	mkdir -p .venv/openmp
+	$(BIN)/python -c 'import lightgbm' 2>/dev/null || \
+		ln -sf "$(CURDIR)"/.venv/lib/*/site-packages/scikit_learn.libs/libgomp* .venv/openmp/libgomp.so.1
 	touch $@

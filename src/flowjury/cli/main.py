@@ -56,3 +56,7 @@ def main() -> None:
     except InputError as error:
         print(f"flowjury: {error}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        if "libgomp" not in str(error) and "libomp" not in str(error):
+            raise
+        sys.exit("flowjury: training needs OpenMP: `apt install libgomp1` or `brew install libomp`")
