@@ -34,8 +34,8 @@ class Tally(Keyed):
     """One sum for each of `windows`, for each key.
 
     >>> ages, sums = Tally([60], 8).add(np.array([7, 7]), np.array([0.0, 60.0]), np.ones((1, 2)))
-    >>> ages.tolist(), sums.round(2).tolist()
-    ([inf, 60.0], [[1.0, 1.37]])
+    >>> print(ages, sums.round(2))
+    [inf 60.] [[1.   1.37]]
     """
 
     def __init__(self, windows: Sequence[float], capacity: int) -> None:
