@@ -17,7 +17,7 @@ from flowjury.scoring.profile import ANOMALY, Profile
 from flowjury.scoring.reasons import Reason, shapley_values, usual_row, weightiest
 from flowjury.scoring.verdicts import Smoother, attack_scores, decide
 
-_FAMILIES = {
+FAMILIES = {
     "flows": "flowjury's own flows (captures and logs)",
     "cic": "CICFlowMeter tables",
     "kdd": "KDD tables",
@@ -57,7 +57,7 @@ class Model:
     def check(self, family: str, available: Iterable[str], source: object) -> None:
         """Refuse input whose columns mean something else, or that lacks some of the features."""
         if family != self.family:
-            trained, given = (_FAMILIES.get(f, f"{f} tables") for f in (self.family, family))
+            trained, given = (FAMILIES.get(f, f"{f} tables") for f in (self.family, family))
             cause = f"the model was trained on {trained}, whose columns do not mean the same"
             raise InputError(source, f"{cause} as those of {given}")
         require_features(self.features, available, source)
