@@ -1,0 +1,162 @@
+"""Finding the public data sets in a folder by their content, whatever the files are called."""
+
+import contextlib
+import logging
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.readers.family import Family
+from flowjury.readers.formats import TableFile, recognise
+from flowjury.readers.joining import Part
+from flowjury.readers.load import read_table
+from flowjury.readers.source import Source
+from flowjury.readers.table import NORMAL
+from flowjury.scoring.manifest import Strict
+from flowjury.streams import expand
+
+log = logging.getLogger("flowjury")
+
+
+class DataSet(Strict):
+    """With `normal_rows` it is one file, known by its counts. Otherwise all that fit are pooled."""
+
+    title: str
+    publisher: str
+    family: str
+    rows: int = 0  # with fewer it is a sample
+    normal_rows: int | None = None
+    head_has: tuple[str, ...] = ()  # text in the first two lines
+    head_lacks: tuple[str, ...] = ()
+    categories: frozenset[str] = frozenset()  # a file has these and no others
+    unless: str | None = None  # a data set that has first claim on a file
+    rows_a_file: int | None = None  # a longer file is sampled, to bound memory and time
+
+
+_LISTED = tomllib.loads((files(__package__) / "datasets.toml").read_text("utf-8"))
+DATA_SETS = {name: DataSet.model_validate(entry) for name, entry in _LISTED.items()}
+
+
+@dataclass(frozen=True)
+class File:
+    part: Part  # its labelled rows
+    features: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Glance:
+    source: Source
+    family: Family
+
+    def may_be(self, wanted: DataSet) -> bool:
+        head = "\n".join(self.source.lines[:2])
+        return (
+            self.family.name == wanted.family
+            and all(text in head for text in wanted.head_has)
+            and not any(text in head for text in wanted.head_lacks)
+        )
+
+
+class Folder:
+    """The tables under a folder. A file is read in full only if its first lines fit."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise InputError(path, "is not a folder" if path.exists() else "no such folder")
+        self.path = path
+        with _quiet():
+            self._glances = [glance for file in expand([path]) if (glance := _glance(file))]
+        self._found: dict[str, list[File]] = {}
+        self._counts: dict[str, tuple[int, int]] = {}
+
+    def find(self, name: str) -> list[File]:
+        """The files of a data set, or none."""
+        if name not in self._found:
+            wanted = DATA_SETS[name]
+            glances = [glance for glance in self._glances if glance.may_be(wanted)]
+            search = self._pooled if wanted.normal_rows is None else self._single
+            self._found[name] = search(wanted, glances)
+        return self._found[name]
+
+    def _single(self, wanted: DataSet, glances: list[_Glance]) -> list[File]:
+        """Of several copies, the one with the finest labels: NSL-KDD's ARFF files have two."""
+        counts, copies = (wanted.rows, wanted.normal_rows), []
+        for glance in glances:
+            name = glance.source.name
+            if self._counts.get(name, counts) == counts:
+                file = _read(glance)
+                self._counts[name] = _counts(file.part.frame) if file else (0, 0)
+                copies += [file] if file and self._counts[name] == counts else []
+        return sorted(copies, key=lambda file: -file.part.frame["attack"].n_unique())[:1]
+
+    def _pooled(self, wanted: DataSet, glances: list[_Glance]) -> list[File]:
+        claimed = {file.part.name for file in self.find(wanted.unless)} if wanted.unless else set()
+        distinct: dict[tuple[bytes, int], File] = {}
+        for glance in glances:
+            file = None if glance.source.name in claimed else _read(glance)
+            if file and wanted.categories in (frozenset(), _categories(file.part.frame)):
+                part = replace(file.part, frame=thinned(file.part.frame, wanted.rows_a_file))
+                identity = glance.source.head, file.part.frame.height
+                distinct.setdefault(identity, replace(file, part=part))
+        return list(distinct.values())
+
+
+def thinned(frame: pl.DataFrame, most: int | None) -> pl.DataFrame:
+    """A random sample of a longer frame's rows, in their order."""
+    return frame[sampled(np.arange(frame.height), most)]
+
+
+def sampled(rows: np.ndarray, most: int | None) -> np.ndarray:
+    if most is None or len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def _counts(frame: pl.DataFrame) -> tuple[int, int]:
+    return frame.height, int((frame["binary"] == NORMAL).sum())
+
+
+def _categories(frame: pl.DataFrame) -> frozenset[str]:
+    return frozenset(frame["category"].unique())
+
+
+def _glance(path: Path) -> _Glance | None:
+    """None for anything but a table."""
+    try:
+        source = Source(path, named=False)
+        found = recognise(source)
+        if not isinstance(found, TableFile):
+            return None
+        beginning = source if found.format == "Parquet" else source.preview()
+        return _Glance(source, found.read(beginning, None)[0])
+    except InputError:
+        return None
+
+
+def _read(glance: _Glance) -> File | None:
+    try:
+        with _quiet():
+            table = read_table([glance.source])
+    except InputError as error:
+        log.info(f"Skipped {error}")
+        return None
+    frame = table.frame.drop_nulls("binary")
+    part = Part(glance.source.name, table.format, glance.family, frame)
+    return File(part, table.features) if frame.height else None
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Most of the files looked at are not used, so the readers' notes on them are noise."""
+    level = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
