@@ -11,7 +11,7 @@ from flowjury.flows.features import FEATURES
 from flowjury.flows.frames import feature_frame, identity_frame
 from flowjury.flows.meter import Meter
 from flowjury.flows.metering import Metering
-from flowjury.packets.capture import CaptureReader
+from flowjury.packets.capture import Capture, CaptureReader, first_time
 from flowjury.streams import Stream
 
 START = 1_700_000_000
@@ -117,14 +117,17 @@ def write(path, packets, **options):
     return path
 
 
-def stream(data):
-    return Stream("test", io.BytesIO(data))
+def capture(data):
+    def stream():
+        return Stream("test", io.BytesIO(data))
+
+    return Capture(first_time(stream()), stream)
 
 
 def records(*captures, chunk=1 << 22, batch=1 << 13, max_flows=1 << 12):
     """Every record of the captures, with every feature, and the pass that made them."""
     metering, context = Metering(CaptureReader(chunk), Meter(max_flows, batch)), Context()
-    batches = map(context.add, metering.run(map(stream, captures)))
+    batches = map(context.add, metering.run([*map(capture, captures)]))
     frames = [identity_frame(flows).hstack(feature_frame(flows, FEATURES)) for flows in batches]
     return pl.concat(frames) if frames else pl.DataFrame(), metering
 

@@ -23,7 +23,7 @@ These need addresses and times.
 - A *service* is a protocol and port on one target, and a *channel* is one source's traffic to it.
 - A *sweep* is one source's traffic to a protocol and port on any host. A *block* is the part of a
   sweep within one /24.
-- An *endpoint* is a service known by its name where it has one, and otherwise by its address.
+- An *endpoint* is a service known by its name or its address, whichever is called more steadily.
 - A *fading* sum counts an event of `t` seconds ago as `exp(-t / window)`, and its name ends in the
   window. At a steady rate that equals a count over a sliding window.
 - A sum over one kind of flow, such as probes, is null for flows of other kinds.

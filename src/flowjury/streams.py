@@ -76,7 +76,10 @@ def open_stream(path: str | Path) -> Iterator[Stream]:
     """Open a file, or standard input for `-`, and undo gzip, bzip2, xz or zstd."""
     with contextlib.ExitStack() as stack:
         if str(path) == "-":
-            stream = Stream("standard input", sys.stdin.buffer)
+            if sys.stdin is None:
+                raise InputError("standard input", "it is closed")
+            # Unbuffered: a thread that waits inside Python's buffer would block the exit.
+            stream = Stream("standard input", getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
         else:
             try:
                 stream = Stream(str(path), stack.enter_context(Path(path).open("rb")))
@@ -109,6 +112,8 @@ def expand(inputs: Iterable[str | Path]) -> list[Path]:
 
 @contextlib.contextmanager
 def _writing(path: Path, inputs: Iterable[Path]) -> Iterator[None]:
+    if str(path) == "-":
+        raise InputError(path, "name a file for the output")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise InputError(path, "the output would overwrite an input")
     try:

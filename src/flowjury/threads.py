@@ -1,9 +1,9 @@
 """Runs one stage of a pipeline on a thread of its own."""
 
-import collections
+import queue
+import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -13,11 +13,27 @@ def ahead(items: Iterator[Item], depth: int = 2) -> Iterator[Item]:
 
     No item may be None. An error in the stage is raised where its item would have been.
     """
-    pool = ThreadPoolExecutor(1)
+    made: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    room, stopped = threading.Semaphore(depth), threading.Event()
+
+    def make() -> None:
+        try:
+            while (
+                room.acquire() and not stopped.is_set() and (item := next(items, None)) is not None
+            ):
+                made.put(item)
+            made.put(None)
+        except BaseException as error:  # noqa: BLE001
+            made.put(error)
+
+    # A daemon, so that Ctrl-C ends a run whose reader is waiting on a silent pipe.
+    threading.Thread(target=make, daemon=True).start()
     try:
-        coming = collections.deque(pool.submit(next, items, None) for _ in range(depth))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, items, None))
+        while (item := made.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            room.release()
             yield item
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        stopped.set()
+        room.release()

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import signal
 import subprocess
 import sys
 
@@ -183,3 +184,22 @@ def test_flows_train_and_detect_with_a_model(cli, tmp_path, snapshots):
     assert (both["kind"], both["severity"]) == ("port_scan", "high")
     assert both["jurors"][:2] == ["signatures", "classifiers"]
     assert {factor["juror"] for factor in both["factors"]} >= {"signatures", "classifiers"}
+
+
+def test_a_folder_of_captures_may_hold_the_last_runs_alerts(cli, tmp_path):
+    write(tmp_path / "in", scan())
+    first = incidents(cli("detect", tmp_path, "--json", "--eve", tmp_path / "alerts.json"))
+    assert incidents(cli("detect", tmp_path, "--json")) == first
+
+
+def test_ctrl_c_ends_a_run_on_a_silent_pipe(cli):
+    cli("demo")
+    command = [sys.executable, "-c", "from flowjury.cli.main import main; main()", "detect", "-"]
+    # A background job starts with the signal ignored.
+    command[2] = f"import signal; signal.signal(2, signal.default_int_handler); {command[2]}"
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(gzip.decompress(CAPTURE.read_bytes()))  # returns once it is being read
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert b"Fatal" not in process.stderr.read()

@@ -96,7 +96,44 @@ def retries(count, gap, port):
     return [(time, tcp(CLIENT, 30000 + n, OUTSIDE, port, "S")) for n, time in enumerate(times)]
 
 
+def to_many(count, make):
+    return [packet for n in range(count) for packet in make(f"10.8.{n}.1", n)]
+
+
+FTP_FAILURE = [b"USER a\r\n", b"530 Login incorrect.\r\n"]
+
 ATTACKS = {
+    "ten ports on twelve hosts": (
+        "port_scan",
+        to_many(12, lambda host, n: scan(range(1, 11), dst=host, start=n)),
+    ),
+    "scan of a .255": ("port_scan", scan(dst="10.0.0.255")),
+    "spraying": (
+        "password_guessing",
+        to_many(20, lambda host, n: sessions(2, 1, FTP_FAILURE, start=9 * n, dst=host)),
+    ),
+    "UDP in random sizes": (
+        "udp_flood",
+        [(n / 5e3, udp(CLIENT, 5000, SERVER, 80, bytes(n % 97))) for n in range(9000)],
+    ),
+    "beacon with a new name each time": (
+        "beaconing",
+        sessions(
+            40,
+            60,
+            lambda rng: [hello(b"%08d.c2.test" % rng.randrange(10**8)), bytes(99)],
+            443,
+            dst=OUTSIDE,
+        ),
+    ),
+    "four hosts on an odd port": (
+        "beaconing",
+        to_many(4, lambda host, n: sessions(40, 60, [b"hi", b"ok"], 4444, src=host, dst=OUTSIDE)),
+    ),
+    "a session with long pauses": (
+        "command_channel",
+        held(1, b"ok", 4567, OUTSIDE, range(0, 40000, 330)),
+    ),
     "small scan": ("port_scan", scan()),
     "FIN scan": ("port_scan", scan(flags="F")),
     "scan over ten hours": ("port_scan", scan(range(1, 41), gap=900)),
@@ -141,6 +178,14 @@ ATTACKS = {
 }
 
 HARMLESS = {
+    "a health check": sessions(200, 10, [b"GET /up", b"HTTP/1.1 200 OK"], 8080),
+    "a health check with no password": sessions(100, 60, [b"GET /up", b"HTTP/1.1 401 No"], 8080),
+    "a check over SSH": sessions(100, 300, SSH_FAILURE, 22),
+    "mail polling": sessions(100, 120, [hello(b"imap.test"), bytes(99)], 993, dst=OUTSIDE),
+    "a block list": lookups([f"{n}.2.0.192.zen.list.test" for n in range(200)], 16),
+    "syslog from many hosts": [
+        (n / 30, udp(f"10.8.0.{n % 20 + 1}", 514, SERVER, 514, bytes(150))) for n in range(2000)
+    ],
     "traceroute": [
         (n / 9, udp(CLIENT, 50000 + n, OUTSIDE, 33434 + n, bytes(32))) for n in range(90)
     ],

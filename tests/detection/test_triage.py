@@ -83,7 +83,7 @@ def test_sources_that_act_together_are_one_incident(detect):
 
 
 def test_a_long_session_after_guessing_raises_it(detect):
-    guesses = sessions(10, 3, SSH_FAILURE, start=1000)
+    guesses = sessions(10, 3, SSH_FAILURE, start=1000, step=0.2)
     talk = SSH_FAILURE + [bytes(40)] * 200
     (before,) = detect(guesses + session(0, 45000, 2222, talk))
     (after,) = detect(guesses + session(1040, 45000, 2222, talk, step=1))
@@ -97,7 +97,7 @@ def test_regular_timing_alone_is_low(detect):
 
 def test_a_destination_that_many_hosts_call_is_not_rare(detect):
     packets = [packet for host in range(6) for packet in beacon(src=f"10.0.1.{host + 1}")]
-    assert grades(detect(packets)) == [("beaconing", "low")] * 6
+    assert grades(detect(packets)) == [("beaconing", "low")]
 
 
 def test_names_stand_beside_addresses(detect):
@@ -170,3 +170,32 @@ def test_a_full_ledger_keeps_its_alarms(tmp_path):
     found = detector.run(Traffic(write(tmp_path / "in", scan() + probes)))
     assert detector.ledger.evicted > 100
     assert (found[0].sources, found[0].flows) == ((CLIENT,), 20)
+
+
+def test_a_wide_public_home_and_a_noisy_private_one_fold_their_noise(detect):
+    for block in ("198.18", "10.1"):
+        probes = [
+            (n, tcp(spoofed(n), 50000, f"{block}.{n % 16}.{n % 199 + 1}", 23, "S"))
+            for n in range(1500)
+        ]
+        found = detect(probes + scan(src=OUTSIDE, dst=f"{block}.3.3", start=700))
+        assert {incident["severity"] for incident in found} == {"low"}
+        assert block == "10.1" or "198.18.0.0/20 (inferred)" in detect.notes
+
+
+def test_a_scan_leaves_out_the_sources_usual_traffic(detect):
+    checks = sessions(600, 30, [], 8080)
+    (incident,) = detect(checks + scan(start=9000))
+    assert (incident["severity"], incident["flows"], incident["open_ports"]) == ("medium", 20, [])
+
+
+@pytest.mark.parametrize(
+    "name", ["beacon with jitter", "SSH guessing", "slow headers", "spraying", "sweep"]
+)
+def test_an_incident_counts_every_packet_of_its_flows(detect, name):
+    packets = ATTACKS[name][1]
+    (incident,) = detect(packets)
+    assert (incident["packets"], incident["bytes"]) == (
+        len(packets),
+        sum(len(p) for _, p in packets),
+    )

@@ -9,12 +9,12 @@ from tests.craft import (
     SERVER,
     START,
     block,
+    capture,
     ethernet,
     interface,
     packet_block,
     pcap,
     section,
-    stream,
     udp,
 )
 
@@ -24,7 +24,7 @@ TWO = [(0.25, DATAGRAM), (1.5, DATAGRAM)]
 
 def read(data):
     reader = CaptureReader()
-    batches = list(reader.read([stream(data)]))
+    batches = list(reader.read([capture(data)]))
     return [time for batch in batches for time in batch.packets["time"].tolist()], reader
 
 

@@ -39,7 +39,7 @@ def split(capture, rng, parts):
 def detect(captures, chunk=1 << 22, batch=1 << 13, max_flows=1 << 12):
     metering = Metering(CaptureReader(chunk), Meter(max_flows, batch))
     return Detector([Signatures()]).run(
-        map(Context().add, metering.run(map(craft.stream, captures)))
+        map(Context().add, metering.run([*map(craft.capture, captures)]))
     )
 
 
@@ -111,8 +111,21 @@ def test_a_mutated_file_is_read_or_refused(seed):
     reader, refused = CaptureReader(), 0
     for _ in range(1500):
         try:
-            list(reader.read([craft.stream(mutated(rng.choice(files), rng, 0.003))]))
+            list(reader.read([craft.capture(mutated(rng.choice(files), rng, 0.003))]))
         except InputError as error:
             assert "\n" not in str(error)
             refused += 1
     assert 0 < refused < 1500
+
+
+@pytest.mark.parametrize("chunk", [300, 5000, 1 << 22])
+def test_captures_of_the_same_time_are_merged(chunk):
+    packets = [
+        packet for n in range(300) for packet in craft.session(n * 0.13, 30000 + n, step=0.02)
+    ]
+    packets.sort(key=lambda packet: packet[0])
+    taps = [[p for p in packets if p[1][15] == last] for last in (1, 2)]  # by source address
+    whole, _ = craft.records(craft.pcap(packets))
+    merged, metering = craft.records(*map(craft.pcap, taps), chunk=chunk)
+    assert_frame_equal(merged, whole)
+    assert metering.clock.jumps == 0

@@ -47,6 +47,6 @@ def extract(
             cause = f"holds no incident {incident}; give the inputs and options that detect had"
             raise InputError(captures[0], cause)
         writer = CaptureWriter(file, str(output))
-        copy_flows(traffic.capture_streams(), flow_ids, writer)
+        copy_flows(traffic.captures(), flow_ids, writer)
     written = counted(writer.packets, "packet"), counted(len(flow_ids), "flow"), output
     logging.getLogger("flowjury").info("Wrote %s of %s to %s.", *written)

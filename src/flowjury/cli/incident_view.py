@@ -17,6 +17,7 @@ from flowjury.errors import printable
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
 
+MIN_WIDTH = 60
 MAX_ROWS = 50
 MAX_STORIES = 5
 MAX_FACTORS = 5
@@ -40,6 +41,7 @@ def note_run(traffic: Traffic, detector: Detector) -> None:
 
 def show(incidents: Sequence[Incident], show_all: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
+    console.width = max(console.width, MIN_WIDTH)
     alarms = [incident for incident in incidents if incident.is_alarm]
     listed = incidents if show_all else alarms[:MAX_ROWS]
     if listed:

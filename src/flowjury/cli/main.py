@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import logging
+import os
 import sys
 
 import typer
@@ -14,6 +16,7 @@ from flowjury.cli.evaluate import evaluate
 from flowjury.cli.extract import extract
 from flowjury.cli.flows import flows
 from flowjury.cli.inspect import inspect
+from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
 from flowjury.cli.train import train
 from flowjury.errors import InputError, printable
@@ -35,6 +38,7 @@ app.command()(select)
 app.command()(train)
 app.command()(evaluate)
 app.command()(baseline)
+app.command()(reproduce)
 
 
 class _Notes(logging.Handler):
@@ -51,12 +55,19 @@ def main() -> None:
     # Few objects are made once running, and the last sweep over Numba's takes a quarter second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except InputError as error:
         print(f"flowjury: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        if "libgomp" not in str(error) and "libomp" not in str(error):
-            raise
-        sys.exit("flowjury: training needs OpenMP: `apt install libgomp1` or `brew install libomp`")
+        cause = str(error)
+        if "libgomp" in cause or "libomp" in cause:
+            cause = "training needs OpenMP: `apt install libgomp1` or `brew install libomp`"
+        print(f"flowjury: {printable(cause)}", file=sys.stderr, flush=True)
+        os._exit(2)  # standard output may be what failed, and must not be flushed again

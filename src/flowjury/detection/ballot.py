@@ -17,6 +17,8 @@ LOW, MEDIUM, HIGH = range(3)
 VOTE, OUTCOME, UNMARKED, MEMBER = -3, -2, -1, 0
 VOTERS = ("classifiers", "profile")  # the jurors whose votes on each flow are counted
 
+CALLS_HOME = ("beaconing", "command_channel")
+
 Value = bool | float | str | None
 Values = Mapping[str, float]  # the features of one record, with categories as their codes
 

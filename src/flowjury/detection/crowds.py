@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from flowjury.detection.ballot import Rule
+from flowjury.detection.ballot import CALLS_HOME, Rule
 from flowjury.detection.evidence import LISTED, Entry
 
 CROWD = 3
@@ -22,14 +22,33 @@ def fold_crowds(entries: Sequence[Entry], rules: Sequence[Rule]) -> Iterator[Ent
     alike: dict[tuple, list[Entry]] = collections.defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.record["first_seen"]):
         record, rule = entry.record, rules[entry.record["rule"]]
-        if rule.juror != "profile" and rule.group == ("src",) and record["targets"] <= LISTED:
+        if rule.juror != "profile" and "src" in rule.group and record["targets"] <= LISTED:
             targets = frozenset(record["target_list"][["high", "low"]].tolist())
-            alike[rule.kind, int(record["protocol"]), targets].append(entry)
+            port = int(record["port_list"][0]) if "dst_port" in rule.group else None
+            alike[rule.kind, int(record["protocol"]), targets, port, bool(record["level"])].append(
+                entry
+            )
         else:
             yield entry
     for group in alike.values():
         for run in _overlapping(group):
             yield from [_folded(run)] if len(run) >= CROWD else run
+
+
+def one_for_each_channel(entries: Sequence[Entry], rules: Sequence[Rule]) -> Iterator[Entry]:
+    """A channel that is regular at times is a beacon and a command channel. Keep the larger."""
+    channels: dict[tuple, list[Entry]] = collections.defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.record["first_seen"]):
+        record = entry.record
+        if rules[record["rule"]].kind in CALLS_HOME and record["level"] and record["targets"] == 1:
+            ends = (
+                record[f"{end}_list"][["high", "low"]][0].item() for end in ("source", "target")
+            )
+            channels[*ends, int(record["port_list"][0])].append(entry)
+        else:
+            yield entry
+    for group in channels.values():
+        yield from (max(run, key=lambda e: e.record["flows"]) for run in _overlapping(group))
 
 
 def _overlapping(entries: list[Entry]) -> Iterator[list[Entry]]:

@@ -11,13 +11,15 @@ from flowjury.slots import FOUND, claim, mix
 
 LISTED = 32  # addresses or ports that an incident lists; the rest are only counted
 
+_TOTALS = ("all_packets", "all_bytes", "all_denials", "all_queries")  # of the flow so far
+
 # The columns of a batch that are kept as evidence, under the same names.
 FLOW_COLUMNS = [
     *((name, "i8") for name in ("flow_id", "start", "end", "name", "domain")),
     *((name, "i8") for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
-    *((name, "i8") for name in ("new_packets", "new_bytes")),
+    *((name, "i8") for name in _TOTALS),
     ("clock", "f8"),
-    *((name, "i4") for name in ("dst_port", "protocol", "new_denials", "new_dns_queries")),
+    *((name, "i4") for name in ("dst_port", "protocol")),
     ("slot", "i4"),
     *((name, "?") for name in ("opens", "closes")),
     *((name, "?") for name in ("accepted", "inbound", "outbound", "internal", "fragmented")),
@@ -26,6 +28,7 @@ EVIDENCE = np.dtype(
     [
         *FLOW_COLUMNS,
         ("voted", "u1", (len(VOTERS),)),
+        ("marked", "?"),
         ("owner_triggered", "?"),
         ("owner_rank", "i1"),
         ("owner", "i4"),  # the most specific incident that has claimed it
@@ -34,7 +37,14 @@ EVIDENCE = np.dtype(
     align=True,
 )
 
-FLOW_MARK = np.dtype([("flow_id", "i8"), ("serial", "i8")])
+# How much of the flow in one of the meter's slots an incident has counted.
+FLOW_MARK = np.dtype(
+    [
+        *((name, "i8") for name in ("flow_id", "all_bytes")),
+        *((name, "i4") for name in ("serial", "incident", "all_denials", "all_queries")),
+        ("all_packets", "i8"),
+    ]
+)
 
 _HOST = np.dtype([("high", "i8"), ("low", "i8"), ("name", "i8")])
 _COUNTS = (
@@ -81,17 +91,39 @@ def _is_new(seen: np.ndarray, incident: Record, what: int, value: int, now: floa
     return claim(seen, mix(mix(incident.serial, what << 48), value), now)[1] != FOUND
 
 
+@kernel
+def add_progress(incident: Record, flow: Record, mark: Record) -> bool:
+    """If the incident has counted part of this flow, count the rest and return True."""
+    if mark.flow_id != flow.flow_id or mark.serial != incident.serial:
+        return False
+    if flow.all_packets > mark.all_packets:
+        incident.packets += flow.all_packets - mark.all_packets
+        incident.bytes += flow.all_bytes - mark.all_bytes
+        incident.refusals += flow.all_denials - mark.all_denials
+        incident.queries += flow.all_queries - mark.all_queries
+        incident.last_seen = max(incident.last_seen, flow.end)
+        _note_totals(mark, flow)
+    return True
+
+
 @kernel(inline=True)
-def _is_new_flow(
-    seen: np.ndarray, incident: Record, flow: Record, mark: Record, now: float
-) -> bool:
-    if flow.opens and flow.closes:
-        return True
-    if mark.flow_id == flow.flow_id and mark.serial == incident.serial:
+def _note_totals(mark: Record, flow: Record) -> None:
+    mark.all_packets, mark.all_bytes = flow.all_packets, flow.all_bytes
+    mark.all_denials, mark.all_queries = flow.all_denials, flow.all_queries
+
+
+@kernel(inline=True)
+def _add_flow(seen: np.ndarray, incident: Record, flow: Record, mark: Record, now: float) -> bool:
+    if add_progress(incident, flow, mark) or not _is_new(seen, incident, _FLOW, flow.flow_id, now):
         return False
     if flow.flow_id >= mark.flow_id:
         mark.flow_id, mark.serial = flow.flow_id, incident.serial
-    return _is_new(seen, incident, _FLOW, flow.flow_id, now)
+        _note_totals(mark, flow)
+    incident.packets += flow.all_packets
+    incident.bytes += flow.all_bytes
+    incident.refusals += flow.all_denials
+    incident.queries += flow.all_queries
+    return True
 
 
 @kernel
@@ -111,10 +143,6 @@ def add_evidence(
     if incident.protocol != flow.protocol:
         incident.protocol = -1
     incident.records += 1
-    incident.packets += flow.new_packets
-    incident.bytes += flow.new_bytes
-    incident.refusals += flow.new_denials
-    incident.queries += flow.new_dns_queries
     incident.closed += flow.closes
     for voter in range(len(flow.voted)):
         incident.votes[voter] += flow.closes * flow.voted[voter]
@@ -129,7 +157,7 @@ def add_evidence(
             if incident.open_ports < LISTED:
                 incident.open_port_list[incident.open_ports] = flow.dst_port
             incident.open_ports += 1
-    if not _is_new_flow(seen, incident, flow, mark, now):
+    if not _add_flow(seen, incident, flow, mark, now):
         return False
     incident.flows += 1
     if _is_new(seen, incident, _SOURCE, mix(mix(1, flow.src_hi), flow.src_lo), now):

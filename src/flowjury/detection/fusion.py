@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.detection.ballot import LOW, MEMBER, OUTCOME, UNMARKED
-from flowjury.detection.evidence import add_evidence, add_outcome
+from flowjury.detection.evidence import add_evidence, add_outcome, add_progress
 from flowjury.kernel import Record, kernel, prefetch
 from flowjury.slots import FOUND, claim, find, first_slot, mix
 
@@ -17,6 +17,7 @@ RULE = np.dtype(
         ("window", "f8"),
         ("gap", "f8"),
         ("rank", "i8"),
+        ("family", "i8"),  # the same for rules that share their incidents
         ("background", "i8"),
         ("levels", "i8", (MAX_TRIGGERS + 1,)),
     ]
@@ -45,7 +46,8 @@ class Books(NamedTuple):
     incidents: np.ndarray
     free_rows: np.ndarray
     seen: np.ndarray
-    flow_marks: np.ndarray  # [rule, the meter's slot]
+    flow_marks: np.ndarray  # [family, the meter's slot]
+    opened: np.ndarray  # whether a family has had any incident
 
 
 class Batch(NamedTuple):
@@ -66,6 +68,9 @@ def enter(books: Books, batch: Batch, first: int) -> int:
     for number in range(first, len(batch.evidence)):
         if counters.free < len(books.rules):
             return number
+        _finish_counting(books, batch.evidence[number])
+        if not batch.evidence[number].marked:
+            continue
         counters.position += 1
         books.history[counters.position & (size - 1)] = batch.evidence[number]
         soon = min(number + 8, len(batch.evidence) - 1)
@@ -76,6 +81,16 @@ def enter(books: Books, batch: Batch, first: int) -> int:
             if batch.marks[rule, number] != UNMARKED:
                 _enter_mark(books, batch, rule, number)
     return len(batch.evidence)
+
+
+@kernel(inline=True)
+def _finish_counting(books: Books, flow: Record) -> None:
+    """A flow stays in an incident to its end, even if its last records are no members."""
+    if flow.closes and not flow.opens:
+        for family in range(len(books.opened)):
+            if books.opened[family]:
+                mark = books.flow_marks[family, flow.slot % books.flow_marks.shape[1]]
+                add_progress(books.incidents[mark.incident], flow, mark)
 
 
 @kernel(inline=True)
@@ -149,10 +164,12 @@ def _claim(
 ) -> None:
     """Add a record to an incident, and settle which incident it belongs to most."""
     incident, counters = books.incidents[row], books.counters[0]
-    mark = books.flow_marks[rule, flow.slot % books.flow_marks.shape[1]]
+    mark = books.flow_marks[books.rules[rule].family, flow.slot % books.flow_marks.shape[1]]
     if add_evidence(incident, flow, mark, books.seen, counters.position) and len(claims):
         claims[counters.claims, 0], claims[counters.claims, 1] = incident.serial, flow.flow_id
         counters.claims += 1
+    if mark.serial == incident.serial:
+        mark.incident, books.opened[books.rules[rule].family] = row, True
     incident.triggers += triggered
     weighty = incident.level > LOW or books.rules[rule].background
     rank = books.rules[rule].rank if weighty else 0

@@ -1,7 +1,7 @@
 """Which hosts are at home, and so which way each flow goes."""
 
 import ipaddress
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _PRIVATE = tuple(
 _MIN_PEER_NETWORKS = 20
 _MIN_SHARE = 0.1
 _MIN_HOSTS_OF_A_BLOCK = 3
+_NOISY_MINUTES = 10
 _CROWD = 20  # sources in an hour that show a target to be open to the Internet
 
 
@@ -60,7 +61,7 @@ class Home:
     def __init__(self, stated: Sequence[Network] = ()) -> None:
         self.stated = tuple(stated)
         self.inferred: tuple[Network, ...] = ()
-        self._marked = False
+        self._marked = self._noisy = False
 
     def infer(self, sample: Sequence[Flows]) -> None:
         """Find public home hosts in the first records.
@@ -68,32 +69,31 @@ class Home:
         A sensor sees all of a home host's traffic and a sliver of anyone else's. So among flows
         between public addresses, a home block is one that talks with many unrelated networks.
         """
-        ends = [_public_ends(flows) for flows in sample]
-        if self.stated or not ends:
+        if self.stated or not sample:
             return
-        high, low = np.concatenate(ends, axis=2).transpose(1, 0, 2)  # each is [end, flow]
-        version4 = is_version4(high, low)
-        blocks = combine(high.ravel(), np.where(version4, low >> 8, 0).ravel()).reshape(2, -1)
-        regions = np.where(version4, low >> 16, high >> 32)
-        left = np.ones(blocks.shape[1], bool)
-        while left.any():
-            values, counts = np.unique(blocks[:, left], return_counts=True)
-            own = (blocks == values[counts.argmax()]) & left
-            peers = len(np.unique(regions[::-1][own]))
-            if own.sum() < _MIN_SHARE * len(left):
-                return
-            if peers >= _MIN_PEER_NETWORKS:
-                self.inferred += _networks(high[own], low[own])
-            left &= ~own.any(axis=0)
+        ends = np.concatenate([_public_ends(flows) for flows in sample], axis=2)
+        high, low = ends.transpose(1, 0, 2)  # each is [end, flow]
+        left = np.ones(high.shape[1], bool)
+        for narrow in (True, False):
+            self.inferred += tuple(_talkative_networks(high, low, left, narrow))
+        self._noisy = self._is_probed_all_the_time(sample)
+
+    def _is_probed_all_the_time(self, sample: Sequence[Flows]) -> bool:
+        home, sources, minutes = (*_PRIVATE, *self.inferred), set(), set()
+        for flows in sample:
+            probes = flows["probe"] & _among(flows, "dst", home) & ~_among(flows, "src", home)
+            sources.update(np.unique(flows["src"][probes]).tolist())
+            minutes.update(np.unique(flows["clock"][probes] // 60).tolist())
+        return len(sources) >= _CROWD and len(minutes) >= _NOISY_MINUTES
 
     def mark(self, flows: Flows) -> None:
         """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false."""
         networks = self.stated or (*_PRIVATE, *self.inferred)
         source, target = _among(flows, "src", networks), _among(flows, "dst", networks)
-        sure = np.full(len(flows), bool(self.stated))
+        sure = np.full(len(flows), bool(self.stated) or self._noisy)
         marked = _has_marks(flows)
         if not self.stated and marked.any():
-            self._marked, sure = True, marked
+            self._marked, sure = True, sure | marked
             source = np.where(marked, flows["src_local"] == 1, source)
             target = np.where(marked, flows["dst_local"] == 1, target)
         inbound = target & ~source
@@ -125,8 +125,32 @@ def _public_ends(flows: Flows) -> np.ndarray:
     )
 
 
-def _networks(high: np.ndarray, low: np.ndarray) -> tuple[Network, ...]:
-    hosts = [address_of(*pair) for pair in np.unique([high, low], axis=1).T.tolist()]
+def _talkative_networks(
+    high: np.ndarray, low: np.ndarray, left: np.ndarray, narrow: bool
+) -> Iterator[Network]:
+    """Among the flows in `left`, by /24 and /64 or else by /16 and /48. Theirs leave `left`."""
+    version4, bits = is_version4(high, low), 8 if narrow else 16
+    prefixes = np.where(version4, low >> bits, 0).ravel()
+    blocks = combine((high >> 2 * (bits - 8)).ravel(), prefixes).reshape(2, -1)
+    regions, open_ = np.where(version4, low >> 16, high >> 32), left.copy()
+    while open_.any():
+        values, counts = np.unique(blocks[:, open_], return_counts=True)
+        own = (blocks == values[counts.argmax()]) & open_
+        if own.sum() < _MIN_SHARE * len(left):
+            return
+        open_ &= ~own.any(axis=0)
+        if len(np.unique(regions[::-1][own])) >= _MIN_PEER_NETWORKS:
+            left &= ~own.any(axis=0)
+            yield from _networks(high[own], low[own])
+
+
+def _networks(high: np.ndarray, low: np.ndarray) -> Iterator[Network]:
+    """The hosts themselves if they are few, or else the least block that holds them."""
+    hosts = sorted(
+        (address_of(*pair) for pair in np.unique([high, low], axis=1).T.tolist()), key=int
+    )
     if hosts[0].version == 4 and len(hosts) < _MIN_HOSTS_OF_A_BLOCK:
-        return tuple(map(ipaddress.ip_network, hosts))
-    return (ipaddress.ip_network((hosts[0], 24 if hosts[0].version == 4 else 64), strict=False),)
+        yield from map(ipaddress.ip_network, hosts)
+        return
+    spread = max((int(hosts[0]) ^ int(hosts[-1])).bit_length(), 8 if hosts[0].version == 4 else 64)
+    yield ipaddress.ip_network((hosts[0], hosts[0].max_prefixlen - spread), strict=False)

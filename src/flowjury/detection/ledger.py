@@ -48,9 +48,10 @@ class Ledger:
             [(self._keys.index(r.scope), self._keys.index(r.group), _salt(r)) for r in rules]
         )
         self._voters = [[n for n, r in enumerate(rules) if r.juror == name] for name in VOTERS]
+        families = list(dict.fromkeys(map(_salt, rules)))
         self._books = fusion.Books(
             np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
-            np.array([_packed(rule) for rule in rules], fusion.RULE),
+            np.array([_packed(rule, families.index(_salt(rule))) for rule in rules], fusion.RULE),
             np.zeros(HISTORY, EVIDENCE),
             np.zeros((len(rules), HISTORY), np.int32),
             new_slots(_SCOPES),
@@ -60,11 +61,12 @@ class Ledger:
             np.zeros(capacity, INCIDENT),
             np.arange(capacity, dtype=np.int32)[::-1].copy(),
             new_slots(_DISTINCT_VALUES),
-            np.zeros((len(rules), MAX_FLOWS), FLOW_MARK),
+            np.zeros((len(families), MAX_FLOWS), FLOW_MARK),
+            np.zeros(len(families), bool),
         )
 
     def enter(self, flows: Flows, marks: np.ndarray) -> None:
-        rows = np.flatnonzero((marks != UNMARKED).any(axis=0))
+        rows = np.flatnonzero((marks != UNMARKED).any(axis=0) | flows["closes"])
         if not len(rows):
             return
         batch, counters = self._batch(flows, marks, rows), self._books.counters[0]
@@ -86,6 +88,7 @@ class Ledger:
         objects = (marks > MEMBER) | (marks == VOTE)
         evidence["voted"] = np.transpose([objects[rules].any(axis=0) for rules in self._voters])
         marks[marks == VOTE] = UNMARKED
+        evidence["marked"] = (marks != UNMARKED).any(axis=0)
         allowed_by = first_fitting(self.allow, [rule.kind for rule in self.rules], flows)
         room = 0 if self._claims is None else (HISTORY + len(rows)) * len(self.rules)
         return fusion.Batch(
@@ -142,7 +145,7 @@ class Ledger:
         return np.unique(np.concatenate([np.zeros(0, np.int64), *ids]))
 
 
-def _packed(rule: Rule) -> tuple:
+def _packed(rule: Rule, family: int) -> tuple:
     levels = [0, *(SEVERITIES.index(severity) for severity, _ in rule.triggers)]
     levels += [0] * (fusion.MAX_TRIGGERS + 1 - len(levels))
-    return rule.window, rule.gap, rule.rank, rule.background, levels
+    return rule.window, rule.gap, rule.rank, family, rule.background, levels

@@ -20,7 +20,12 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 30
 
 DIRECTIONS = ("inbound", "outbound", "internal", "exposed")
-_FLAGS = {*DIRECTIONS, "closes", *(name for name, f in FEATURES.items() if f.unit == "flag")}
+_FLAGS = {
+    *DIRECTIONS,
+    "closes",
+    "common_port",
+    *(name for name, f in FEATURES.items() if f.unit == "flag"),
+}
 _NAMES = {*FEATURES, *_FLAGS, "src_port", "dst_port"}
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {

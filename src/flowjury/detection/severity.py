@@ -6,7 +6,7 @@ circumstance here raises it by one step. Background incidents are never raised.
 
 import numpy as np
 
-from flowjury.detection.ballot import HIGH, LOW, SEVERITIES, VOTERS, Rule, Severity
+from flowjury.detection.ballot import CALLS_HOME, HIGH, LOW, SEVERITIES, VOTERS, Rule, Severity
 
 PERSISTENT_SECONDS = 6 * 3600
 
@@ -26,7 +26,9 @@ def grade(entry: np.void, rule: Rule) -> tuple[Severity, tuple[str, ...]]:
     circumstances = {
         "a session followed": entry["outcome_end"] > 0,
         "ports answered": inside_alarm and rule.kind == "port_scan" and entry["open_ports"] > 0,
-        "lasted over 6 hours": inside_alarm and lasted > PERSISTENT_SECONDS,
+        "lasted over 6 hours": inside_alarm
+        and rule.kind not in CALLS_HOME
+        and lasted > PERSISTENT_SECONDS,
         "jurors agree": len(jurors_of(entry, rule)) > 1,
     }
     raised = tuple(text for text, holds in circumstances.items() if holds and not rule.background)

@@ -8,9 +8,15 @@ import numpy as np
 from flowjury.flows import records
 from flowjury.flows.declaration import Formula
 from flowjury.flows.features import FEATURES
+from flowjury.flows.rhythm import goes_by_name
 from flowjury.flows.roles import among
 from flowjury.flows.tally import combine
 from flowjury.packets import layout
+
+# Where clients stay connected or return all day: the web, mail, push, chat, games, remote help.
+_COMMON_PORTS = np.zeros(1 << 16, bool)
+_COMMON_PORTS[[22, 25, 53, 80, 110, 143, 443, 465, 587, 853, 993, 995, 1119, 1194, 1883]] = True
+_COMMON_PORTS[[3478, 4070, 4244, 5222, 5223, 5228, 5938, 8883, 19302, *range(27015, 27051)]] = True
 
 
 def _new(total: str) -> Formula:
@@ -33,6 +39,10 @@ def _caller(f: "Flows") -> np.ndarray:
     return np.where(f["unicast"], f.key(("dst", "dst_port")), f.key(("src", "src_port")))
 
 
+def _common_port(f: "Flows") -> np.ndarray:
+    return _COMMON_PORTS[f["dst_port"]]
+
+
 def _icmp_error(f: "Flows") -> np.ndarray:
     version4 = among(f["src_port"], (3, 5, 11, 12))
     return np.where(f["protocol"] == layout.ICMP, version4, f["icmp"] & (f["src_port"] <= 4))
@@ -46,7 +56,7 @@ _METERED: dict[str, Formula] = {
     "new_bwd_packets": _new_packets("bwd"),
     "new_bytes": lambda r: r["fwd"]["bytes"] + r["bwd"]["bytes"] - r["reported"]["bytes"],
     "new_seconds": lambda r: _new("end")(r) / 1e9,
-    **{f"new_{total}": _new(total) for total in ("denials", "grants", "passwords", "dns_queries")},
+    **{f"new_{total}": _new(total) for total in ("denials", "grants", "passwords")},
 }
 # These are computed from other columns, unless the source supplies them.
 _DERIVED: dict[str, Formula] = {
@@ -63,15 +73,21 @@ _DERIVED: dict[str, Formula] = {
     "new_bwd_packets": _known("bwd_packets"),
     "new_bytes": lambda f: _known("fwd_bytes")(f) + _known("bwd_bytes")(f),
     "new_seconds": _known("duration"),
-    **{f"new_{total}": _always(0) for total in ("denials", "grants", "passwords", "dns_queries")},
+    **{f"new_{total}": _always(0) for total in ("denials", "grants", "passwords")},
     "new_packets": lambda f: f["new_fwd_packets"] + f["new_bwd_packets"],
     # A log may show no packets for a flow whose checksums were bad, so the row itself counts.
     "new_attempts": lambda f: np.maximum(f["new_fwd_packets"], f["opens"]),
+    "all_packets": lambda f: _known("fwd_packets")(f) + _known("bwd_packets")(f),
+    "all_bytes": lambda f: _known("fwd_bytes")(f) + _known("bwd_bytes")(f),
+    "all_denials": _known("denials"),
+    "all_queries": _known("dns_queries"),
     "news": lambda f: f["opens"] | (f["new_packets"] > 0),
     "src": lambda f: combine(f["src_hi"], f["src_lo"]),
     "dst": lambda f: combine(f["dst_hi"], f["dst_lo"]),
     "dst_block": lambda f: combine(f["dst_hi"], f["dst_lo"] >> 8),
-    "peer": lambda f: np.where(f["name"] != 0, f["name"], f["dst"]),
+    "by_name": goes_by_name,
+    "peer": lambda f: np.where(f["by_name"], f["name"], f["dst"]),
+    "common_port": _common_port,
     "day": lambda f: f["start"] // 86_400_000_000_000,
     "fragmented": lambda f: f["fragments"] > 0,
     "caller": _caller,

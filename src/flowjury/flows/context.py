@@ -58,36 +58,46 @@ class Context:
 
     def __init__(self) -> None:
         self._counters = [_Counter(stage) for stage in STAGES]
-        self._recent, self._timing, self._sizes = RecentFlows(), Timing(), Sizes()
+        self._recent = RecentFlows()
+        self._rhythms = [(by, kind(by)) for by in ("dst", "name") for kind in (Timing, Sizes)]
         self._names = [name for counter in self._counters for name in counter.names]
-        for part in (self._recent, self._timing, self._sizes):
-            self._names += [feature.name for feature in part.features]
+        self._names += [*self._recent.names, *(n for _, part in self._rhythms for n in part.names)]
         self._kept = np.zeros((0, len(self._names)), np.float32)
 
     @property
     def evicted(self) -> int:
         """How often a host, pair or service was forgotten to make room."""
         tallies = [tally for counter in self._counters for tally in counter.tallies.values()]
-        return sum(table.evicted for table in (*tallies, self._timing, self._sizes))
+        return sum(table.evicted for table in (*tallies, *(part for _, part in self._rhythms)))
 
     def add(self, flows: Flows) -> Flows:
         """Add the context columns to the next batch, and return it."""
         # An odd number of cache lines to a row keeps a record's values in different cache sets.
         values = np.full((len(self._names), (len(flows) + 15 & ~15) | 16), np.nan, np.float32)
         opens = flows["opens"]
-        parts: list[tuple[_Counter | RecentFlows | Timing | Sizes, np.ndarray, int]] = [
-            *((c, c.stage.records(flows) & flows["news"], len(c.names)) for c in self._counters),
-            (self._recent, opens, len(self._recent.features)),
-            (self._timing, opens & flows["unicast"], len(self._timing.features)),
-            (self._sizes, flows["closes"] & flows["unicast"], len(self._sizes.features)),
+        endpoints = {"dst": flows["unicast"], "name": flows["unicast"] & (flows["name"] != 0)}
+        parts: list[tuple[_Counter | RecentFlows | Timing | Sizes, np.ndarray]] = [
+            *(
+                (counter, counter.stage.records(flows) & flows["news"])
+                for counter in self._counters
+            ),
+            (self._recent, opens),
         ]
+        for by, part in self._rhythms:
+            parts.append(
+                (
+                    part,
+                    endpoints[by]
+                    & (opens if isinstance(part, Timing) else flows["closes"] & ~flows["empty"]),
+                )
+            )
         first = 0
-        for part, chosen, width in parts:
+        for source, chosen in parts:
             rows = np.flatnonzero(chosen)
             if len(rows):
-                for offset, column in enumerate(part.add(flows, rows)):
+                for offset, column in enumerate(source.add(flows, rows)):
                     values[first + offset][rows] = column
-            first += width
+            first += len(source.names)
         if flows.metered is not None and len(flows):
             self._reserve(int(flows["slot"].max()) + 1)
             _carry(values, flows["slot"], opens, flows["closes"], self._kept)

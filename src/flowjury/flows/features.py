@@ -1,7 +1,7 @@
 """Every feature, by name."""
 
 from flowjury.flows.recent import RECENT
-from flowjury.flows.rhythm import Sizes, Timing
+from flowjury.flows.rhythm import RHYTHM
 from flowjury.flows.roles import ROLES
 from flowjury.flows.statistics import STATISTICS
 from flowjury.flows.windows import WINDOWS
@@ -9,10 +9,7 @@ from flowjury.flows.windows import WINDOWS
 # Raise this when a feature's meaning changes. A model file records it.
 FEATURE_VERSION = 1
 
-FEATURES = {
-    feature.name: feature
-    for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *Timing.features, *Sizes.features)
-}
+FEATURES = {feature.name: feature for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *RHYTHM)}
 
 
 def features_in(*sets: str) -> tuple[str, ...]:

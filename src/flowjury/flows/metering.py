@@ -1,15 +1,14 @@
 """Captures to batches of flow records, with reading and metering on threads of their own."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from flowjury.flows.batch import Flows
 from flowjury.flows.clock import Clock
 from flowjury.flows.lookups import DomainTally
 from flowjury.flows.meter import Meter
-from flowjury.packets.capture import CaptureReader, Packets
+from flowjury.packets.capture import Capture, CaptureReader, Packets
 from flowjury.packets.names import MAX_NAMES
-from flowjury.streams import Stream
 from flowjury.threads import ahead
 
 
@@ -23,8 +22,8 @@ class Metering:
         self.domains = DomainTally()
         self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
 
-    def run(self, streams: Iterable[Stream]) -> Iterator[Flows]:
-        return ahead(self._meter(ahead(self.reader.read(streams), depth=6)))
+    def run(self, captures: Sequence[Capture]) -> Iterator[Flows]:
+        return ahead(self._meter(ahead(self.reader.read(captures), depth=6)))
 
     def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
         for batch in batches:

@@ -26,7 +26,10 @@ def _parquet(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) 
             failures.append(error)
 
     lazy = register_io_source(source, schema=schema)
-    lazy.sink_parquet(file, compression="lz4", statistics=False, row_group_size=ROW_GROUP)
+    try:
+        lazy.sink_parquet(file, compression="lz4", statistics=False, row_group_size=ROW_GROUP)
+    except pl.exceptions.ComputeError as error:  # how it reports a failed write
+        raise OSError(str(error).splitlines()[0]) from error
     if failures:
         raise failures[0]
 

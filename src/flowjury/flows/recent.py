@@ -36,7 +36,7 @@ RECENT = (
 
 
 class RecentFlows:
-    features = RECENT
+    names = tuple(feature.name for feature in RECENT)
 
     def __init__(self) -> None:
         self._history = np.full((5, LOOK_BACK - 1), -1, np.int32)

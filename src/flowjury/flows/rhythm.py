@@ -1,17 +1,18 @@
 """How regularly a source returns to one endpoint, and how alike its visits are in size.
 
-The endpoint is a port on a host, known by name where there is one, so that a name which moves
-between addresses stays one endpoint. Unevenness is the running mean of |a - b| / (a + b) over
-successive values: 0 for a metronome, about 0.17 for a period with 50% jitter, and 0.5 for random
-arrivals. One missed beat or one odd visit barely moves it.
+The endpoint is a port on a host. A name may move between addresses, and an address may be called by
+many names, so both are followed, and a flow gets the steadier of the two series. Unevenness is the
+running mean of |a - b| / (a + b) over successive values: 0 for a metronome, about 0.17 for a period
+with 50% jitter, and 0.5 for random arrivals. One missed beat or one odd visit barely moves it.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from flowjury.flows.declaration import Feature
+from flowjury.flows.declaration import Feature, Formula
 from flowjury.flows.tally import Keyed
 from flowjury.flows.windows import PORT
 from flowjury.kernel import Record, kernel, prefetch
@@ -23,7 +24,7 @@ FORGET_AFTER = 86400.0
 QUICK, SLOW = 0.25, 15.0
 
 _EVEN_BURSTS = 0.18  # merging close arrivals evens out random ones too, to about 0.3
-_KEY = (*PORT, "src", "peer")
+_KNOWN_VISITS = 8
 _SERIES = np.dtype([("count", "f4"), ("last", "f4"), ("log_mean", "f4"), ("uneven", "f4")])
 _BEAT = np.dtype([("visit", "f8"), ("gaps", _SERIES)], align=True)
 _TIMING = np.dtype(
@@ -33,39 +34,66 @@ _TIMING = np.dtype(
 _SIZES = np.dtype([("latest", "f8"), ("sent", _SERIES), ("received", _SERIES)], align=True)
 
 
-class Timing(Keyed):
-    features = (
-        Feature("visits", "context", "count", "The source's visits to this endpoint."),
-        Feature("visit_period", "context", "s", "The usual time between them: a geometric mean."),
-        Feature("visit_jitter", "context", "share", "Unevenness of that time, from 0 to 1."),
-        Feature("visit_span", "context", "s", "Time since the first of them."),
-        Feature("visit_hours", "context", "count", "Hours of the clock that held a visit."),
-    )
+_TIMING_FEATURES = {
+    "visits": ("count", "The source's visits to this endpoint."),
+    "visit_period": ("s", "The usual time between them: a geometric mean."),
+    "visit_jitter": ("share", "Unevenness of that time, from 0 to 1."),
+    "visit_span": ("s", "Time since the first of them."),
+    "visit_hours": ("count", "Hours of the clock that held a visit."),
+}
+_SIZE_FEATURES = {
+    "sent_jitter": ("share", "Unevenness of the bytes sent in visits that sent any."),
+    "received_jitter": ("share", "Unevenness of the bytes received."),
+}
 
-    def __init__(self) -> None:
+
+def goes_by_name(flows: Any) -> np.ndarray:
+    """Whether a flow's endpoint is its target's name, and not its address."""
+    visits, jitter = (
+        [flows[f"{f} by {by}"] for by in ("name", "dst")] for f in ("visits", "visit_jitter")
+    )
+    both_known = np.minimum(*visits) >= _KNOWN_VISITS
+    steadier = (jitter[0] <= jitter[1]) | ((jitter[0] <= _EVEN_BURSTS) & (visits[0] >= visits[1]))
+    return np.where(both_known, steadier, visits[0] >= visits[1])
+
+
+def _chosen(name: str) -> Formula:
+    return lambda f: np.where(f["by_name"], f[f"{name} by name"], f[f"{name} by dst"])
+
+
+RHYTHM = tuple(
+    Feature(name, "context", unit, meaning, derived=_chosen(name))
+    for name, (unit, meaning) in (_TIMING_FEATURES | _SIZE_FEATURES).items()
+)
+
+
+class _Followed(Keyed):
+    """`by` is the column that stands for the endpoint: `dst` or `name`."""
+
+    def __init__(self, by: str, features: Iterable[str], state: np.dtype) -> None:
         super().__init__(MAX_CHANNELS)
-        self._state = np.zeros(MAX_CHANNELS + 1, _TIMING)
+        self.names = [f"{name} by {by}" for name in features]
+        self._key, self._state = (*PORT, by, "src"), np.zeros(MAX_CHANNELS + 1, state)
+
+
+class Timing(_Followed):
+    def __init__(self, by: str) -> None:
+        super().__init__(by, _TIMING_FEATURES, _TIMING)
 
     def add(self, flows: Any, rows: np.ndarray) -> list[np.ndarray]:
         times, out = flows["start_clock"][rows], np.empty((5, len(rows)), np.float32)
-        _time_visits(self._state, *self.rows(flows.key(_KEY)[rows], times), times, out)
+        _time_visits(self._state, *self.rows(flows.key(self._key)[rows], times), times, out)
         return list(out)
 
 
-class Sizes(Keyed):
-    features = (
-        Feature("sent_jitter", "context", "share", "Unevenness of the bytes sent in a visit."),
-        Feature("received_jitter", "context", "share", "Unevenness of the bytes received."),
-    )
-
-    def __init__(self) -> None:
-        super().__init__(MAX_CHANNELS)
-        self._state = np.zeros(MAX_CHANNELS + 1, _SIZES)
+class Sizes(_Followed):
+    def __init__(self, by: str) -> None:
+        super().__init__(by, _SIZE_FEATURES, _SIZES)
 
     def add(self, flows: Any, rows: np.ndarray) -> list[np.ndarray]:
         times, out = flows["clock"][rows], np.empty((2, len(rows)), np.float32)
         sizes = np.array([_size(flows, side, rows) for side in ("fwd", "bwd")])
-        _size_visits(self._state, *self.rows(flows.key(_KEY)[rows], times), times, sizes, out)
+        _size_visits(self._state, *self.rows(flows.key(self._key)[rows], times), times, sizes, out)
         return list(out)
 
 

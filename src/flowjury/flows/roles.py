@@ -26,7 +26,9 @@ def among(values: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
 def _unicast(f: Any) -> np.ndarray:
     high, low = f["dst_hi"], f["dst_lo"]
     version4 = (high == 0) & (low >> 32 == IPV4_PREFIX >> 32)
-    group = (low >> 28 & 0xF == 0xE) | (low & 0xFF == 0xFF)
+    nearby = (low ^ f["src_lo"]) >> 16 == 0
+    broadcast = (low & 0xFF == 0xFF) & ~f["tcp"] & (nearby | (low >> 24 & 0xFF == 0xFF))
+    group = (low >> 28 & 0xF == 0xE) | broadcast
     return np.where(version4, ~group, high >> 56 != -1)
 
 
@@ -63,7 +65,9 @@ def _reflected(f: Any) -> np.ndarray:
 
 def _login(f: Any) -> np.ndarray:
     app = f["app"]
-    service = among(app, _LOGIN_APPS) | (~(app > 0) & among(f["dst_port"], _LOGIN_PORTS))
+    service = among(app, _LOGIN_APPS) | (
+        (~(app > 0) | (app == layout.TLS)) & among(f["dst_port"], _LOGIN_PORTS)
+    )
     size = f["fwd_bytes"] + f["bwd_bytes"]
     talked = ~f["empty"] & ~(f["bwd_payload"] == 0) & (f["fwd_packets"] >= 4)
     brief = (size < 30_000) & (f["duration"] < 150) & ~(f["grants"] > 0)
@@ -72,9 +76,19 @@ def _login(f: Any) -> np.ndarray:
     return f["tcp"] & service & talked & brief & over
 
 
+def _refused_login(f: Any) -> np.ndarray:
+    """A server waits before it says no, and then has little to send."""
+    slow = (f["duration"] >= 1) & ~(f["bwd_payload"] > 4000) & ~(f["fwd_payload"] < 200)
+    return (f["login"] & (slow | ~(f["app"] == layout.SSH) & (f["dst_port"] != 22))) | (
+        f["denials"] > 0
+    )
+
+
 def _stalling(f: Any) -> np.ndarray:
     monologue = f["fwd_monologue"]
-    unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] == 0)
+    web = (f["app"] == layout.HTTP) | (f["dst_port"] == 80)
+    error_page = np.where(web & (f["fwd_packets"] >= 8), 600, 0)
+    unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] <= error_page)
     trickle = ((monologue >= 4) | (unheard & ~f["empty"])) & (f["fwd_payload"] < 20_000)
     blocked = (f["fwd_zero_windows"] >= 2) & (f["duration"] >= 4) & (f["bwd_payload"] < 100_000)
     # With only the client's side in view, every session looks like a monologue.
@@ -87,7 +101,7 @@ def _role(name: str, meaning: str, derived: Formula) -> Feature:
 
 
 ROLES = (
-    _role("unicast", "The target is not a group, nor an address that ends in .255.", _unicast),
+    _role("unicast", "The target is no group, nor a nearby .255 outside TCP.", _unicast),
     _role(
         "failed", "The flow never became established.", lambda f: f["state"] <= records.BACKSCATTER
     ),
@@ -103,6 +117,11 @@ ROLES = (
         "login",
         "A short, finished SSH, FTP, Telnet, RDP or VNC session, with no sign that it logged in.",
         _login,
+    ),
+    _role(
+        "turned_away",
+        "A refused login, or a `login` flow as slow and small as one.",
+        _refused_login,
     ),
     _role(
         "stalling",

@@ -12,6 +12,7 @@ import numpy as np
 
 from flowjury.flows import records
 from flowjury.flows.declaration import Feature, Formula, ratio
+from flowjury.packets import layout
 
 Key = tuple[str, ...]
 
@@ -162,6 +163,17 @@ _PROBES = Stage(
             ),
         ),
         Group(
+            SOURCE,
+            (
+                Sum(
+                    "probed_services_1m",
+                    "Distinct TCP services below port 10000 that the source probed, on any host.",
+                    lambda f: f["tcp"] & (f["dst_port"] < 10_000),
+                    CHANNEL,
+                ),
+            ),
+        ),
+        Group(
             BLOCK,
             (
                 *_sums(
@@ -169,6 +181,23 @@ _PROBES = Stage(
                     "1m 1h 1d",
                     "Distinct hosts probed in the block.",
                     distinct=CHANNEL,
+                ),
+            ),
+        ),
+    ),
+)
+
+_NAMED = Stage(
+    lambda f: f["opens"] & (f["name"] != 0),
+    at_open=True,
+    groups=(
+        Group(
+            (*PORT, "name"),
+            (
+                Sum(
+                    "name_sources_1d",
+                    "Distinct sources that called the target's name.",
+                    distinct=(*PORT, "name", "src"),
                 ),
             ),
         ),
@@ -273,7 +302,7 @@ _GROUP_CALLS = Stage(
 )
 
 _ICMP = Stage(
-    lambda f: f["icmp"] & ~(f["icmp_error"] & (f["unprovoked_errors"] == 0)),
+    lambda f: f["icmp"] & ~(f["icmp_error"] & (2 * f["unprovoked_errors"] <= f["fwd_packets"])),
     at_open=False,
     groups=(
         Group(
@@ -294,16 +323,12 @@ _STALLING = Stage(
     lambda f: f["stalling"],
     at_open=False,
     groups=(
-        Group(
-            SERVICE,
-            (
-                Sum(
-                    "stalling_flows_1m",
-                    "Distinct stalling flows to the service.",
-                    distinct=("flow_id",),
-                ),
-            ),
-            1 << 14,
+        *(
+            Group(key, (Sum(name, meaning, distinct=("flow_id",)),), 1 << 14)
+            for key, name, meaning in (
+                (SERVICE, "stalling_flows_1m", "Distinct stalling flows to the service."),
+                (CHANNEL, "channel_stalling_1m", "Those from this source."),
+            )
         ),
     ),
 )
@@ -324,12 +349,19 @@ _LOGINS = Stage(
                 ),
                 *_sums(
                     "denials",
-                    "10m 1d",
+                    "1m 10m 1d",
                     "Refused logins on the channel.",
                     weight=lambda f: f["new_denials"],
                 ),
                 *_sums(
                     "grants", "10m 1d", "Grants on the channel.", weight=lambda f: f["new_grants"]
+                ),
+                *_sums(
+                    "turned_away",
+                    "10m 1d",
+                    "Distinct `turned_away` flows on the channel.",
+                    weight=lambda f: f["turned_away"],
+                    distinct=("flow_id",),
                 ),
                 Sum(
                     "passwords_10m",
@@ -337,6 +369,18 @@ _LOGINS = Stage(
                     lambda f: f["new_passwords"],
                 ),
             ),
+        ),
+        Group(
+            SWEEP,
+            (
+                Sum(
+                    "turned_away_hosts_1h",
+                    "Distinct hosts in the sweep that turned the source away.",
+                    lambda f: f["turned_away"] & ~(f["app"] == layout.HTTP),
+                    CHANNEL,
+                ),
+            ),
+            1 << 15,
         ),
         Group(
             SERVICE,
@@ -362,6 +406,7 @@ _LOGINS = Stage(
 STAGES = (
     _ALL_FLOWS,
     _PROBES,
+    _NAMED,
     _ONE_WAY,
     _DATAGRAMS,
     _REFLECTED,
@@ -386,6 +431,13 @@ WINDOWS = (
         for stage in STAGES
         for group in stage.groups
         for total in group.sums
+    ),
+    Feature(
+        "endpoint_sources_1d",
+        "context",
+        "fading",
+        "The higher of `service_sources_1d` and `name_sources_1d`.",
+        derived=lambda f: np.fmax(f["service_sources_1d"], f["name_sources_1d"]),
     ),
     _share(
         "serror_rate",

@@ -1,12 +1,16 @@
 """Captures to batches of packets, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.packets.decode import Decoder
+from flowjury.packets.interleaving import Chunk, interleave
 from flowjury.packets.layout import FRAME, MAX_FRAME_BYTES, OUTCOMES
 from flowjury.packets.names import NameBook
 from flowjury.packets.payloads import read_payloads
@@ -21,6 +25,11 @@ _MAX_FRAMES = 1 << 15
 class Packets(NamedTuple):
     packets: np.ndarray  # of layout.PACKET
     lookups: np.ndarray  # of layout.LOOKUP
+
+
+class Capture(NamedTuple):
+    start: int  # the time of its first packet
+    open: Callable[[], AbstractContextManager[Stream]]
 
 
 def is_capture(head: bytes) -> bool:
@@ -51,7 +60,6 @@ class CaptureReader:
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
         self._decoder = Decoder()
         self._chunk_bytes = chunk_bytes
-        self._buffer = np.empty(chunk_bytes + 2 * MAX_FRAME_BYTES, np.uint8)
 
     @property
     def packets(self) -> int:
@@ -63,22 +71,28 @@ class CaptureReader:
         counts = zip(OUTCOMES[1:], self._decoder.outcomes[1:].tolist(), strict=True)
         return {reason: count for reason, count in counts if count}
 
-    def read(self, streams: Iterable[Stream]) -> Iterator[Packets]:
-        for stream in streams:
-            for chunk, frames in self.frames(stream):
-                yield self.decode(chunk, frames)
+    def read(self, captures: Sequence[Capture]) -> Iterator[Packets]:
+        return itertools.starmap(self.decode, self.frames(captures))
+
+    def frames(self, captures: Sequence[Capture]) -> Iterator[Chunk]:
+        """The frames of captures in order of start. Each pair is overwritten by the next."""
+        return interleave([(c.start, functools.partial(self._chunks, c)) for c in captures])
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
         packets = self._decoder.decode(chunk, frames)
         return Packets(packets, read_payloads(chunk, packets, self.names))
 
-    def frames(self, stream: Stream) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Chunks and the frames in them. Both are overwritten by the next pair."""
+    def _chunks(self, capture: Capture) -> Iterator[Chunk]:
+        with capture.open() as stream:
+            yield from self._split(stream)
+
+    def _split(self, stream: Stream) -> Iterator[Chunk]:
+        buffer = np.empty(self._chunk_bytes + 2 * MAX_FRAME_BYTES, np.uint8)
         framer, frames = framer_for(stream), np.empty(_MAX_FRAMES, FRAME)
-        stream.fill(self._buffer[: framer.first_frame].data)
+        stream.fill(buffer[: framer.first_frame].data)
         kept = total = 0
-        while size := stream.fill(self._buffer[kept : kept + self._chunk_bytes].data):
-            chunk, at, count = self._buffer[: kept + size], 0, len(frames)
+        while size := stream.fill(buffer[kept : kept + self._chunk_bytes].data):
+            chunk, at, count = buffer[: kept + size], 0, len(frames)
             while count == len(frames):
                 count, at, damage = framer.split(chunk, at, frames)
                 total += count
@@ -87,7 +101,7 @@ class CaptureReader:
                 if count:
                     yield chunk, frames[:count]
             kept = len(chunk) - at
-            self._buffer[:kept] = chunk[at:]
+            buffer[:kept] = chunk[at:]
         if kept or stream.cut_short:
             self.cut_short.append(stream.name)
 

@@ -41,6 +41,7 @@ def read_question(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> 
 def describe_query(book: NameBook, length: int, kind: int, lookup: Record, now: float) -> None:
     spelling = book.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
+    reverse = reverse or _starts_with_address(spelling, length)
     start = domain_start(spelling, length, book.rules)
     if length - start >= _LONGEST_DOMAIN and _has_dot(spelling, length):
         start = length + 1  # a tunnel straight to its server needs no domain, and data fills it
@@ -51,6 +52,17 @@ def describe_query(book: NameBook, length: int, kind: int, lookup: Record, now: 
         kind == _SRV and spelling[0] == 0x5F
     )
     lookup.entropy = _entropy(spelling, length, book.counts)
+
+
+@kernel(inline=True)
+def _starts_with_address(spelling: np.ndarray, length: int) -> bool:
+    """As a mail server's questions to a block list do."""
+    dots = 0
+    for at in range(min(length, 16)):
+        dots += spelling[at] == DOT
+        if dots == 4 or (spelling[at] != DOT and not 0x30 <= spelling[at] <= 0x39):
+            break
+    return dots == 4 and length < 64
 
 
 @kernel(inline=True)

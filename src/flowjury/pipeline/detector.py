@@ -8,7 +8,7 @@ import numpy as np
 
 from flowjury.detection.allow import AllowRule
 from flowjury.detection.ballot import MEMBER, Juror
-from flowjury.detection.crowds import fold_crowds, fold_families
+from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
 from flowjury.detection.evidence import Entry
 from flowjury.detection.home import SAMPLE_RECORDS, Home
 from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, stands
@@ -74,7 +74,7 @@ class Detector:
         shown = [entry for entry in self._standing() if not entry.record["allowed_by"]]
         odd = [entry for entry in shown if rules[entry.record["rule"]].juror == "profile"]
         known = [entry for entry in shown if rules[entry.record["rule"]].juror != "profile"]
-        reported = list(fold_crowds(known, rules))
+        reported = list(fold_crowds(list(one_for_each_channel(known, rules)), rules))
         if odd and self.anomalies:
             reported += fold_families(odd, self.anomalies.families([e.values for e in odd]))
         return reported

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.flows.batch import Flows
+from flowjury.flows.context import Context
 from flowjury.flows.frames import feature_frame, identity_frame
 from flowjury.flows.records import FLOW
 from flowjury.readers.flowtable import label_levels
@@ -41,4 +42,4 @@ def _or_empty(batches: Iterable[Flows]) -> Iterator[Flows]:
     for flows in batches:
         yield flows
     if flows is None:
-        yield Flows({}, np.zeros(0, FLOW))
+        yield Context().add(Flows({}, np.zeros(0, FLOW)))

@@ -60,6 +60,9 @@ class Inputs:
             cause = "is a Zeek log with names but no flows: give conn.log as well"
             self.unused += [InputError(source.name, cause) for source, _ in self.logs]
             self.logs = []
+        if self.captures and not any(source.named for source in flow_logs):
+            self.unused += [InputError(s.name, "is a log among captures") for s, _ in self.logs]
+            self.logs, flow_logs = [], []
         if flow_logs and self.captures:
             cause = f"is a log and {self.captures[0].name} is a capture: give one kind at a time"
             raise InputError(flow_logs[0].name, cause)
@@ -72,7 +75,5 @@ class Inputs:
     def notes(self) -> list[str]:
         names = [error.source for error in self.unused]
         more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        listed = (
-            f"Not read, as they hold no flows in a known form: {', '.join(names[:_NAMES_SHOWN])}"
-        )
+        listed = f"Not read, as they hold no flows to use: {', '.join(names[:_NAMES_SHOWN])}"
         return [f"{listed}{more}."] if names else []

@@ -100,7 +100,7 @@ class LogReader:
         self.flows += len(rows)
         self.late += int(np.count_nonzero(rows["time"] > columns["start"]))
         self.other_protocols += int(np.count_nonzero(columns["protocol"] == OTHER_PROTOCOL))
-        return Flows(columns, spell=self.naming.book.text)
+        return Flows(columns, spell=self.naming.text)
 
     def notes(self) -> list[str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())

@@ -1,11 +1,14 @@
 """Names for flows' targets, by the rule for captures: its own name, or else DNS's last answer."""
 
+import collections
+
 import numpy as np
 import polars as pl
 
 from flowjury.kernel import kernel
-from flowjury.packets.names import MAX_NAME, NameBook, address_key, lower, remember
+from flowjury.packets.names import MAX_NAME, NameBook, address_key, lower, name_id
 from flowjury.readers.log import ANSWER, FLOW, ONE_WAY, OWN_NAME
+from flowjury.readers.ordering import HELD_ROWS
 from flowjury.readers.times import SECOND
 from flowjury.readers.values import LINE
 from flowjury.slots import FOUND, claim, find, new_slots
@@ -13,6 +16,7 @@ from flowjury.slots import FOUND, claim, find, new_slots
 # A flow names its target just after it starts. The name is moved this far ahead, to be there first.
 LEAD_SECONDS = 60
 
+_MOST_NAMES = HELD_ROWS + (1 << 18)  # a name is read long before the sorter lets its row go
 _MOST_LINKS = 1 << 18
 _ADDRESS = r"^(\d+(\.\d+){3}|[0-9a-fA-F]*:[0-9a-fA-F:.]+)$"
 _NEWLINE = ord("\n")
@@ -40,15 +44,26 @@ def _host(text: pl.Expr) -> pl.Expr:
 class Naming:
     def __init__(self) -> None:
         self.book = NameBook.empty()
+        self._texts: collections.OrderedDict[int, str] = collections.OrderedDict()
         self._link_slots = new_slots(_MOST_LINKS)
         self._link_names = np.zeros(_MOST_LINKS, np.int64)
 
-    def ids(self, names: pl.Series, starts: np.ndarray) -> np.ndarray:
-        """Keep the names' text in the book, and return their ids."""
+    def ids(self, names: pl.Series) -> np.ndarray:
+        """Keep the names' text, and return their ids."""
         text = bytearray((names + "\n").str.join("").item().encode())
         ids = np.empty(len(names), np.int64)
-        _remember(np.frombuffer(text, np.uint8), starts / SECOND, self.book, ids)
+        _identify(np.frombuffer(text, np.uint8), self.book.spelling, ids)
+        distinct, rows = np.unique(ids, return_index=True)
+        spelled = names.gather(rows).str.to_lowercase().str.head(MAX_NAME)
+        for key, name in zip(distinct.tolist(), spelled, strict=True):
+            self._texts[key] = name
+            self._texts.move_to_end(key)
+        while len(self._texts) > _MOST_NAMES:
+            self._texts.popitem(last=False)
         return ids
+
+    def text(self, name: int) -> str:
+        return self._texts.get(name, "").encode().decode("ascii", "backslashreplace")
 
     def apply(self, rows: np.ndarray) -> None:
         """Learn from the rows that give names, and set each flow's. Rows are in start order."""
@@ -56,14 +71,14 @@ class Naming:
 
 
 @kernel
-def _remember(text: np.ndarray, times: np.ndarray, book: NameBook, ids: np.ndarray) -> None:
+def _identify(text: np.ndarray, spelling: np.ndarray, ids: np.ndarray) -> None:
     number = length = 0
     for at in range(len(text)):
         if text[at] == _NEWLINE:
-            ids[number] = remember(book, 0, length, times[number])
+            ids[number] = name_id(spelling, 0, length)
             number, length = number + 1, 0
         elif length < MAX_NAME:
-            book.spelling[length] = lower(text[at])
+            spelling[length] = lower(text[at])
             length += 1
 
 

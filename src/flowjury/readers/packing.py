@@ -32,7 +32,7 @@ class Packer:
         if "link" in frame:
             rows["link"] = frame["link"].hash().reinterpret(signed=True).to_numpy()
         if "name" in frame:
-            rows["name"] = self.naming.ids(frame["name"], rows["start"])
+            rows["name"] = self.naming.ids(frame["name"])
             return _named_addresses(frame, rows)
         _endpoints(frame, rows, name)
         _measures(frame, rows, name)

@@ -46,10 +46,11 @@ def protocol_number(name: str) -> int | None:
 
 
 def app_code(services: str) -> int:
-    """The first of a log's comma-separated services that is among `layout.APPS`."""
+    """The first of a log's comma-separated services among `layout.APPS`, with TLS last."""
     names = (name.strip().lower() for name in services.split(","))
     known = (_APP_SPELLINGS.get(name, name) for name in names)
-    return next((layout.APPS.index(name) for name in known if name in layout.APPS), layout.UNKNOWN)
+    codes = [layout.APPS.index(name) for name in known if name in layout.APPS]
+    return min(codes, key=lambda code: code == layout.TLS, default=layout.UNKNOWN)
 
 
 def flag_bits(letters: pl.Expr, meanings: Mapping[str, int] = FLAG_LETTERS) -> pl.Expr:

@@ -10,10 +10,9 @@ from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
 from flowjury.flows.features import features_in
 from flowjury.flows.metering import Metering
-from flowjury.packets.capture import first_time
+from flowjury.packets.capture import Capture, first_time
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.source import Source, sources_of
-from flowjury.streams import Stream
 
 if TYPE_CHECKING:
     from flowjury.readers.logs import LogReader
@@ -55,16 +54,15 @@ class Traffic:
 
     def __iter__(self) -> Iterator[Flows]:
         if isinstance(self.reader, Metering):
-            batches = self.reader.run(self.capture_streams())
+            batches = self.reader.run(self.captures())
         else:
             batches = self.reader.run()
         return map(self.context.add, batches)
 
-    def capture_streams(self) -> Iterator[Stream]:
-        """Open each capture in turn, earliest first. Files can be gone through again."""
-        for source in sorted(self._inputs.captures, key=lambda s: first_time(s.head_stream())):
-            with source.open() as stream:
-                yield stream
+    def captures(self) -> list[Capture]:
+        """The captures, earliest first."""
+        found = (Capture(first_time(s.head_stream()), s.open) for s in self._inputs.captures)
+        return sorted(found, key=lambda capture: capture.start)
 
     @property
     def flows(self) -> int:
