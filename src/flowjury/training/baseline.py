@@ -76,6 +76,8 @@ def baseline(
     if rows.height * false_alarms < 1:
         share = f"{false_alarms * 100:g}%"
         log.info(f"{rows.height:,} rows are too few to measure {share} false alarms: expect more.")
+    if table.family != "flows" and not attacks:
+        log.info("Every row counts as normal. If some may be attacks, give --attacks, such as 3%.")
     manifest = Manifest(
         family=table.family,
         feature_version=feature_version(table.family),
