@@ -1,37 +1,111 @@
 """`flowjury evaluate`."""
 
-import dataclasses
+import functools
 import json
+import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from flowjury.cli import evaluate_options as own
 from flowjury.cli import table_options as options
+
+if TYPE_CHECKING:
+    from flowjury.evaluation.results import Evaluation
 
 
 def evaluate(
+    context: typer.Context,
     tables: options.Tables,
-    model: Annotated[Path, typer.Option(metavar="FILE", help="A model from `flowjury train`.")],
+    model: own.ModelFile = None,
+    trained_on: own.TrainedOn = None,
+    learner: own.Learners = None,
+    select: own.Select = None,
+    balance: own.Balance = None,
+    false_alarms: own.FalseAlarms = None,
+    target: own.Target = None,
+    split: own.SplitKind = None,
+    cv: own.Folds = None,
+    test: own.TestTables = None,
+    test_share: own.TestShare = None,
+    leave_out: own.LeaveOut = None,
+    time_column: own.TimeColumn = None,
+    split_duplicates: own.SplitDuplicates = False,
+    seed: options.Seed = 0,
     as_json: options.AsJson = False,
+    report: own.Report = None,
     label_column: options.LabelColumn = None,
     normal_label: options.NormalLabel = None,
     labels: options.Schedule = None,
 ) -> None:
-    """Measure a model on labelled flows."""
-    from rich.console import Console
+    """Measure a model on labelled flows, or compare learners on rows that they never saw."""
+    kind = own.chosen_protocol({name for name, value in context.params.items() if value}, split)
 
-    from flowjury.evaluation.frozen import evaluate_model
-    from flowjury.evaluation.terminal import report
+    from flowjury.evaluation.comparison import Settings, compare
+    from flowjury.evaluation.frozen import TrainedOn, examine_model
+    from flowjury.evaluation.other_data import plan_test_file
+    from flowjury.evaluation.protocols import Protocol, plan_splits
     from flowjury.readers.load import read_table
     from flowjury.scoring.model_file import load_model
+    from flowjury.streams import expand, replacing
+    from flowjury.training.budget import read_budget
 
-    frozen = load_model(model)
-    table = read_table(
-        tables, label_column=label_column, normal_label=normal_label, schedule=labels
+    learners = own.read_learners(learner or [], select, balance)
+    budget = None if false_alarms is None else read_budget(false_alarms)
+    share, source = own.read_test_share(test_share), options.name_inputs(tables)
+    settings = Settings(target or "binary", budget, seed, source)
+    read = functools.partial(
+        read_table, label_column=label_column, normal_label=normal_label, schedule=labels
     )
-    metrics = evaluate_model(frozen, table, options.name_inputs(tables))
+
+    def run() -> "Evaluation":
+        if kind == "model":
+            assert model is not None
+            frozen = load_model(model)
+            known = (
+                TrainedOn(read(trained_on), options.name_inputs(trained_on)) if trained_on else None
+            )
+            return examine_model(frozen, model.name, read(tables), settings, known)
+        if kind == "test":
+            assert test is not None
+            sources = source, options.name_inputs(test)
+            plan = plan_test_file(read(tables), read(test), settings.target, sources)
+        else:
+            protocol = Protocol(kind, share, cv, leave_out or (), time_column, split_duplicates)
+            plan = plan_splits(read(tables), protocol, settings.target, seed, source)
+        return compare(plan, learners, settings)
+
+    if report is None:
+        return _show(run(), as_json)
+
+    from flowjury.evaluation.report.page import page
+
+    options.refuse_folder(report)
+    others = [*filter(None, [model, labels]), *map(Path, learner or [])]
+    # Opened first, so that a path that cannot be written is refused before a long fit.
+    with replacing(
+        report, expand([*tables, *(test or []), *(trained_on or [])]) + others
+    ) as scratch:
+        evaluation = run()
+        scratch.write_text(page(evaluation), "utf-8")
+    _show(evaluation, as_json)
+    logging.getLogger("flowjury").info(f"Wrote {report}.")
+
+
+def _show(evaluation: "Evaluation", as_json: bool) -> None:
+    from rich.console import Console
+
+    from flowjury.evaluation.document import document
+    from flowjury.evaluation.terminal import report
+
+    log = logging.getLogger("flowjury")
+    for note in evaluation.notes:
+        log.info(note)
     if as_json:
-        print(json.dumps(dataclasses.asdict(metrics)))
+        if evaluation.in_training:
+            log.info(evaluation.overlap)
+        print(json.dumps(document(evaluation)))
     else:
-        Console().print(report(metrics))
+        console = Console()
+        console.print(report(evaluation, console.width))

@@ -3,19 +3,30 @@
 import functools
 import logging
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.metrics import Metrics, measure
+from flowjury.evaluation.answers import pool
+from flowjury.evaluation.comparison import MAJORITY, Settings, fit_baselines
+from flowjury.evaluation.metrics import Metrics, metrics_of
+from flowjury.evaluation.other_data import finished_flows, plan_test_file
+from flowjury.evaluation.protocols import labelled
+from flowjury.evaluation.results import Evaluation, Marker, Result
+from flowjury.evaluation.trial import Trial, score
+from flowjury.evaluation.twins import fingerprints
 from flowjury.readers.table import NORMAL, Table
 from flowjury.scoring.model import Model
-from flowjury.scoring.profile import ANOMALY
 from flowjury.scoring.verdicts import Smoother
-from flowjury.training.examples import labelled_rows
 from flowjury.training.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
 
-log = logging.getLogger("flowjury")
+
+class TrainedOn(NamedTuple):
+    """The rows that a model learned from, and what to call them."""
+
+    table: Table
+    source: str
 
 
 def evaluate_model(model: Model, table: Table, source: str = "the table") -> Metrics:
@@ -24,55 +35,95 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
     Rows of a class that the model never learned count as wrong, though they may count as detected.
     Against binary labels, an anomaly is an attack.
     """
+    tested, trial, notes = _scored(model, table, source)
+    for note in notes:
+        logging.getLogger("flowjury").info(note)
+    return metrics_of(pool(tested.frame[model.manifest.target], [trial]))
+
+
+def examine_model(
+    model: Model, name: str, table: Table, settings: Settings, trained_on: TrainedOn | None = None
+) -> Evaluation:
+    """The same with intervals and baselines. The tree and the overlap need `trained_on`."""
+    target, source = model.manifest.target, settings.source
+    tested, trial, notes = _scored(model, table, source)
+    seen = None
+    if trained_on is not None:
+        model.check(trained_on.table.family, trained_on.table.features, trained_on.source)
+        seen = _seen(tested, trained_on.table)
+        if set(model.manifest.training.hashes) != set(trained_on.table.hashes):
+            notes.append(f"The model's training files were not exactly {trained_on.source}.")
+    marker = Marker(tested, target, seen, settings.seed)
+    if trained_on is not None and model.has_classifiers:
+        training = replace(trained_on.table, partial_records=tested.partial_records)
+        plan = plan_test_file(training, tested, target, (trained_on.source, source))
+        fitting = replace(settings, target=target, source=trained_on.source)
+        baselines = fit_baselines(plan, marker, fitting, {})
+    else:
+        baselines = _majority(model, marker, tested.frame.height)
+    return Evaluation(
+        source,
+        "model",
+        f"A trained model, tested on {tested.frame.height:,} rows.",
+        target,
+        settings.seed,
+        [marker.mark(name, [trial])],
+        baselines,
+        in_training=None if seen is None else int(seen.sum()),
+        notes=notes,
+        described=tested,
+    )
+
+
+def _scored(model: Model, table: Table, source: str) -> tuple[Table, Trial, list[str]]:
+    """The labelled rows, the verdicts on them, and notes."""
     model.check(table.family, table.features, source)
-    target = model.manifest.target
-    table, smooth = _with_filter(_as_detect_scores(table, model), model, source)
-    rows = labelled_rows(table, target, source)
+    target, notes = model.manifest.target, []
+    if not model.partial_records:
+        table = finished_flows(table)
+    if table.partial_records:
+        notes.append(
+            "A flow counts once for each time it is scored: as it opens, grows and closes."
+        )
+    table, smooth = _with_filter(table, model, source, notes)
+    tested = labelled(table, target, source)
     if set(table.hashes) & set(model.manifest.training.hashes):
-        log.info("The model was trained on this data, so these figures flatter it.")
-    labels = rows[target].cast(pl.String).replace(NORMAL, model.normal_class)
-    unknown = labels.filter(~labels.is_in(model.classes))
-    if len(unknown) and model.has_classifiers:
-        log.info(f"{len(unknown):,} rows are of classes that the model never learned.")
-    names = [*model.classes, *unknown.unique().sort()]
-    truth = labels.cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
-    predicted, scores = _verdicts(model, table.frame, table.frame[target].is_not_null(), smooth)
-    if target == "binary" and model.profile is not None and "attack" in names:
-        predicted[predicted == names.index(ANOMALY)] = names.index("attack")
-    return measure(truth, predicted, scores, names, names.index(model.normal_class))
+        notes.append("The model was trained on this data, so these figures flatter it.")
+    unknown = (~tested.frame[target].cast(pl.String).is_in([NORMAL, *model.classes])).sum()
+    if unknown and model.has_classifiers:
+        notes.append(f"{unknown:,} rows are of classes that the model never learned.")
+    if smooth is None:
+        return tested, score(model, tested.frame), notes
+    # A filter sees the unlabelled rows too, as it does in detection.
+    trial = score(model, table.frame, smooth)
+    return tested, trial.only(table.frame[target].is_not_null().to_numpy()), notes
 
 
-def _with_filter(table: Table, model: Model, source: str) -> tuple[Table, Smoother | None]:
+def _with_filter(
+    table: Table, model: Model, source: str, notes: list[str]
+) -> tuple[Table, Smoother | None]:
     """The model's Kalman filter, if it has one that can run, and the table in that one's order."""
     if (settings := model.manifest.kalman) is None:
         return table, None
     if settings.row_order:
-        log.info(ROW_ORDER_LEAKS)
+        notes.append(ROW_ORDER_LEAKS)
     try:
         sequence = in_sequence(table, settings.row_order, source)
     except NoSequence as error:
-        log.info(f"{error}. These figures are without the filter.")
+        notes.append(f"{error}. These figures are without the filter.")
         return table, None
     smooth = functools.partial(sequence.smooth, settings, model.manifest.threshold)
     return replace(table, frame=sequence.frame), smooth
 
 
-def _verdicts(
-    model: Model, frame: pl.DataFrame, labelled: pl.Series, smooth: Smoother | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For the labelled rows. A filter sees the others too, as it does in detection."""
-    if smooth is None:
-        return model.verdicts(frame.filter(labelled))
-    classes, scores = model.verdicts(frame, smooth=smooth)
-    return classes[labelled.to_numpy()], scores[labelled.to_numpy()]
+def _seen(tested: Table, training: Table) -> np.ndarray:
+    shared = [name for name in tested.features if name in training.features]
+    return np.isin(fingerprints(tested.frame, shared), fingerprints(training.frame, shared))
 
 
-def _as_detect_scores(table: Table, model: Model) -> Table:
-    """A model that has seen only finished flows is asked only about those."""
-    if not table.partial_records:
-        return table
-    if model.partial_records:
-        log.info("A flow counts once for each time it is scored: as it opens, grows and closes.")
-        return table
-    still_open = pl.col("record").cast(pl.String).is_in(["open", "update"])
-    return replace(table, frame=table.frame.remove(still_open))
+def _majority(model: Model, marker: Marker, rows: int) -> list[Result]:
+    """The commonest class of the training rows, if the model's file records them."""
+    if not (counts := model.manifest.training.rows):
+        return []
+    commonest = np.full(rows, max(counts, key=lambda name: counts[name]), dtype=object)
+    return [marker.mark(MAJORITY, [Trial(commonest, np.zeros(rows), {}, (), 0.0)])]

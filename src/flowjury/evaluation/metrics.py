@@ -1,21 +1,34 @@
 """Counts and rates from true and predicted classes."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+
+from flowjury.evaluation.answers import Answers
+from flowjury.evaluation.ranking import ranked_folds, ranking_figures
+from flowjury.evaluation.rates import class_rates, margins, overall_rates
 
 
 @dataclass(frozen=True)
 class ClassMetrics:
-    """A rate with nothing to divide by is None."""
+    """Of one class against all the others. A rate with nothing to divide by is None."""
 
     rows: int
     predicted: int
     correct: int
     precision: float | None
     recall: float | None
+    false_alarm_rate: float | None  # other rows given this class
     f1: float
+    mcc: float
+    kappa: float | None
+    roc_auc: float | None
+    pr_auc: float | None
+    recall_at_0_1_percent: float | None
+    recall_at_1_percent: float | None
 
 
 @dataclass(frozen=True)
@@ -27,8 +40,15 @@ class Metrics:
     accuracy: float
     detection_rate: float | None  # attack rows given any attack class
     false_alarm_rate: float | None  # normal rows given any attack class
+    precision: float | None  # rows given any attack class that are attacks
+    f1: float | None  # of that precision and the detection rate
     macro_f1: float  # over the classes that occur among the true or the predicted
-    roc_auc: float | None  # of the attack score, attack against normal
+    mcc: float
+    kappa: float | None
+    roc_auc: float | None  # this and the next three: of the attack score, attack against normal
+    pr_auc: float | None  # average precision
+    recall_at_0_1_percent: float | None  # false alarms
+    recall_at_1_percent: float | None
     classes: dict[str, ClassMetrics]
     confusion: dict[str, dict[str, int]]  # true class, then predicted class; zeros are left out
 
@@ -36,48 +56,43 @@ class Metrics:
 def measure(
     truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, names: list[str], normal: int
 ) -> Metrics:
-    """`truth`, `predicted` and `normal` are indexes into `names`.
+    """For one model's verdicts. `truth`, `predicted` and `normal` are indexes into `names`.
 
     >>> truth, predicted = np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1])
     >>> found = measure(truth, predicted, np.array([0.1, 0.6, 0.7, 0.9]), ["normal", "scan"], 0)
     >>> found.accuracy, found.detection_rate, found.false_alarm_rate, found.roc_auc
     (0.75, 1.0, 0.5, 1.0)
     """
-    attack, flagged, right = truth != normal, predicted != normal, truth == predicted
-    counts = [np.bincount(rows, minlength=len(names)) for rows in (truth, predicted, truth[right])]
-    classes = {
-        name: _class_metrics(*tally)
-        for name, tally in zip(names, np.transpose(counts).tolist(), strict=True)
-        if any(tally)
-    }
+    return metrics_of(Answers(truth.astype(np.int64), predicted, scores, names, normal))
+
+
+def metrics_of(answers: Answers) -> Metrics:
+    names = answers.names
+    cells, counts = np.unique(answers.truth * len(names) + answers.predicted, return_counts=True)
+    totals = margins(cells, counts[None], len(names))
+    rates, classes = class_rates(totals), {}
+    for index in np.flatnonzero(totals.rows + totals.predicted).tolist():
+        ranked = ranked_folds(answers.truth == index, answers.scores_for(index), answers.folds)
+        figures = {name: rate[0, index] for name, rate in rates.items()} | ranking_figures(ranked)
+        rows, predicted, correct = (int(total[0, index]) for total in totals)
+        classes[names[index]] = ClassMetrics(rows, predicted, correct, **_plain(figures))
     return Metrics(
-        rows=len(truth),
-        correct=int(right.sum()),
-        accuracy=float(right.mean()),
-        detection_rate=_share(int(flagged[attack].sum()), int(attack.sum())),
-        false_alarm_rate=_share(int(flagged[~attack].sum()), int((~attack).sum())),
-        macro_f1=float(np.mean([metrics.f1 for metrics in classes.values()])),
-        roc_auc=float(roc_auc_score(attack, scores)) if 0 < attack.mean() < 1 else None,
+        rows=len(answers.truth),
+        correct=int(totals.correct.sum()),
+        **_plain({name: rate[0] for name, rate in overall_rates(totals, answers.normal).items()}),
+        **_plain(ranking_figures(ranked_folds(answers.attack, answers.scores, answers.folds))),
         classes=classes,
-        confusion=_confusion(truth, predicted, names),
+        confusion=_confusion(cells, counts, names),
     )
 
 
-def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
-
-
-def _class_metrics(rows: int, predicted: int, correct: int) -> ClassMetrics:
-    precision, recall = _share(correct, predicted), _share(correct, rows)
-    return ClassMetrics(
-        rows, predicted, correct, precision, recall, 2 * correct / (rows + predicted)
-    )
+def _plain(figures: Mapping[str, float]) -> dict[str, Any]:
+    return {name: None if math.isnan(value) else float(value) for name, value in figures.items()}
 
 
 def _confusion(
-    truth: np.ndarray, predicted: np.ndarray, names: list[str]
+    cells: np.ndarray, counts: np.ndarray, names: list[str]
 ) -> dict[str, dict[str, int]]:
-    cells, counts = np.unique(truth.astype(np.int64) * len(names) + predicted, return_counts=True)
     confusion: dict[str, dict[str, int]] = {}
     for true, given, count in zip(*np.divmod(cells, len(names)), counts.tolist(), strict=True):
         confusion.setdefault(names[true], {})[names[given]] = count

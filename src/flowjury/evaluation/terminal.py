@@ -1,50 +1,101 @@
-"""Metrics as tables for a terminal."""
+"""An evaluation as tables for a terminal."""
+
+from collections.abc import Iterator
 
 from rich import box
-from rich.console import Group
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from flowjury.errors import printable
 from flowjury.evaluation.metrics import Metrics
+from flowjury.evaluation.results import Evaluation
+from flowjury.evaluation.sheets import KEY, Cell, Sheet, attack_sheet, class_sheets, overall_sheet
+
+_WIDEST_NAME = 24
+_UNBROKEN = 10  # a longer heading is wrapped
+_MOST_CLASSES = 8  # in a confusion matrix; beyond that, the commonest mistakes are listed
+_MISTAKES = 10
+_GAP = 3
 
 
-def report(metrics: Metrics) -> Group:
-    return Group(_summary(metrics), "", _classes(metrics))
+def report(evaluation: Evaluation, width: int) -> Group:
+    parts: list[RenderableType] = [
+        Text(printable(evaluation.method)),
+        Text(evaluation.overlap, "bold yellow" if evaluation.in_training else ""),
+        *_tables(overall_sheet(evaluation), width),
+        "",
+        Text(KEY, "dim"),
+    ]
+    if attacks := attack_sheet(evaluation):
+        parts += _section("Detection rate by type of attack", [attacks], width)
+    for result in evaluation.learners:
+        name = printable(result.name)
+        parts += _section(f"{name}: each class against the rest", class_sheets(result), width)
+        parts += _section(f"{name}: confusion", [_confusion(result.metrics)], width)
+    return Group(*parts)
 
 
-def _percent(rate: float | None) -> str:
-    return "-" if rate is None else f"{rate:.2%}"
+def _section(title: str, sheets: list[Sheet], width: int) -> list[RenderableType]:
+    """Without the intervals, which would double its length."""
+    tables = (part for sheet in sheets for part in _tables(_bare(sheet), width))
+    return ["", Text(title, "bold"), *tables]
 
 
-def _summary(metrics: Metrics) -> Table:
-    table = Table.grid(Column(), Column(justify="right"), padding=(0, 2))
-    table.add_row("Rows", f"{metrics.rows:,}")
-    table.add_row("Correct", f"{metrics.correct:,}")
-    table.add_row("Accuracy", _percent(metrics.accuracy))
-    table.add_row("Detection rate", _percent(metrics.detection_rate))
-    table.add_row("False-alarm rate", _percent(metrics.false_alarm_rate))
-    table.add_row("Macro F1", f"{metrics.macro_f1:.4f}")
-    table.add_row("ROC area", "-" if metrics.roc_auc is None else f"{metrics.roc_auc:.4f}")
-    return table
+def _bare(sheet: Sheet) -> Sheet:
+    rows = [(name, [Cell(cell.value) for cell in cells]) for name, cells in sheet.rows]
+    return sheet._replace(rows=rows)
 
 
-def _classes(metrics: Metrics) -> Table:
-    headings = ("Rows", "Predicted", "Precision", "Recall", "F1")
+def _confusion(metrics: Metrics) -> Sheet:
+    names, confusion = list(metrics.classes), metrics.confusion
+    if len(names) <= _MOST_CLASSES:
+        rows = [
+            (printable(true), [Cell(f"{row.get(name, 0):,}") for name in names])
+            for true, row in confusion.items()
+        ]
+        return Sheet("True \\ predicted", list(map(printable, names)), rows)
+    mistakes = [(-n, true, given) for true, row in confusion.items() for given, n in row.items()]
+    rows = [
+        (printable(f"{true} as {given}"), [Cell(f"{-count:,}")])
+        for count, true, given in sorted(mistakes)
+        if true != given
+    ]
+    return Sheet("Commonest mistakes", ["Rows"], rows[:_MISTAKES])
+
+
+def _tables(sheet: Sheet, width: int) -> Iterator[RenderableType]:
+    """As many tables, one below another, as it takes to fit the width without cutting a number."""
+    names = [sheet.corner, *(name for name, _ in sheet.rows)]
+    first = min(max(map(cell_len, names)), max(width // 2, _WIDEST_NAME))
+    widths: dict[int, int] = {}
+    for column, heading in enumerate(sheet.headings):
+        texts = [text for _, cells in sheet.rows for text in cells[column]]
+        words = [heading] if len(heading) <= _UNBROKEN else heading.split()
+        needed = min(max(map(cell_len, [*words, *texts])), _WIDEST_NAME)
+        if widths and first + sum(_GAP + each for each in [*widths.values(), needed]) > width:
+            yield from ("", _table(sheet, first, widths))
+            widths = {}
+        widths[column] = needed
+    yield from ("", _table(sheet, first, widths))
+
+
+def _table(sheet: Sheet, first: int, widths: dict[int, int]) -> Table:
     table = Table(
-        Column("Class", overflow="fold"),
-        *(Column(heading, justify="right", no_wrap=True) for heading in headings),
+        Column(Text(sheet.corner), overflow="fold", width=first),
+        *(
+            Column(Text(sheet.headings[column]), justify="right", overflow="fold", width=width)
+            for column, width in widths.items()
+        ),
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
     )
-    for name, found in sorted(metrics.classes.items(), key=lambda item: -item[1].rows):
-        table.add_row(
-            Text(printable(name)),
-            f"{found.rows:,}",
-            f"{found.predicted:,}",
-            _percent(found.precision),
-            _percent(found.recall),
-            f"{found.f1:.4f}",
-        )
+    for name, cells in sheet.rows:
+        table.add_row(Text(name), *(_text(cells[column]) for column in widths))
     return table
+
+
+def _text(cell: Cell) -> Text:
+    return Text.assemble(cell.value, (f"\n{cell.interval}" if cell.interval else "", "dim"))

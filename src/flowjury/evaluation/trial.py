@@ -27,6 +27,12 @@ class Trial:
     score_seconds: float
     fit_seconds: float | None = None
 
+    def only(self, rows: np.ndarray) -> "Trial":
+        kept = {name: column[rows] for name, column in self.probabilities.items()}
+        return replace(
+            self, predicted=self.predicted[rows], scores=self.scores[rows], probabilities=kept
+        )
+
 
 def take(table: Table, rows: np.ndarray) -> Table:
     return replace(table, frame=table.frame[rows])

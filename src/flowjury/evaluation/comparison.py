@@ -1,0 +1,122 @@
+"""Trying several learners on the same splits, beside two baselines."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flowjury.evaluation.protocols import Plan, some
+from flowjury.evaluation.results import Evaluation, Marker, Result
+from flowjury.evaluation.trial import Trial, fit_and_score, take
+from flowjury.evaluation.twins import fingerprints
+from flowjury.learners import progress
+from flowjury.scoring.manifest import Target
+from flowjury.training.budget import Budget
+from flowjury.training.spec import Spec, read_spec
+
+MAJORITY = "majority class"
+BASELINES = {MAJORITY: "prior", "single tree": "c45"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target = "binary"
+    false_alarms: Budget | None = None  # for the learners; a baseline keeps its own threshold
+    seed: int = 0
+    source: str = "the table"
+
+
+def compare(plan: Plan, learners: Mapping[str, Spec], settings: Settings) -> Evaluation:
+    """`learners` maps the name to show to the spec."""
+    seen = _seen_in_training(plan)
+    tested = take(plan.testing, np.concatenate([split.test for split in plan.splits]))
+    marker = Marker(tested, settings.target, seen, settings.seed)
+    with _each_note_once():
+        found = [marker.mark(n, try_learner(plan, spec, settings)) for n, spec in learners.items()]
+        done = (
+            {}
+            if settings.false_alarms
+            else dict(zip(map(str, learners.values()), found, strict=True))
+        )
+        baselines = fit_baselines(plan, marker, settings, done)
+    return Evaluation(
+        settings.source,
+        plan.protocol,
+        plan.method,
+        settings.target,
+        settings.seed,
+        found,
+        baselines,
+        in_training=int(seen.sum()),
+        notes=[*plan.notes, *_unlearned_notes(plan, settings.target)],
+        described=take(plan.training, plan.splits[0].train),
+    )
+
+
+def try_learner(plan: Plan, spec: Spec, settings: Settings) -> list[Trial]:
+    """A fresh fit for each split, which is given that split's training rows and no others."""
+    trials = []
+    with progress.task(f"{spec}, fold", len(plan.splits)) as task:
+        for split in plan.splits:
+            task.advance()
+            trial = fit_and_score(
+                spec,
+                take(plan.training, split.train),
+                take(plan.testing, split.test),
+                target=settings.target,
+                false_alarms=settings.false_alarms,
+                seed=settings.seed,
+                source=f"{settings.source} (the training rows)",
+            )
+            trials.append(trial)
+    return trials
+
+
+def fit_baselines(
+    plan: Plan, marker: Marker, settings: Settings, done: Mapping[str, Result]
+) -> list[Result]:
+    """`done` has results that need no second fit, by spec."""
+    plain = replace(settings, false_alarms=None)
+    return [
+        replace(done[learner], name=name)
+        if learner in done
+        else marker.mark(name, try_learner(plan, read_spec(learner), plain))
+        for name, learner in BASELINES.items()
+    ]
+
+
+def _seen_in_training(plan: Plan) -> np.ndarray:
+    known, asked = (fingerprints(t.frame, t.features) for t in (plan.training, plan.testing))
+    return np.concatenate([np.isin(asked[split.test], known[split.train]) for split in plan.splits])
+
+
+def _unlearned_notes(plan: Plan, target: str) -> list[str]:
+    rows, names = 0, set[str]()
+    for train, test in plan.splits:
+        labels = plan.testing.frame[target][test]
+        unlearned = labels.filter(
+            ~labels.is_in(plan.training.frame[target][train].unique().to_list())
+        )
+        rows, names = rows + len(unlearned), names | set(unlearned)
+    cause = f"{rows:,} test rows are of classes that their training rows lack"
+    return [f"{cause}, and count as wrong: {some(sorted(names))}."] if rows else []
+
+
+@contextlib.contextmanager
+def _each_note_once() -> Iterator[None]:
+    """Every fold would repeat what training has to say."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log = logging.getLogger("flowjury")
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
