@@ -100,9 +100,8 @@ def test_an_attack_left_out_is_not_learned(found):
 def test_the_report_is_whole_and_names_stay_text(cli, folder):
     rows = pl.read_csv("old.csv").with_columns(pl.col("label").replace("scan", HOSTILE))
     rows.rename({"rate": HOSTILE}).write_csv("odd.csv")
-    shown = cli(
-        *["evaluate", "odd.csv", "--learner", "stump", "--target", "attack", "--report", "r.html"]
-    )
+    options = "--learner", "stump", "--target", "attack", "--report", "r.html"
+    shown = cli("evaluate", "odd.csv", *options)
     spelled, page = HOSTILE.replace("\x1b", "\\x1b"), (folder / "r.html").read_text()
     assert spelled in shown.out and "\x1b" not in shown.out + shown.err + page
     assert "&lt;b&gt;" in page and "<b>" not in page and "<script" not in page
@@ -118,6 +117,12 @@ def test_a_report_leaves_out_what_the_rows_cannot_support(cli, folder):
     pl.read_csv("new.csv").filter(label="normal").head(1).write_csv("one.csv")
     assert cli("evaluate", "one.csv", "--model", "m", "--report", "r.html").status == 0
     assert all(alt.startswith("Confusion") for alt in plots(folder / "r.html"))
+
+
+def test_rows_that_barely_differ_get_no_map(cli, folder):
+    pl.read_csv("new.csv").select(pl.col("noise") * 1e-300, "label").write_csv("flat.csv")
+    assert cli("evaluate", "flat.csv", "--learner", "prior", "--report", "r.html").status == 0
+    assert "Map of the traffic" not in plots(folder / "r.html")
 
 
 def test_detect_does_not_load_the_plotting_libraries():

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Chosen = Literal["model", "test", "holdout", "cv", "time", "attack"]
 
 
-def _option(panel: str, metavar: str | None, help: str, **more: Any) -> Any:
+def _option(panel: str, metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **more)
 
 
@@ -32,22 +32,22 @@ Select = Annotated[
 ]
 Balance = Annotated[
     Literal["smote", "undersample", "weights"] | None,
-    _option(_FIT, None, "Give rare classes more say, in each fold."),
+    _option(_FIT, "HOW", "Give rare classes more say in each fold: smote, undersample or weights."),
 ]
 FalseAlarms = Annotated[
     str | None, _option(_FIT, "RATE", "Set each learner's threshold, as for `flowjury train`.")
 ]
 Target = Annotated[
     Literal["binary", "category", "attack"] | None,
-    _option(_FIT, None, "The level of the labels to learn.", show_default="binary"),
+    _option(_FIT, "LEVEL", "The labels to learn: binary (the default), category or attack."),
 ]
 SplitKind = Annotated[
     Literal["holdout", "time", "attack"] | None,
     _option(
         _SPLIT,
-        None,
-        "Test on random rows, the latest rows, or attack types left out of training.",
-        show_default="holdout",
+        "HOW",
+        "Test on random rows (holdout, the default), the latest rows (time), or attack types left "
+        "out of training (attack).",
     ),
 ]
 Folds = Annotated[
@@ -59,9 +59,7 @@ Folds = Annotated[
 TestTables = Annotated[
     list[Path] | None, _option(_SPLIT, "TABLE", "Test on this file or data set. May repeat.")
 ]
-TestShare = Annotated[
-    str | None, _option(_SPLIT, "SHARE", "How much to test on.", show_default="30%")
-]
+TestShare = Annotated[str | None, _option(_SPLIT, "SHARE", "How much to test on. By default, 30%.")]
 LeaveOut = Annotated[
     list[str] | None, _option(_SPLIT, "NAME", "Leave out only this attack or category. May repeat.")
 ]

@@ -19,6 +19,10 @@ from flowjury.training.examples import examples, labelled_rows
 Kind = Literal["holdout", "cv", "time", "attack"]
 
 _NAMES_SHOWN = 12
+_SHARED_CONTEXT = (
+    "Flows that are close in time have nearly the same context, so a random split flatters: "
+    "try --split time."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,8 @@ def plan_splits(
     else:
         parts = [splits.hold_out(labels, protocol.share, groups=groups, seed=seed)]
         method = f"Stratified hold-out: {sizes(parts[0])}."
-    return Plan(protocol.kind, method, table, table, parts, _duplicate_notes(groups))
+    notes = _duplicate_notes(groups) + [_SHARED_CONTEXT] * (table.family == "flows")
+    return Plan(protocol.kind, method, table, table, parts, notes)
 
 
 def sizes(split: splits.Split) -> str:
@@ -87,7 +92,7 @@ def _duplicate_notes(groups: np.ndarray | None) -> list[str]:
     if groups is None or not (repeats := len(groups) - len(np.unique(groups))):
         return []
     count = f"{repeats:,} of {len(groups):,} rows"
-    notes = [f"Repeats of another row or flow ({count}) stay on its side of every split."]
+    notes = [f"Repeated rows or flows stay on one side of every split: {count} are repeats."]
     if (largest := np.bincount(groups).max()) > len(groups) / 10:
         notes.append(f"{largest:,} of them go together, so the splits are uneven.")
     return notes

@@ -42,7 +42,9 @@ def hold_out(
             units, test_size=share, stratify=classes[units] if stratify else None, random_state=seed
         )
     except ValueError as error:
-        cause = f"{len(classes):,} distinct rows are too few to test on {share:.0%} of each class"
+        cause = (
+            f"too few distinct rows ({len(classes):,}) to test on {share * 100:g}% of each class"
+        )
         raise InputError("hold-out", cause) from error
     return _testing(np.isin(group_of_row, held))
 

@@ -69,6 +69,8 @@ def traffic_map(found: Survey, seed: int) -> tuple[np.ndarray, pl.Series] | None
     if rows.height < _MAP_LEAST_ROWS:
         return None
     points = np.hstack([_coordinates(column) for column in features[rows["index"]]])
+    if points.std(axis=0).max() < 1e-6:  # t-SNE divides by the spread, and crashes on the NaNs
+        return None
     perplexity = min(30, rows.height / 4)
     start = "pca" if points.shape[1] > 1 else "random"
     embedding = TSNE(perplexity=perplexity, init=start, max_iter=500, random_state=seed)
