@@ -57,8 +57,8 @@ def check(name: str, rows: list[Row], targets: Targets) -> None:
 
 def with_tables(page: str, name: str, rows: list[Row]) -> str:
     tables = "\n".join(markdown.lines(read_recipe(name), rows))
-    between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page, count = between.subn(lambda _: f"{tables}\n\n", page)
+    between = re.compile(f"(<!-- {name} -->).*?(<!-- end -->)", re.DOTALL)
+    page, count = between.subn(lambda found: f"{found[1]}\n\n{tables}\n\n{found[2]}", page)
     if count != 1:
         sys.exit(f"the page needs one <!-- {name} --> followed by <!-- end -->")
     return page

@@ -98,3 +98,11 @@ def test_the_benchmark_allows_half_a_point_and_no_sample(gtcs, accuracy, sample,
     with pytest.raises(SystemExit) as stop:
         targets.finish()
     assert stop.value.code == status
+
+
+def test_the_benchmark_rewrites_only_one_recipes_part_of_the_page(gtcs):
+    rows = [next(reproduce(read_recipe("gtcs-vote"), Folder(gtcs), quick=True))]
+    rest = "<!-- end -->\nkept\n<!-- other -->\n<!-- end -->\n"
+    page = papers.with_tables(f"<!-- gtcs-vote -->\n{rest}", "gtcs-vote", rows)
+    assert page.endswith(rest) and page.count("| GTCS (sample) | Naive Bayes") == 1
+    assert papers.with_tables(page, "gtcs-vote", rows) == page
