@@ -50,8 +50,6 @@ def main() -> None:
     log = logging.getLogger("flowjury")
     log.setLevel(logging.INFO)
     log.handlers = [_Notes()]
-    # The stages of a run wait for the interpreter's lock between kernels, so hand it on quickly.
-    sys.setswitchinterval(0.0005)
     # Few objects are made once running, and the last sweep over Numba's takes a quarter second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -69,7 +69,7 @@ def identity_frame(flows: Flows) -> pl.DataFrame:
     arp = flows["protocol"] == ARP
     digests = pl.Series(community_digests(flows)).cast(pl.List(pl.UInt8)).cast(pl.Binary)
     names, codes = np.unique(flows["name"], return_inverse=True)
-    spelled = [flows.spell(name) or None if name else None for name in names.tolist()]
+    spelled = pl.Series(list(map(flows.spell, names.tolist())), dtype=pl.String)
     kinds = np.where(flows["closes"], 2, flows["opens"]).astype(np.uint32)
     frame = pl.DataFrame(
         {
@@ -83,7 +83,7 @@ def identity_frame(flows: Flows) -> pl.DataFrame:
             "dst_port": flows["dst_port"].astype(np.int32),
             "protocol": flows["protocol"].astype(np.int32),
             "community_id": "1:" + digests.bin.encode("base64"),
-            "name": pl.Series(spelled, dtype=pl.String).gather(codes),
+            "name": spelled.replace("", None).gather(codes),
         }
     )
     if not arp.any():

@@ -1,4 +1,4 @@
-"""Captures to batches of flow records, with reading and metering on threads of their own."""
+"""Captures to batches of flow records, with reading and metering on a thread of their own."""
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +23,8 @@ class Metering:
         self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
 
     def run(self, captures: Sequence[Capture]) -> Iterator[Flows]:
-        return ahead(self._meter(ahead(self.reader.read(captures), depth=6)))
+        # One thread for both: handing packets to another core costs more than it saves.
+        return ahead(self._meter(self.reader.read(captures)), depth=3)
 
     def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
         for batch in batches:

@@ -18,7 +18,7 @@ from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.streams import Stream
 
-CHUNK_BYTES = 3 << 20
+CHUNK_BYTES = 3 << 19  # small enough to stay in cache, large enough to hide Python's share
 _MAX_FRAMES = 1 << 15
 
 
