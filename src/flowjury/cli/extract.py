@@ -26,11 +26,11 @@ def extract(
 ) -> None:
     """Write one incident's packets to a capture file. Give the options that detect had."""
     from flowjury.cli.progress import with_progress
-    from flowjury.detection.sentences import counted
     from flowjury.packets.writer import CaptureWriter
     from flowjury.pipeline.extraction import copy_flows
     from flowjury.readers.traffic import Traffic
     from flowjury.streams import replacing
+    from flowjury.words import counted
 
     for path in captures:
         if str(path) == "-" or path.is_fifo():

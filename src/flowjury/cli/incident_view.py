@@ -11,11 +11,11 @@ from rich.text import Text
 
 from flowjury.cli.progress import amount_read
 from flowjury.detection.incidents import Incident
-from flowjury.detection.sentences import counted
 from flowjury.detection.stories import Story, stories
 from flowjury.errors import printable
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
+from flowjury.words import counted
 
 MIN_WIDTH = 60
 MAX_ROWS = 50

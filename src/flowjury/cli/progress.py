@@ -4,9 +4,9 @@ import sys
 import time
 from collections.abc import Iterator
 
-from flowjury.detection.sentences import counted
 from flowjury.flows.batch import Flows
 from flowjury.readers.traffic import Traffic
+from flowjury.words import counted
 
 _INTERVAL = 0.5
 _CLEAR_LINE = "\r\x1b[K"

@@ -15,12 +15,12 @@ from flowjury.detection.evidence import LISTED
 from flowjury.detection.filters import capture_filter
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import Factor, Vote
-from flowjury.detection.sentences import counted
 from flowjury.detection.severity import grade, jurors_of
 from flowjury.errors import printable
 from flowjury.flows.addresses import address_of
 from flowjury.flows.statistics import PROTOCOLS
 from flowjury.packets.suffixes import registered_domain
+from flowjury.words import counted
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _OWN_TRIGGERS = 20  # an incident with this many survives, whatever else took its other flows

@@ -4,6 +4,7 @@ import math
 import string
 
 from flowjury.flows.features import FEATURES
+from flowjury.words import counted
 
 # Facts of the whole incident. Any other field is a feature of its latest trigger.
 COUNTS = {"flows", "refusals", "queries"}
@@ -27,14 +28,6 @@ def check_sentence(sentence: str) -> str:
         if field is not None and not (plain and field in FACTS | FEATURES.keys()):
             raise ValueError(f"{{{field}}} is not a plain fact or feature")
     return sentence
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "port"), counted(1000, "port")
-    ('1 port', '1,000 ports')
-    """
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def duration(seconds: float) -> str:

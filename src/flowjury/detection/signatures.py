@@ -17,6 +17,7 @@ from flowjury.detection.ballot import (
     Value,
     Values,
 )
+from flowjury.detection.fusion import MAX_TRIGGERS
 from flowjury.detection.predicate import Predicate
 from flowjury.detection.sentences import FACTS, check_sentence, fields_of
 from flowjury.detection.settings import Strict, read_settings
@@ -51,7 +52,7 @@ class Signature(Strict):
     min_flows: Annotated[int, Field(ge=1)] = 1
     background: bool = False
     outcome: Condition | None = None
-    trigger: Annotated[list[Trigger], Field(min_length=1, max_length=20)]
+    trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
 
 
 class _File(Strict):

@@ -7,10 +7,9 @@ import numpy as np
 
 from flowjury.flows.batch import Flows
 from flowjury.kernel import kernel
-from flowjury.packets.layout import ICMP, ICMP6, TCP, UDP
+from flowjury.packets.layout import ICMP, ICMP6, SCTP, TCP, UDP
 from flowjury.packets.transport import is_one_way
 
-_SCTP = 132
 _MASK = 0xFFFFFFFF
 _TOP_BIT = -(1 << 63)
 _LANES = 64  # flows hashed side by side, so that the rounds are vectorised
@@ -53,7 +52,7 @@ def _lay_out(columns: np.ndarray, blocks: np.ndarray) -> None:
             at = _put(block, at, flow[end], 0 if version4 else 8)
             at = _put(block, at, flow[end + 1], 4 if version4 else 8)
         at = _put(block, at, protocol << 8, 2)
-        if protocol in (TCP, UDP, _SCTP, ICMP, ICMP6):
+        if protocol in (TCP, UDP, SCTP, ICMP, ICMP6):
             at = _put(block, at, flow[first + 2] << 16 | flow[second + 2], 4)
         block[at] = 0x80
         _put(block, 62, 8 * at, 2)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from flowjury.flows import records
+from flowjury.flows.addresses import is_version4
 from flowjury.flows.declaration import Feature, Formula
 from flowjury.packets import layout
-from flowjury.packets.layout import IPV4_PREFIX
 
 _ICMP_REQUESTS = (8, 13, 15, 17, 128)
 _LOGIN_APPS = (layout.SSH, layout.FTP, layout.TELNET, layout.RDP, layout.VNC)
@@ -25,11 +25,10 @@ def among(values: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
 
 def _unicast(f: Any) -> np.ndarray:
     high, low = f["dst_hi"], f["dst_lo"]
-    version4 = (high == 0) & (low >> 32 == IPV4_PREFIX >> 32)
     nearby = (low ^ f["src_lo"]) >> 16 == 0
     broadcast = (low & 0xFF == 0xFF) & ~f["tcp"] & (nearby | (low >> 24 & 0xFF == 0xFF))
     group = (low >> 28 & 0xF == 0xE) | broadcast
-    return np.where(version4, ~group, high >> 56 != -1)
+    return np.where(is_version4(high, low), ~group, high >> 56 != -1)
 
 
 def _from_service(f: Any) -> np.ndarray:

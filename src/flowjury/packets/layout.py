@@ -68,7 +68,7 @@ LOOKUP = np.dtype(
     ]
 )
 
-ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
+ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
 ARP = 0x0806  # not an IP protocol, so it goes by its EtherType
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))

@@ -4,11 +4,9 @@ import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.packets import layout
-from flowjury.packets.layout import ICMP, ICMP6, METERED, TCP, UDP
+from flowjury.packets.layout import ICMP, ICMP6, METERED, SCTP, TCP, UDP
 from flowjury.packets.octets import be16, be32, u8
 from flowjury.slots import mix
-
-_SCTP = 132
 
 
 def _counterparts(*pairs: tuple[int, int]) -> list[int]:
@@ -58,8 +56,8 @@ def read_transport(data: np.ndarray, packet: Record, offset: int) -> int:
             packet.src_port, packet.dst_port = be16(data, at), be16(data, at + 2)
         if offset <= 13 < offset + captured:
             packet.flags = u8(data, at + 13 - offset)
-    elif offset == 0 and protocol in (TCP, UDP, _SCTP, ICMP, ICMP6):
-        header = 20 if protocol == TCP else 12 if protocol == _SCTP else 8
+    elif offset == 0 and protocol in (TCP, UDP, SCTP, ICMP, ICMP6):
+        header = 20 if protocol == TCP else 12 if protocol == SCTP else 8
         if packet.payload < header:
             return layout.BAD_TRANSPORT
         if captured < (16 if protocol == TCP else 8):
@@ -100,5 +98,5 @@ def read_quoted_ports(data: np.ndarray, quoted: Record) -> None:
         return
     if quoted.protocol in (ICMP, ICMP6):
         _icmp(quoted, u8(data, at), u8(data, at + 1))
-    elif quoted.protocol in (TCP, UDP, _SCTP):
+    elif quoted.protocol in (TCP, UDP, SCTP):
         quoted.src_port, quoted.dst_port = be16(data, at), be16(data, at + 2)

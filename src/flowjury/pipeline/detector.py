@@ -97,6 +97,8 @@ class Detector:
         return self.ledger.flow_ids([serial for entry in wanted for serial in entry.serials])
 
     def hidden(self) -> list[Hidden]:
+        if not self.ledger.allow:
+            return []
         sizes: list[list[int]] = [[] for _ in range(len(self.ledger.allow) + 1)]
         for entry in self._standing():
             sizes[entry.record["allowed_by"]].append(int(entry.record["flows"]))

@@ -11,7 +11,8 @@ import polars as pl
 
 from flowjury.readers.family import Family
 from flowjury.readers.labels import NORMAL_ROW, Meaning, grouped
-from flowjury.readers.text import key, note, plural
+from flowjury.readers.text import key, note
+from flowjury.words import counted
 
 COLUMNS = [
     "Flow ID",
@@ -149,7 +150,7 @@ def _tidy(frame: pl.DataFrame, name: str) -> pl.DataFrame:
     if frame.schema.get("Label") == pl.String:
         attempted = int(frame["Label"].str.contains("(?i)attempted$").sum())
         if attempted:
-            rows = plural(attempted, "row")
+            rows = counted(attempted, "row")
             note(name, f"{rows} labelled Attempted count as normal, as the data's authors advise")
     return frame
 

@@ -11,8 +11,9 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
-from flowjury.readers.text import Block, blocks, key, note_unfinished, plural
+from flowjury.readers.text import Block, blocks, key, note_unfinished
 from flowjury.readers.values import LINE, decimal_mark
+from flowjury.words import counted
 
 MOST_COLUMNS = 4096
 
@@ -165,7 +166,7 @@ def _empty_lines(block: Block, numbers: pl.Series, layout: Layout, name: str) ->
         note_unfinished(block, name)
         return numbers
     if len(wrong):
-        found = plural(cells[wrong[0]], "field")
+        found = counted(cells[wrong[0]], "field")
         raise InputError(name, f"line {numbers[wrong[0]]:,} has {found} where {width} are expected")
     return numbers.filter(empty)
 

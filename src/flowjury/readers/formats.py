@@ -14,8 +14,9 @@ from flowjury.readers.family import Family
 from flowjury.readers.jsonlines import first_objects
 from flowjury.readers.log import Log
 from flowjury.readers.source import Source
-from flowjury.readers.text import key, note, plural
+from flowjury.readers.text import key, note
 from flowjury.streams import HEAD_BYTES
+from flowjury.words import counted
 
 _CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 _OTHER_FILES = {
@@ -76,6 +77,6 @@ def refuse_binary(source: Source) -> None:
 
 def _delimited(source: Source, layout: Layout) -> Log | TableFile:
     if titles := sum(bool(key(line)) for line in source.lines[: layout.above]):
-        note(source.name, f"skipped {plural(titles, 'title line')} above the table")
+        note(source.name, f"skipped {counted(titles, 'title line')} above the table")
     log = zeek.recognise_header(layout) or argus.recognise(layout) or nfdump.recognise(layout)
     return log or TableFile("CSV", functools.partial(tables.read_delimited, layout))

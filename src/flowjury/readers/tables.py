@@ -15,9 +15,10 @@ from flowjury.readers.kdd import KDD
 from flowjury.readers.labelling import LABEL_NAMES
 from flowjury.readers.netflow import NETFLOW
 from flowjury.readers.source import Source
-from flowjury.readers.text import key, note, plural
+from flowjury.readers.text import key, note
 from flowjury.readers.unsw import UNSW
 from flowjury.readers.values import LINE, MISSING, numbers, to_numbers, words
+from flowjury.words import counted
 
 OTHER = Family("table", "table")
 FAMILIES = (FLOWS, KDD, UNSW, CIC_CORRECTED, CIC, NETFLOW)
@@ -71,7 +72,7 @@ def _without_totals(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.Da
         total = cells[:, 1].str.contains(r"(?i)^\s*(grand |sub)?total:?\s*$").fill_null(False)
         if total.any():
             first = cells[LINE].filter(total)[0]
-            note(name, f"skipped {plural(int(total.sum()), 'row')} of totals, from line {first:,}")
+            note(name, f"skipped {counted(int(total.sum()), 'row')} of totals, from line {first:,}")
         yield cells.filter(~total)
 
 
@@ -119,7 +120,7 @@ def _tidied(family: Family, frame: pl.DataFrame, name: str) -> tuple[Family, pl.
     for column in frame.select(pl.col(pl.String)):
         garbled = int(column.str.contains("\ufffd", literal=True).sum())
         if garbled and column.name not in family.labels:
-            cells = plural(garbled, "cell")
+            cells = counted(garbled, "cell")
             note(
                 name, f"{cells} in {column.name} had bytes that are not UTF-8, now shown as \ufffd"
             )

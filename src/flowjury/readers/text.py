@@ -80,7 +80,3 @@ def note(name: str, message: str) -> None:
 
 def note_unfinished(block: Block, name: str) -> None:
     note(name, f"line {block.line:,} is cut off; all before it was read")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
