@@ -35,6 +35,10 @@ HomeNetworks = Annotated[
 Allow = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Hide what the rules in this TOML file allow.")
 ]
+Store = Annotated[
+    Path, typer.Option(metavar="DB", envvar="FLOWJURY_STORE", help="The store of incidents.")
+]
+DEFAULT_STORE = Path("flowjury.db")
 ForgetDays = Annotated[
     float,
     typer.Option(

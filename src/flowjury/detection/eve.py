@@ -18,7 +18,7 @@ def eve_alert(incident: Incident) -> dict[str, Any]:
     metadata = {
         f"flowjury_{key}": list(map(str, value if isinstance(value, list | tuple) else [value]))
         for key, value in fields.items()
-        if value not in (None, (), [])
+        if value not in (None, (), []) and value is not False
     }
     event = {
         "timestamp": stamp(incident.first_seen).replace("Z", "+0000"),

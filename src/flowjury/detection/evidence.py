@@ -183,3 +183,20 @@ def add_outcome(incident: Record, flow: Record) -> None:
     if flow.start >= incident.origin and flow.end - flow.start >= longest:
         incident.outcome_start, incident.outcome_end = flow.start, flow.end
         incident.outcome_source.high, incident.outcome_source.low = flow.src_hi, flow.src_lo
+
+
+@kernel
+def recall_listed(incident: Record, seen: np.ndarray) -> None:
+    """Tell `seen` of the values that an incident from an earlier run lists."""
+    for at in range(min(incident.sources, LISTED)):
+        host = incident.source_list[at]
+        _is_new(seen, incident, _SOURCE, mix(mix(1, host.high), host.low), 0.0)
+    for at in range(min(incident.targets, LISTED)):
+        host = incident.target_list[at]
+        _is_new(seen, incident, _TARGET, mix(mix(1, host.high), host.low), 0.0)
+        if incident.live_targets >= incident.targets:
+            _is_new(seen, incident, _LIVE_TARGET, mix(mix(1, host.high), host.low), 0.0)
+    for at in range(min(incident.ports, LISTED)):
+        _is_new(seen, incident, _PORT, incident.port_list[at], 0.0)
+    for at in range(min(incident.open_ports, LISTED)):
+        _is_new(seen, incident, _OPEN_PORT, incident.open_port_list[at], 0.0)

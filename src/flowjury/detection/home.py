@@ -61,7 +61,11 @@ class Home:
     def __init__(self, stated: Sequence[Network] = ()) -> None:
         self.stated = tuple(stated)
         self.inferred: tuple[Network, ...] = ()
-        self._marked = self._noisy = False
+        self._marked = self.noisy = False
+
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        return self.stated or (*_PRIVATE, *self.inferred)
 
     def infer(self, sample: Sequence[Flows]) -> None:
         """Find public home hosts in the first records.
@@ -76,10 +80,10 @@ class Home:
         left = np.ones(high.shape[1], bool)
         for narrow in (True, False):
             self.inferred += tuple(_talkative_networks(high, low, left, narrow))
-        self._noisy = self._is_probed_all_the_time(sample)
+        self.noisy = self._is_probed_all_the_time(sample)
 
     def _is_probed_all_the_time(self, sample: Sequence[Flows]) -> bool:
-        home, sources, minutes = (*_PRIVATE, *self.inferred), set(), set()
+        home, sources, minutes = self.networks, set(), set()
         for flows in sample:
             probes = flows["probe"] & _among(flows, "dst", home) & ~_among(flows, "src", home)
             sources.update(np.unique(flows["src"][probes]).tolist())
@@ -88,9 +92,8 @@ class Home:
 
     def mark(self, flows: Flows) -> None:
         """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false."""
-        networks = self.stated or (*_PRIVATE, *self.inferred)
-        source, target = _among(flows, "src", networks), _among(flows, "dst", networks)
-        sure = np.full(len(flows), bool(self.stated) or self._noisy)
+        source, target = (_among(flows, end, self.networks) for end in ("src", "dst"))
+        sure = np.full(len(flows), bool(self.stated) or self.noisy)
         marked = _has_marks(flows)
         if not self.stated and marked.any():
             self._marked, sure = True, sure | marked

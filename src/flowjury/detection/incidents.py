@@ -5,7 +5,7 @@ import hashlib
 import struct
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Incident:
     raised_by: tuple[str, ...]
     votes: tuple[Vote, ...]
     factors: tuple[Factor, ...]
+    withdrawn: bool = False  # a sensor reported it, and then another incident took its flows
 
     @property
     def is_alarm(self) -> bool:
@@ -65,6 +66,15 @@ class Incident:
     def as_json(self) -> dict[str, Any]:
         times = {name: stamp(getattr(self, name)) for name in ("first_seen", "last_seen")}
         return asdict(self) | times
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        plain = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+        for name in ("first_seen", "last_seen"):
+            plain[name] = datetime.datetime.fromisoformat(fields[name])
+        plain["votes"] = tuple(Vote(**vote) for vote in fields["votes"])
+        plain["factors"] = tuple(Factor(**factor) for factor in fields["factors"])
+        return cls(**plain)
 
 
 def stamp(time: datetime.datetime) -> str:

@@ -40,16 +40,16 @@ class Ledger:
         self.allow = tuple(allow)
         self.evicted = 0
         self.names: dict[int, str] = {}
-        self._features = sorted({name for juror in jurors for name in juror.features})
-        self._values = np.zeros((capacity, len(self._features)))
+        self.features = sorted({name for juror in jurors for name in juror.features})
+        self.values = np.zeros((capacity, len(self.features)))
         self._claims: list[np.ndarray] | None = [] if trace else None
         self._keys = sorted({key for rule in rules for key in (rule.scope, rule.group)})
         self._rule_keys = np.array(
             [(self._keys.index(r.scope), self._keys.index(r.group), _salt(r)) for r in rules]
         )
         self._voters = [[n for n, r in enumerate(rules) if r.juror == name] for name in VOTERS]
-        families = list(dict.fromkeys(map(_salt, rules)))
-        self._books = fusion.Books(
+        self.families = families = list(dict.fromkeys(map(_salt, rules)))
+        self.books = fusion.Books(
             np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
             np.array([_packed(rule, families.index(_salt(rule))) for rule in rules], fusion.RULE),
             np.zeros(HISTORY, EVIDENCE),
@@ -65,13 +65,20 @@ class Ledger:
             np.zeros(len(families), bool),
         )
 
-    def enter(self, flows: Flows, marks: np.ndarray) -> None:
+    @property
+    def used(self) -> np.ndarray:
+        """The rows of the table of incidents that may be in use."""
+        return self.books.incidents[: self.books.counters[0]["serial"]]
+
+    def enter(self, flows: Flows, marks: np.ndarray) -> np.ndarray:
+        """Returns the row of the incident that each record belongs to most, or -1."""
+        owners = np.full(len(flows), -1, np.int32)
         rows = np.flatnonzero((marks != UNMARKED).any(axis=0) | flows["closes"])
         if not len(rows):
-            return
-        batch, counters = self._batch(flows, marks, rows), self._books.counters[0]
+            return owners
+        batch, counters = self._batch(flows, marks, rows), self.books.counters[0]
         done = 0
-        while (done := fusion.enter(self._books, batch, done)) < len(rows):
+        while (done := fusion.enter(self.books, batch, done)) < len(rows):
             self._make_room()
         if self._claims is not None:
             self._claims.append(batch.claims[: counters["claims"]].copy())
@@ -79,6 +86,12 @@ class Ledger:
         if (marks > MEMBER).any():
             self._keep_exemplars(flows, rows)
             self._spell_names(flows)
+        marked = rows[batch.evidence["marked"]][-HISTORY:]
+        places = (counters["position"] + np.arange(1 - len(marked), 1)) & (HISTORY - 1)
+        owner, serial = (self.books.history[name][places] for name in ("owner", "owner_serial"))
+        held = (serial > 0) & (self.books.incidents["serial"][owner] == serial)
+        owners[marked[held]] = owner[held]
+        return owners
 
     def _batch(self, flows: Flows, marks: np.ndarray, rows: np.ndarray) -> fusion.Batch:
         evidence = np.zeros(len(rows), EVIDENCE)
@@ -102,40 +115,42 @@ class Ledger:
 
     def _make_room(self) -> None:
         """Drop the quarter of the incidents that matter least: hidden, low, small and old ones."""
-        incidents, counters = self._books.incidents, self._books.counters[0]
+        incidents = self.books.incidents
         held = np.flatnonzero(incidents["serial"])
         weights = [incidents[field][held] for field in ("last_trigger", "flows", "level")]
         order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
         dropped = held[order[: max(len(held) // 4, 1)]]
-        incidents[dropped] = np.zeros((), INCIDENT)
-        self._books.free_rows[counters["free"] : counters["free"] + len(dropped)] = dropped
-        counters["free"] += len(dropped)
+        self.release(dropped)
         self.evicted += len(dropped)
 
+    def release(self, rows: np.ndarray) -> None:
+        """Forget the incidents in these rows."""
+        counters = self.books.counters[0]
+        self.books.incidents[rows] = np.zeros((), INCIDENT)
+        self.books.free_rows[counters["free"] : counters["free"] + len(rows)] = rows
+        counters["free"] += len(rows)
+
     def _keep_exemplars(self, flows: Flows, rows: np.ndarray) -> None:
-        exemplars = self._books.incidents["exemplar"][: self._books.counters[0]["serial"]]
+        exemplars = self.used["exemplar"]
         changed = np.flatnonzero(exemplars)
         chosen = rows[exemplars[changed] - 1]
-        for column, name in enumerate(self._features):
-            self._values[changed, column] = flows[name][chosen]
+        for column, name in enumerate(self.features):
+            self.values[changed, column] = flows[name][chosen]
         exemplars[changed] = 0
 
     def _spell_names(self, flows: Flows) -> None:
         """Copy the names that incidents list, before their source forgets them."""
-        held = self._books.incidents[: self._books.counters[0]["serial"]]
-        ids = np.concatenate([held["domain"], held["target_list"]["name"].ravel()])
-        ids = ids[ids != 0].tolist()
-        self.names = {key: self.names.get(key) or flows.spell(key) for key in ids}
+        self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
 
     def entries(self) -> list[Entry]:
-        incidents, values = self._books.incidents, self._values
+        incidents, values = self.books.incidents, self.values
         return [
             Entry(
                 incidents[row],
-                dict(zip(self._features, values[row].tolist(), strict=True)),
+                dict(zip(self.features, values[row].tolist(), strict=True)),
                 (int(incidents[row]["serial"]),),
             )
-            for row in np.flatnonzero(incidents["serial"][: self._books.counters[0]["serial"]])
+            for row in np.flatnonzero(self.used["serial"])
         ]
 
     def flow_ids(self, serials: Sequence[int]) -> np.ndarray:
@@ -143,6 +158,11 @@ class Ledger:
         assert self._claims is not None
         ids = [claims[np.isin(claims[:, 0], serials), 1] for claims in self._claims]
         return np.unique(np.concatenate([np.zeros(0, np.int64), *ids]))
+
+
+def name_ids(incidents: np.ndarray) -> list[int]:
+    ids = np.concatenate([incidents["domain"], incidents["target_list"]["name"].ravel()])
+    return ids[ids != 0].tolist()
 
 
 def _packed(rule: Rule, family: int) -> tuple:

@@ -22,11 +22,16 @@ def read_settings(path: Path, shape: type[Settings]) -> Settings:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(path, "the file is larger than 1 MiB")
-        return shape.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
+    return parse_settings(content, path, shape)
+
+
+def parse_settings(content: bytes, path: object, shape: type[Settings]) -> Settings:
+    if len(content) > MAX_BYTES:
+        raise InputError(path, "the file is larger than 1 MiB")
+    try:
+        return shape.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(path, f"not valid TOML in UTF-8: {error}") from error
     except pydantic.ValidationError as error:

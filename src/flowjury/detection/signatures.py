@@ -20,7 +20,7 @@ from flowjury.detection.ballot import (
 from flowjury.detection.fusion import MAX_TRIGGERS
 from flowjury.detection.predicate import Predicate
 from flowjury.detection.sentences import FACTS, check_sentence, fields_of
-from flowjury.detection.settings import Strict, read_settings
+from flowjury.detection.settings import Strict, parse_settings, read_settings
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 
@@ -59,18 +59,23 @@ class _File(Strict):
     signature: list[Signature]
 
 
+def parse_signatures(text: str, source: object) -> list[Signature]:
+    return parse_settings(text.encode(), source, _File).signature
+
+
 class Signatures:
-    """The juror that knows the built-in signatures and those in the given files."""
+    """The juror that knows the built-in signatures, those in the given files, and `more`."""
 
     name = "signatures"
 
-    def __init__(self, files: Iterable[Path] = ()) -> None:
+    def __init__(self, files: Iterable[Path] = (), more: Iterable[Signature] = ()) -> None:
         self.usual: dict[str, Value] = {}
         self._signatures: list[Signature] = []
         for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
             self._signatures += read_settings(path, _File).signature
             if len(self._signatures) > MAX_SIGNATURES:
                 raise InputError(path, f"there are more than {MAX_SIGNATURES} signatures in all")
+        self._signatures += more
         self.rules = tuple(
             Rule(
                 "signatures",

@@ -1,13 +1,13 @@
 """Runs the jurors over batches of flows, and gathers what they find."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import MEMBER, Juror
+from flowjury.detection.ballot import LOW, MEMBER, VOTE, Juror
 from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
 from flowjury.detection.evidence import Entry
 from flowjury.detection.home import SAMPLE_RECORDS, Home
@@ -18,6 +18,7 @@ from flowjury.flows.batch import Flows
 
 if TYPE_CHECKING:
     from flowjury.detection.anomalies import Anomalies
+    from flowjury.scoring.manifest import Manifest
 
 EXPLAINED = 100  # the incidents for which models say which features weighed most
 
@@ -31,8 +32,25 @@ class Hidden:
     flows: int
 
 
+class Judged(NamedTuple):
+    """What became of each record of a batch."""
+
+    serials: np.ndarray  # of the ledger's incident that it belongs to most, or 0
+    alarming: np.ndarray  # that incident is an alarm
+    attack: np.ndarray  # and it is no mere anomaly
+    odd: np.ndarray  # the profile objects to it
+
+
+class Found(NamedTuple):
+    incident: Incident
+    serials: tuple[int, ...]  # of the ledger's incidents that it stands for
+
+
 class Detector:
-    """One run of detection. With `trace`, the ledger can name each incident's flows afterwards."""
+    """One run of detection. With `trace`, the ledger can name each incident's flows afterwards.
+
+    cards: the manifests of the models behind the jurors, by the names of their files.
+    """
 
     def __init__(
         self,
@@ -46,14 +64,43 @@ class Detector:
         self.anomalies = cast("Anomalies | None", profiles[0] if profiles else None)
         self.home = home or Home()
         self.ledger = Ledger(jurors, allow, trace)
+        self.cards: dict[str, Manifest] = {}
+        self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
         """Judge batches that have their context, and return the incidents in order of rank."""
+        return ranked(found.incident for found in self.find(batches))
+
+    def find(
+        self, batches: Iterable[Flows], each: Callable[[Flows, Judged], None] | None = None
+    ) -> list[Found]:
+        """As `run`, in no order. `each` is told about every batch."""
         for flows in self._after_finding_home(iter(batches)):
-            self.home.mark(flows)
-            self.ledger.enter(flows, self._marks(flows))
-        entries = sorted(self._reported(), key=lambda e: (-e.record["level"], -e.record["flows"]))
-        return ranked(self._incident(e, place < EXPLAINED) for place, e in enumerate(entries))
+            judged = self.judge(flows)
+            if each:
+                each(flows, judged)
+        return self.worded(self.reported(), EXPLAINED)
+
+    def judge(self, flows: Flows) -> Judged:
+        self.home.mark(flows)
+        marks = self._marks(flows)
+        owners = self.ledger.enter(flows, marks)
+        rows, incidents = np.flatnonzero(owners >= 0), self.ledger.books.incidents
+        rows = rows[incidents["allowed_by"][owners[rows]] == 0]
+        serials, (alarming, attack) = (
+            np.zeros(len(flows), np.int64),
+            np.zeros((2, len(flows)), bool),
+        )
+        serials[rows] = incidents["serial"][owners[rows]]
+        alarming[rows] = incidents["level"][owners[rows]] > LOW
+        attack[rows] = alarming[rows] & ~self._of_profile[incidents["rule"][owners[rows]]]
+        votes = marks[self._of_profile]
+        return Judged(serials, alarming, attack, ((votes > MEMBER) | (votes == VOTE)).any(axis=0))
+
+    def worded(self, entries: Iterable[Entry], explained: int) -> list[Found]:
+        """Models explain themselves for the `explained` weightiest entries."""
+        order = sorted(entries, key=lambda e: (-e.record["level"], -e.record["flows"]))
+        return [Found(self._incident(e, at < explained), e.serials) for at, e in enumerate(order)]
 
     def _marks(self, flows: Flows) -> np.ndarray:
         marks = np.empty((0, len(flows)), np.int8)
@@ -69,7 +116,8 @@ class Detector:
     def _standing(self) -> list[Entry]:
         return [entry for entry in self.ledger.entries() if stands(entry.record, self.ledger)]
 
-    def _reported(self) -> list[Entry]:
+    def reported(self) -> list[Entry]:
+        """The incidents that stand by now, with those that are one event folded."""
         rules = self.ledger.rules
         shown = [entry for entry in self._standing() if not entry.record["allowed_by"]]
         odd = [entry for entry in shown if rules[entry.record["rule"]].juror == "profile"]
@@ -93,7 +141,7 @@ class Detector:
 
     def flow_ids(self, incident_id: str) -> np.ndarray:
         """The sorted ids of an incident's flows, or none if there is no such incident."""
-        wanted = [entry for entry in self._reported() if id_of(entry.record) == incident_id]
+        wanted = [entry for entry in self.reported() if id_of(entry.record) == incident_id]
         return self.ledger.flow_ids([serial for entry in wanted for serial in entry.serials])
 
     def hidden(self) -> list[Hidden]:

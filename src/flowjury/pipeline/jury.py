@@ -1,8 +1,10 @@
 """Sets up a detector from what the user asked for."""
 
+import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from flowjury.detection.allow import read_allow_rules
 from flowjury.detection.ballot import Juror
@@ -10,11 +12,25 @@ from flowjury.detection.home import Home, parse_networks
 from flowjury.detection.signatures import Signatures
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
-from flowjury.readers.traffic import Traffic
+from flowjury.store import rules
+
+if TYPE_CHECKING:
+    from flowjury.scoring.model import Model
 
 JURORS = ("signatures", "classifiers", "profile")
 
 _MAKERS = {"classifiers": "train", "profile": "baseline"}
+
+
+class Traffic(Protocol):
+    """What a jury needs to know of files or of a sensor's source."""
+
+    @property
+    def paths(self) -> Sequence[Path]: ...
+    @property
+    def features(self) -> Sequence[str]: ...
+    @property
+    def is_capture(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -36,9 +52,13 @@ class Jury:
     def files(self) -> list[Path]:
         return [*self.models, *self.signatures, *([self.allow] if self.allow else [])]
 
-    def detector(self, traffic: Traffic, trace: bool = False) -> Detector:
-        known: list[Juror] = [Signatures(self.signatures)]
-        known += self._model_jurors(traffic) if self.models else []
+    def detector(
+        self, traffic: Traffic, trace: bool = False, db: sqlite3.Connection | None = None
+    ) -> Detector:
+        """With a store, its signatures and allow rules count too."""
+        models = self._models(traffic)
+        known: list[Juror] = [Signatures(self.signatures, rules.signatures(db) if db else ())]
+        known += self._model_jurors(list(models.values())) if models else []
         for name in sorted(set(self.jurors) - {juror.name for juror in known}):
             if name in _MAKERS:
                 raise InputError(
@@ -48,19 +68,28 @@ class Jury:
         kinds = [rule.kind for juror in known for rule in juror.rules]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
         seated = [juror for juror in known if juror.name in (self.jurors or JURORS)]
-        return Detector(seated, Home(parse_networks(self.home)), allow, trace)
+        allow = [*allow, *(rules.allow_rules(db) if db else ())]
+        detector = Detector(seated, Home(parse_networks(self.home)), allow, trace)
+        detector.cards = {path.name: model.manifest for path, model in models.items()}
+        return detector
 
-    def _model_jurors(self, traffic: Traffic) -> Iterator[Juror]:
+    def _models(self, traffic: Traffic) -> dict[Path, "Model"]:
+        if not self.models:
+            return {}
+        from flowjury.scoring.model_file import load_model
+
+        models = {path: load_model(path) for path in self.models}
+        for model in models.values():
+            model.check("flows", traffic.features, next(iter(traffic.paths), "the interface"))
+        return models
+
+    def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
         # These load Polars, which signatures on a capture do without.
         from flowjury.detection.anomalies import Anomalies
         from flowjury.detection.classifiers import Classifiers
         from flowjury.scoring.adaptation import Forgetting
-        from flowjury.scoring.model_file import load_model
 
-        models = [load_model(path) for path in self.models]
-        for model in models:
-            model.check("flows", traffic.features, traffic.paths[0])
         yield from (Classifiers(model) for model in models if model.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)
         if profiled:

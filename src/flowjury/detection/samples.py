@@ -1,0 +1,123 @@
+"""Bounded samples of flows, with their features: for each incident, and of all recent traffic.
+
+Both are drawn by a hash of the flow, so neither depends on where batches end, and samples that
+were drawn at different times merge into a fair one.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.tally import combine
+
+ALARM_FLOWS, LOW_FLOWS = 30, 3
+RECENT_RECORDS = 20_000
+NORMAL, ANOMALOUS, ATTACK = range(3)
+
+# Kept beside the features. `judged` is one of the three codes above.
+COLUMNS = [
+    *((name, "i8") for name in ("flow_id", "start", "end", "src_hi", "src_lo", "dst_hi", "dst_lo")),
+    *((name, "i4") for name in ("src_port", "dst_port", "protocol")),
+    *((name, "?") for name in ("opens", "closes", "verified")),
+    *((name, "?") for name in ("inbound", "outbound", "internal", "exposed")),
+    ("judged", "i1"),
+]
+
+_MAX_HELD = 50_000  # flows of incidents; past this, only alarms get more
+_RECENT_SECONDS = 86400  # a record this much older is e times less likely to be kept
+_FLOW = ("src", "dst", "src_port", "dst_port", "protocol", "start")
+_NO_BAR = np.iinfo(np.int64).max
+
+
+class Sampled(NamedTuple):
+    key: int  # a lot or a priority
+    record: np.void
+    name: str
+    domain: str
+
+
+def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterator[Sampled]:
+    kinds = {name: flows[name].dtype for name in features}
+    fields = {name: "f4" if kind.kind == "f" else kind.str for name, kind in kinds.items()}
+    records = np.empty(len(flows), list((fields | dict(COLUMNS)).items()))
+    for name in records.dtype.names or ():
+        records[name] = flows[name]
+    for key, record, *ids in zip(
+        keys.tolist(), records, flows["name"], flows["domain"], strict=True
+    ):
+        yield Sampled(key, record.copy(), *(flows.spell(int(n)) if n else "" for n in ids))
+
+
+class IncidentSamples:
+    """For each of the ledger's incidents, the latest record of the flows with the lowest lots."""
+
+    def __init__(self, features: Sequence[str]) -> None:
+        self._features = features
+        self._held: dict[int, dict[int, Sampled]] = {}
+        self._size = 0
+
+    def add(self, flows: Flows, serials: np.ndarray, alarming: np.ndarray) -> None:
+        """`serials` has the incident that each record belongs to, or 0."""
+        rows = np.flatnonzero((serials > 0) & (alarming | (self._size < _MAX_HELD)))[::-1]
+        if not len(rows):
+            return
+        lots = flows.key(_FLOW)
+        rows = rows[np.unique(combine(lots[rows], serials[rows]), return_index=True)[1]]
+        rows = rows[np.lexsort([lots[rows], serials[rows]])]
+        owners, first, owner = np.unique(serials[rows], return_index=True, return_inverse=True)
+        room = np.where(
+            alarming[rows[first]] & (self._size < 2 * _MAX_HELD), ALARM_FLOWS, LOW_FLOWS
+        )
+        bars = np.array(list(map(self._bar, owners.tolist(), room)))
+        rows = rows[
+            (np.arange(len(rows)) - first[owner] < room[owner]) & (lots[rows] <= bars[owner])
+        ]
+        if not len(rows):
+            return
+        sizes = dict(zip(owners.tolist(), room.tolist(), strict=True))
+        drawn = _sampled(flows.take(rows), lots[rows], self._features)
+        for serial, flow in zip(serials[rows].tolist(), drawn, strict=True):
+            held = self._held.setdefault(serial, {})
+            self._size -= len(held)
+            held[flow.key] = flow
+            if len(held) > sizes[serial]:
+                del held[max(held)]
+            self._size += len(held)
+
+    def _bar(self, serial: int, room: int) -> int:
+        held = self._held.get(serial, {})
+        return max(held) if len(held) >= room else _NO_BAR
+
+    def of(self, serials: Iterable[int]) -> list[Sampled]:
+        flows = {lot: flow for n in serials for lot, flow in self._held.get(n, {}).items()}
+        return [flows[lot] for lot in sorted(flows)[:ALARM_FLOWS]]
+
+    def keep_only(self, serials: Iterable[int]) -> None:
+        self._held = {n: self._held[n] for n in serials if n in self._held}
+        self._size = sum(map(len, self._held.values()))
+
+
+class RecentSample:
+    """The records with the highest priorities, which rise with time (Gumbel's top-k trick).
+
+    bar: the priority to beat. The caller raises it when it takes `drawn` away.
+    """
+
+    def __init__(self, features: Sequence[str]) -> None:
+        self.drawn: list[Sampled] = []
+        self.bar = -_NO_BAR
+        self._features = features
+
+    def add(self, flows: Flows) -> None:
+        lots = combine(flows.key(_FLOW), flows["end"] + flows["closes"])
+        uniform = ((lots >> 12) + 0.5) / 2.0**52 + 0.5
+        days = flows["end"] / (_RECENT_SECONDS * 1e9)
+        priorities = ((days - np.log(-np.log(uniform))) * 2.0**40).astype(np.int64)
+        rows = np.flatnonzero(priorities > self.bar)
+        if len(rows):
+            self.drawn += _sampled(flows.take(rows), priorities[rows], self._features)
+        if len(self.drawn) > 1.5 * RECENT_RECORDS:
+            self.drawn = sorted(self.drawn, key=lambda flow: -flow.key)[:RECENT_RECORDS]
+            self.bar = self.drawn[-1].key

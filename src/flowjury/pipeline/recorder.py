@@ -1,0 +1,90 @@
+"""Gathers what the store keeps beside the incidents, and saves it with them."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from flowjury.detection.incidents import Incident
+from flowjury.detection.samples import (
+    ALARM_FLOWS,
+    ANOMALOUS,
+    ATTACK,
+    LOW_FLOWS,
+    NORMAL,
+    IncidentSamples,
+    RecentSample,
+)
+from flowjury.flows.batch import Flows
+from flowjury.pipeline.detector import Detector, Found, Judged
+from flowjury.store import flows as stored_flows
+from flowjury.store import incidents, state, traffic
+from flowjury.store.database import transaction
+
+_MINUTE = 60_000_000_000
+_MAX_MINUTES = 1 << 19
+
+
+class Recorder:
+    """`live` traffic adds to the stored counts. A file's may be there from an earlier run."""
+
+    def __init__(self, features: Sequence[str], live: bool) -> None:
+        self.samples = IncidentSamples(features)
+        self._recent = RecentSample(features)
+        self._minutes: dict[int, np.ndarray] = {}
+        self._live = live
+        self._bar: int | None = None
+
+    def add(self, flows: Flows, judged: Judged) -> None:
+        verdicts = np.where(judged.attack, ATTACK, np.where(judged.odd, ANOMALOUS, NORMAL))
+        flows.columns["judged"] = verdicts
+        self.samples.add(flows, judged.serials, judged.alarming)
+        self._recent.add(flows)
+        # A capture's record tells what came since the one before. A log's row tells of it all.
+        minutes = flows["start" if flows.metered is None else "end"] // _MINUTE
+        distinct, places = np.unique(minutes, return_inverse=True)
+        sums = [np.bincount(places, flows[name]) for name in ("opens", "new_packets", "new_bytes")]
+        for minute, counts in zip(distinct.tolist(), np.transpose(sums), strict=True):
+            if minute in self._minutes or len(self._minutes) < _MAX_MINUTES:
+                self._minutes[minute] = counts + self._minutes.get(minute, 0)
+
+    def save(
+        self, db: sqlite3.Connection, found: Iterable[Found], now: float
+    ) -> list[tuple[int, Incident]]:
+        """Returns the number and the new revision of each incident that has changed.
+
+        Call `saved` once the transaction holds.
+        """
+        revised = []
+        for incident, serials in found:
+            number, revision = incidents.save(db, incident, now)
+            if revision:
+                keep = ALARM_FLOWS if incident.is_alarm else LOW_FLOWS
+                stored_flows.save_of_incident(db, number, self.samples.of(serials)[:keep], keep)
+                revised.append((number, revision))
+        traffic.save(db, self._minutes, now, add=self._live)
+        self._bar = stored_flows.save_recent(db, self._recent.drawn) if self._recent.drawn else None
+        return revised
+
+    def save_run(self, db: sqlite3.Connection, found: Iterable[Found], detector: Detector) -> None:
+        """Save all that came of reading files to their end."""
+        with transaction(db):
+            self.save(db, found, time.time())
+            save_jury(db, detector)
+
+    def saved(self) -> None:
+        self._minutes, self._recent.drawn = {}, []
+        if self._bar is not None:
+            self._recent.bar = self._bar
+
+
+def save_jury(db: sqlite3.Connection, detector: Detector) -> None:
+    """Note who judged, for the console to show."""
+    cards = [
+        {"name": name, "manifest": manifest.model_dump(mode="json")}
+        for name, manifest in detector.cards.items()
+    ]
+    state.put(db, "models", cards)
+    state.put(db, "jurors", list(dict.fromkeys(juror.name for juror in detector.jurors)))
+    state.put(db, "home", [str(network) for network in detector.home.networks])

@@ -1,0 +1,7 @@
+"""The long-running sensor behind `flowjury watch`.
+
+One loop, in `loop`, takes records from a source in `sources`, judges them, and commits to the store
+about once a second: new revisions of incidents, the alerts that are owed, and all that a restart
+needs. Nothing is reported before it is stored. `outputs` deliver from the store on threads of their
+own, and `blocking` acts on it, so neither can hold up detection.
+"""

@@ -1,0 +1,80 @@
+"""The samples of flows: those of each incident, and those of all recent traffic.
+
+They come back as a `Flows` batch with the columns of `detection.samples`, so features, frames,
+predicates and allow rules work on them as on live traffic. They have no `clock` to speak of.
+"""
+
+import collections
+import itertools
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from flowjury.detection.samples import COLUMNS, RECENT_RECORDS, Sampled
+from flowjury.flows.batch import Flows
+from flowjury.store.layouts import layout_of, pack, unpack
+
+
+def save_of_incident(
+    db: sqlite3.Connection, incident: int, flows: Sequence[Sampled], keep: int
+) -> None:
+    """Add to an incident's sample, and keep the `keep` lowest lots."""
+    rows = [(incident, *row) for row in _rows(db, flows)]
+    db.executemany("INSERT OR REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?)", rows)
+    db.execute(
+        "DELETE FROM flows WHERE incident = :incident AND lot IN"
+        " (SELECT lot FROM flows WHERE incident = :incident ORDER BY lot LIMIT -1 OFFSET :keep)",
+        {"incident": incident, "keep": keep},
+    )
+
+
+def save_recent(db: sqlite3.Connection, flows: Sequence[Sampled]) -> int | None:
+    """Add to the sample of recent traffic. Once it is full, returns the priority to beat."""
+    db.executemany("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?)", _rows(db, flows))
+    last = db.execute(
+        "SELECT priority FROM recent ORDER BY priority DESC LIMIT 1 OFFSET ?", [RECENT_RECORDS - 1]
+    ).fetchone()
+    if last:
+        db.execute("DELETE FROM recent WHERE priority < ?", last)
+    return last[0] if last else None
+
+
+def _rows(db: sqlite3.Connection, flows: Sequence[Sampled]) -> list[tuple]:
+    rows: list[tuple] = []
+    for dtype, alike in itertools.groupby(flows, lambda flow: flow.record.dtype):
+        layout = layout_of(db, dtype)
+        rows += [(flow.key, layout, pack(flow.record), flow.name, flow.domain) for flow in alike]
+    return rows
+
+
+def of_incident(db: sqlite3.Connection, incident: int) -> Flows:
+    """The sampled flows of the incident with this number, earliest first."""
+    return _batch(db, db.execute("SELECT * FROM flows WHERE incident = ?", [incident]))
+
+
+def recent(db: sqlite3.Connection, limit: int = RECENT_RECORDS) -> Flows:
+    """A sample of all records, earliest first. Any `limit` gives a fair sample."""
+    return _batch(db, db.execute("SELECT * FROM recent ORDER BY priority DESC LIMIT ?", [limit]))
+
+
+def _batch(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Flows:
+    by_layout = collections.defaultdict(list)
+    for row in rows:
+        by_layout[row["layout"]].append(row)
+    parts = [unpack(db, n, (row["record"] for row in part)) for n, part in by_layout.items()]
+    parts = parts or [np.zeros(0, COLUMNS)]
+    names = dict.fromkeys(name for part in parts for name in part.dtype.names or ())
+    columns = {name: np.concatenate([_column(part, name) for part in parts]) for name in names}
+    ids = {"": 0}
+    for name in ("name", "domain"):
+        texts = (row[name] for part in by_layout.values() for row in part)
+        columns[name] = np.array([ids.setdefault(text, len(ids)) for text in texts], np.int64)
+    columns["clock"] = columns["end"] / 1e9
+    flows = Flows(columns, spell=list(ids).__getitem__)
+    return flows.take(np.argsort(columns["start"], kind="stable"))
+
+
+def _column(records: np.ndarray, name: str) -> np.ndarray:
+    held = name in (records.dtype.names or ())
+    return records[name] if held else np.full(len(records), np.nan, np.float32)

@@ -1,0 +1,31 @@
+"""What each output has yet to take."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+
+from flowjury.detection.incidents import Incident
+
+
+def add(db: sqlite3.Connection, incident: int, outputs: Iterable[str]) -> None:
+    rows = [(output, incident) for output in outputs]
+    db.executemany("INSERT OR REPLACE INTO outbox VALUES (NULL, ?, ?)", rows)
+
+
+def waiting(db: sqlite3.Connection, output: str, limit: int) -> list[tuple[int, Incident]]:
+    """The oldest, each with the number that `taken` wants."""
+    rows = db.execute(
+        "SELECT number, body FROM outbox JOIN bodies USING (incident)"
+        " WHERE output = ? ORDER BY number LIMIT ?",
+        [output, limit],
+    )
+    return [(number, Incident.from_json(json.loads(body))) for number, body in rows]
+
+
+def taken(db: sqlite3.Connection, numbers: Iterable[int]) -> None:
+    """A revision that came meanwhile has another number, and so still waits."""
+    db.executemany("DELETE FROM outbox WHERE number = ?", [(number,) for number in numbers])
+
+
+def backlog(db: sqlite3.Connection) -> dict[str, int]:
+    return dict(db.execute("SELECT output, count(*) FROM outbox GROUP BY output").fetchall())
