@@ -29,9 +29,9 @@ def ip(src, dst, protocol, body, identifier=0, fragment=0):
     return header + src + dst + body
 
 
-def tcp(src, sport, dst, dport, flags, payload=b"", seq=1, window=1000):
+def tcp(src, sport, dst, dport, flags, payload=b"", seq=1, window=1000, ack=0):
     bits = sum(FLAGS[flag] for flag in flags)
-    header = struct.pack(">HHIIBBHI", sport, dport, seq, 0, 0x50, bits, window, 0)
+    header = struct.pack(">HHIIBBHI", sport, dport, seq, ack, 0x50, bits, window, 0)
     return ip(src, dst, 6, header + payload)
 
 

@@ -37,12 +37,12 @@ class Stream(io.RawIOBase):
     becomes true.
     """
 
-    def __init__(self, name: str, source: Any) -> None:
+    def __init__(self, name: str, source: Any, head_bytes: int = HEAD_BYTES) -> None:
         self.name = name
         self.cut_short = False
         self._source = source
         self._unread = memoryview(b"")
-        head = memoryview(bytearray(HEAD_BYTES))
+        head = memoryview(bytearray(head_bytes))
         self.head = bytes(head[: self.fill(head)])
         self._unread = memoryview(self.head)
 
@@ -72,22 +72,23 @@ class Stream(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def open_stream(path: str | Path) -> Iterator[Stream]:
+def open_stream(path: str | Path, head_bytes: int = HEAD_BYTES) -> Iterator[Stream]:
     """Open a file, or standard input for `-`, and undo gzip, bzip2, xz or zstd."""
     with contextlib.ExitStack() as stack:
         if str(path) == "-":
             if sys.stdin is None:
                 raise InputError("standard input", "it is closed")
             # Unbuffered: a thread that waits inside Python's buffer would block the exit.
-            stream = Stream("standard input", getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+            raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+            stream = Stream("standard input", raw, head_bytes)
         else:
             try:
-                stream = Stream(str(path), stack.enter_context(Path(path).open("rb")))
+                stream = Stream(str(path), stack.enter_context(Path(path).open("rb")), head_bytes)
             except OSError as error:
                 raise InputError(path, error.strerror or str(error)) from error
         for magic, decompress in _DECOMPRESSORS.items():
             if stream.head.startswith(magic):
-                stream = Stream(stream.name, stack.enter_context(decompress(stream)))
+                stream = Stream(stream.name, stack.enter_context(decompress(stream)), head_bytes)
                 break
         yield stream
 

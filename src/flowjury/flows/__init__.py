@@ -16,5 +16,6 @@ Every feature is declared once: `basic` and `packet` ones in `statistics` and `r
 and service did lately, and adds that to each batch. `frames` and `output` make tables and files.
 
 All timers and evictions follow the order of records and whole seconds of the traffic's clock, so
-no result depends on where a batch or a file ends.
+no result depends on where a batch or a file ends. On a quiet live link the wall clock supplies
+those seconds. `handshake` decides the column `verified`: whether a client proved its address.
 """

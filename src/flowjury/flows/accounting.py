@@ -1,5 +1,6 @@
 """Adds one packet to its flow."""
 
+from flowjury.flows import handshake
 from flowjury.flows.records import SENT_ACK, SENT_SYN, TOOK_PART
 from flowjury.kernel import Record, kernel
 from flowjury.packets import layout
@@ -29,7 +30,7 @@ def add_packet(flow: Record, packet: Record, forward: bool) -> None:
         observe(side.gaps, max(time - side.latest, 0) / 1e9)
     else:
         side.first_window, side.first_sequence = packet.window, packet.sequence
-        side.header_min = packet.header
+        side.header_min, side.direction = packet.header, packet.direction
     side.latest = max(side.latest, time)
     observe(side.payload, packet.payload)
     side.bytes += packet.size
@@ -40,6 +41,8 @@ def add_packet(flow: Record, packet: Record, forward: bool) -> None:
         _add_data(flow, side, packet, forward)
     if packet.protocol == TCP:
         _add_flags(flow, side, packet)
+        if flow.handshake:
+            flow.handshake = handshake.next_step(flow, packet, forward)
     else:
         side.seen = TOOK_PART
     if packet.app and not flow.app:

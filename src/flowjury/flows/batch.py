@@ -8,6 +8,7 @@ import numpy as np
 from flowjury.flows import records
 from flowjury.flows.declaration import Formula
 from flowjury.flows.features import FEATURES
+from flowjury.flows.handshake import VERIFIED
 from flowjury.flows.rhythm import goes_by_name
 from flowjury.flows.roles import among
 from flowjury.flows.tally import combine
@@ -52,6 +53,7 @@ def _icmp_error(f: "Flows") -> np.ndarray:
 # These are read from the meter's records.
 _METERED: dict[str, Formula] = {
     "flow_id": lambda r: r["id"],
+    "verified": lambda r: r["handshake"] == VERIFIED,
     "new_fwd_packets": _new_packets("fwd"),
     "new_bwd_packets": _new_packets("bwd"),
     "new_bytes": lambda r: r["fwd"]["bytes"] + r["bwd"]["bytes"] - r["reported"]["bytes"],
@@ -67,6 +69,7 @@ _DERIVED: dict[str, Formula] = {
     "name": _always(0),
     "domain": _always(0),
     "reply_first": _always(False),
+    "verified": _always(False),
     "src_local": _always(np.nan),
     "dst_local": _always(np.nan),
     "new_fwd_packets": _known("fwd_packets"),

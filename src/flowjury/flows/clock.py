@@ -14,6 +14,7 @@ _CLOCK = np.dtype(
         ("epoch_clock", "f8"),  # the clock at `epoch_time`
         ("epoch_time", "i8"),
         ("latest", "i8"),
+        ("waited", "f8"),  # the tick that a quiet link has reached
         ("jumps", "i8"),
         ("untimed", "i8"),
     ]
@@ -38,6 +39,14 @@ class Clock:
     def stamp(self, packets: np.ndarray) -> None:
         _stamp(self._state, packets)
 
+    def wait_until(self, time: int) -> int:
+        """The tick at a time before which no more packets will come. One that does is put there."""
+        state = self._state[0]
+        if state["latest"] != NO_TIME:
+            clock = state["epoch_clock"] + (time - state["epoch_time"]) * 1e-9
+            state["waited"] = max(state["waited"], int(min(clock, state["now"] + EPOCH_GAP)))
+        return int(state["waited"])
+
 
 @kernel
 def _stamp(states: np.ndarray, packets: np.ndarray) -> None:
@@ -54,4 +63,5 @@ def _stamp(states: np.ndarray, packets: np.ndarray) -> None:
             state.epoch_time = packet.time - packet.time % 1_000_000_000
             state.latest = packet.time
         state.latest = max(state.latest, packet.time)
-        packet.clock = state.now = state.epoch_clock + (state.latest - state.epoch_time) * 1e-9
+        clock = state.epoch_clock + (state.latest - state.epoch_time) * 1e-9
+        packet.clock = state.now = max(clock, state.waited)

@@ -45,15 +45,20 @@ class Meter:
 
     def finish(self) -> Iterator[np.ndarray]:
         """Let every flow time out, and give the remaining records."""
-        end = int(self._counters["tick"]) + lifecycle.SESSION_TIMEOUT + 2
-        while not advance(self._table, end, self._out):
+        return self.flush(int(self._counters["tick"]) + lifecycle.SESSION_TIMEOUT + 2)
+
+    def flush(self, tick: int = 0) -> Iterator[np.ndarray]:
+        """Give all records that are due, by `tick` if the packets have not come that far."""
+        while not advance(self._table, tick, self._out):
             yield self._take()
         if self._counters["reported"]:
             yield self._take()
 
     def _take(self) -> np.ndarray:
-        batch = self._out[: self._counters["reported"]]
-        self._out, self._counters["reported"] = np.empty_like(self._out), 0
+        batch, self._counters["reported"] = self._out[: self._counters["reported"]], 0
+        if len(batch) < len(self._out):
+            return batch.copy()
+        self._out = np.empty_like(batch)
         return batch
 
 
@@ -72,6 +77,9 @@ def _feed(
             return number
         if counters.reported == len(out):
             return number
+        if packet.hints & layout.QUOTE_ONLY:
+            packet.flow = _mark_quoted(entries, flows, packet)
+            continue
         slot = index.locate(entries, flows, packet.key)
         if slot >= 0 and packet.flags & (SYN | ACK | RST) == SYN:
             flow = flows[slot]
@@ -88,10 +96,7 @@ def _feed(
         if packet.hints & layout.DNS_QUERY:
             add_lookup(flow, lookups[packet.lookup])
         elif packet.hints & layout.ICMP_ERROR:
-            provoker = index.locate(entries, flows, packet.digest)
-            if provoker >= 0:
-                flows[provoker].unreachable = True
-            flow.unprovoked_errors += provoker < 0
+            flow.unprovoked_errors += _mark_quoted(entries, flows, packet) < 0
         ends = packet.flags & (FIN | RST) and not flow.finished
         if ends and lifecycle.has_ended(flow, packet):
             flow.finished = True
@@ -102,6 +107,16 @@ def _feed(
         elif flow.announced and flow.unreported == BUSY_PACKETS:
             wake_by(table, slot, tick + 1)
     return len(packets)
+
+
+@kernel(checked=False)
+def _mark_quoted(entries: np.ndarray, flows: np.ndarray, error: Record) -> int:
+    """Returns the id of the open flow that an ICMP error quotes, or -1."""
+    slot = index.locate(entries, flows, error.digest)
+    if slot < 0:
+        return -1
+    flows[slot].unreachable = True
+    return flows[slot].id
 
 
 @kernel(inline=True, checked=False)

@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from flowjury.flows.batch import Flows
 from flowjury.flows.clock import Clock
 from flowjury.flows.lookups import DomainTally
@@ -22,6 +24,10 @@ class Metering:
         self.domains = DomainTally()
         self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
 
+    @property
+    def flows(self) -> int:
+        return self.meter.flows
+
     def run(self, captures: Sequence[Capture]) -> Iterator[Flows]:
         # One thread for both: handing packets to another core costs more than it saves.
         return ahead(self._meter(self.reader.read(captures)), depth=3)
@@ -29,15 +35,29 @@ class Metering:
     def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
         for batch in batches:
             yield from self.feed(batch)
-        for records in self.meter.finish():
-            yield Flows({}, records, self._spell)
+        yield from self.finish()
 
     def feed(self, batch: Packets) -> Iterator[Flows]:
         """Meter one batch of packets. Once this is exhausted, each packet has its `flow`."""
         self.clock.stamp(batch.packets)
         self.domains.add(*batch)
-        for records in self.meter.feed(*batch):
-            yield Flows({}, records, self._spell)
+        yield from map(self._wrap, self.meter.feed(*batch))
+
+    def flush(self, quiet_until: int | None = None) -> Iterator[Flows]:
+        """The records that are due, without waiting for a full batch.
+
+        quiet_until: a time in nanoseconds before which no more packets will come. The records are
+            then those that the next packet would have brought out.
+        """
+        tick = 0 if quiet_until is None else self.clock.wait_until(quiet_until)
+        return map(self._wrap, self.meter.flush(tick))
+
+    def finish(self) -> Iterator[Flows]:
+        """Close all open flows."""
+        return map(self._wrap, self.meter.finish())
+
+    def _wrap(self, records: np.ndarray) -> Flows:
+        return Flows({}, records, self._spell)
 
     def notes(self) -> list[str]:
         """What the user should know about the pass: all that was skipped, cut or repaired."""

@@ -44,6 +44,7 @@ SIDE = np.dtype(
         ("monologue", "f4"),  # the longest run of data with none in return, in seconds
         ("seen", "i2"),
         ("header_min", "i2"),
+        ("direction", "i1"),  # of its first packet
     ],
     align=True,
 )
@@ -66,7 +67,8 @@ TOTALS = np.dtype(
 FLOW = np.dtype(
     [
         *ENDPOINTS,
-        ("app", "i2"),
+        ("app", "i1"),
+        ("handshake", "i1"),  # a step of flows.handshake
         ("finished", "?"),  # TCP has ended, and only stragglers are awaited
         ("announced", "?"),
         ("id", "i8"),

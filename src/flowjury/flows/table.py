@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowjury.flows import index, lifecycle
+from flowjury.flows import handshake, index, lifecycle
 from flowjury.flows.accounting import end_active_period
 from flowjury.flows.records import FLOW
 from flowjury.kernel import Record, kernel, prefetch_record
@@ -92,7 +92,7 @@ def start_flow(table: FlowTable, packet: Record, out: np.ndarray) -> int:
     flow.dst_hi, flow.dst_lo, flow.dst_port = packet.dst_hi, packet.dst_lo, packet.dst_port
     flow.start = flow.end = flow.active_start = flow.reported.end = packet.time
     flow.id, flow.slot, flow.start_clock = counters.started, slot, packet.clock
-    flow.reply_first = lifecycle.is_reply(packet)
+    flow.reply_first, flow.handshake = lifecycle.is_reply(packet), handshake.first_step(packet)
     index.insert(table.index, flow)
     table.queue[counters.started % capacity] = slot
     counters.started += 1

@@ -53,13 +53,18 @@ def first_time(stream: Stream) -> int:
 
 
 class CaptureReader:
-    """Reads any number of captures as one, and keeps the count of what it read."""
+    """Reads any number of captures as one, and keeps the count of what it read.
 
-    def __init__(self, chunk_bytes: int = CHUNK_BYTES) -> None:
+    eager: pass on what a pipe has given so far, without waiting for a whole chunk.
+    """
+
+    def __init__(
+        self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False, decoder: Decoder | None = None
+    ) -> None:
         self.names = NameBook.empty()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
-        self._decoder = Decoder()
-        self._chunk_bytes = chunk_bytes
+        self._decoder = decoder or Decoder()
+        self._chunk_bytes, self._eager = chunk_bytes, eager
 
     @property
     def packets(self) -> int:
@@ -91,7 +96,8 @@ class CaptureReader:
         framer, frames = framer_for(stream), np.empty(_MAX_FRAMES, FRAME)
         stream.fill(buffer[: framer.first_frame].data)
         kept = total = 0
-        while size := stream.fill(buffer[kept : kept + self._chunk_bytes].data):
+        read = stream.readinto if self._eager else stream.fill
+        while size := read(buffer[kept : kept + self._chunk_bytes].data):
             chunk, at, count = buffer[: kept + size], 0, len(frames)
             while count == len(frames):
                 count, at, damage = framer.split(chunk, at, frames)

@@ -18,12 +18,12 @@ MAX_DATAGRAMS = 1 << 16
 class Decoder:
     """Decodes frames in order, and counts each under one of `layout.OUTCOMES`."""
 
-    def __init__(self) -> None:
+    def __init__(self, seed: int | None = None) -> None:
         self.outcomes = np.zeros(len(OUTCOMES), np.int64)
         # A secret seed keeps crafted packets from colliding in the meter's index.
-        self._seed = secrets.randbits(63)
+        self._seed = secrets.randbits(63) if seed is None else seed
         self._datagrams = new_slots(MAX_DATAGRAMS)
-        self._ports = np.zeros((MAX_DATAGRAMS, 2), np.int32)
+        self._ports = np.zeros((MAX_DATAGRAMS + 1, 2), np.int64)  # the last row counts datagrams
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> np.ndarray:
         packets = np.empty(len(frames) + 1, PACKET)
@@ -49,8 +49,10 @@ def _decode(
         wire_end = frame.start + frame.wire_bytes
         if links.is_plain_ipv4(chunk, frame):
             layer, at = links.IPV4, frame.start + 14
+            packet.direction = frame.direction
         else:
             layer, at = links.open_link(chunk, frame.link, frame.start, frame.end)
+            packet.direction = links.direction_of(chunk, frame)
         outcome, identifier, offset = _read(chunk, layer, at, frame.end, wire_end, packet)
         outcomes[outcome] += 1
         if outcome != METERED:
@@ -64,8 +66,10 @@ def _decode(
                 break
             packets[count] = inner
             _, identifier, offset = inside
+            packet.direction = layout.NO_DIRECTION
         if packet.hints & layout.FRAGMENT:
-            _share_ports(packet, identifier, offset, datagrams, ports, outcomes[METERED])
+            packet.direction = layout.NO_DIRECTION
+            _share_ports(packet, identifier, offset, datagrams, ports)
         packet.frame, packet.time, packet.key = number, frame.time, flow_key(packet, seed)
         packet.digest = _quoted_key(chunk, packet, inner, seed)
         count += 1
@@ -95,18 +99,14 @@ def _read(
 
 @kernel
 def _share_ports(
-    packet: Record,
-    identifier: int,
-    offset: int,
-    datagrams: np.ndarray,
-    ports: np.ndarray,
-    now: float,
+    packet: Record, identifier: int, offset: int, datagrams: np.ndarray, ports: np.ndarray
 ) -> None:
     """A first fragment leaves its ports for later ones. One that overtakes it keeps ports of 0."""
     key = mix(mix(mix(packet.src_hi, identifier << 16 | packet.protocol), packet.src_lo), 0)
     key = mix(mix(key, packet.dst_hi), packet.dst_lo)
     if offset == 0:
-        row, _ = claim(datagrams, key, now)
+        ports[MAX_DATAGRAMS, 0] += 1
+        row, _ = claim(datagrams, key, ports[MAX_DATAGRAMS, 0])
         ports[row, 0], ports[row, 1] = packet.src_port, packet.dst_port
         return
     packet.hints |= layout.LATER_FRAGMENT

@@ -4,6 +4,7 @@ import numpy as np
 
 NO_TIME = -1
 MAX_FRAME_BYTES = 1 << 24
+NO_DIRECTION, RECEIVED, SENT = 0, 1, -1  # by the machine that captured the packet
 
 FRAME = np.dtype(
     [
@@ -11,7 +12,8 @@ FRAME = np.dtype(
         ("start", "i4"),  # the captured bytes are chunk[start:end]
         ("end", "i4"),
         ("wire_bytes", "i4"),
-        ("link", "i4"),  # a LINKTYPE number
+        ("link", "u2"),  # a LINKTYPE number
+        ("direction", "i1"),  # if known apart from the link header
     ],
     align=True,
 )
@@ -43,12 +45,14 @@ PACKET = np.dtype(
         ("payload_start", "i4"),  # the captured part is chunk[payload_start:payload_end]
         ("payload_end", "i4"),
         ("sequence", "i4"),  # TCP sequence number, or an echo's identifier and number
+        ("acknowledged", "i4"),
         ("window", "i4"),
         ("lookup", "i4"),  # index among the chunk's lookups, under the DNS_QUERY hint
         ("hints", "i2"),
         ("flags", "i2"),
         ("header", "i2"),  # transport header bytes
-        ("app", "i2"),
+        ("app", "i1"),
+        ("direction", "i1"),  # none for a fragment, or for a packet inside a tunnel
     ],
     align=True,
 )
@@ -85,7 +89,8 @@ FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
     GRANT,
     PASSWORD,
     OWN_NAME,  # the packet itself names its target
-) = (1 << bit for bit in range(11))
+    QUOTE_ONLY,  # a copy of an ICMP error that another meter counts; this one has the quoted flow
+) = (1 << bit for bit in range(12))
 
 APPS = ("unknown", "http", "tls", "dns", "ssh", "ftp", "mail", "telnet", "rdp", "vnc", "smb")
 UNKNOWN, HTTP, TLS, DNS, SSH, FTP, MAIL, TELNET, RDP, VNC, SMB = range(len(APPS))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.layout import ARP, UDP
+from flowjury.packets.layout import ARP, RECEIVED, SENT, UDP
 from flowjury.packets.octets import be16, be32, read16, u8
 
 IPV4, IPV6, ETHERNET = 0x0800, 0x86DD, 0x6558
@@ -35,6 +35,8 @@ _FIXED_LINKS = {
 }
 _LINKS = np.array([_FIXED_LINKS.get(link, (UNSUPPORTED, 0, 0)) for link in range(277)])
 _WIFI, _RADIOTAP, _PPI, _NFLOG = 105, 127, 192, 239
+_COOKED, _COOKED2 = 113, 276
+OUTGOING = 4  # Linux's packet type for what the machine sends or forwards
 
 
 @kernel(inline=True)
@@ -63,6 +65,15 @@ def open_link(data: np.ndarray, link: int, at: int, end: int) -> tuple[int, int]
     if at + header > end:
         return SHORT, at
     return be16(data, at + _LINKS[link, 2]) if layer == OTHER else layer, at + header
+
+
+@kernel(inline=True)
+def direction_of(data: np.ndarray, frame: Record) -> int:
+    """Which way a frame went. Of the link headers, only Linux's cooked ones tell."""
+    if frame.link in (_COOKED, _COOKED2) and frame.start + 16 <= frame.end:
+        kind = u8(data, frame.start + (1 if frame.link == _COOKED else 10))
+        return SENT if kind == OUTGOING else RECEIVED
+    return frame.direction
 
 
 @kernel

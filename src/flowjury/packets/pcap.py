@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.packets.layout import MAX_FRAME_BYTES
+from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION
 from flowjury.packets.octets import read32
 
 FILE_HEADER_BYTES = 24
@@ -59,6 +59,6 @@ def _split(
         frame.time = seconds * 1_000_000_000 + fraction * unit
         frame.start, frame.end = at + record_bytes, end
         frame.wire_bytes = min(read32(chunk, at + 12, big_endian), MAX_FRAME_BYTES)
-        frame.link = link
+        frame.link, frame.direction = link, NO_DIRECTION
         count, at = count + 1, end
     return count, at, False

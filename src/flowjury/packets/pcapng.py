@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.layout import MAX_FRAME_BYTES, NO_TIME
+from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION, NO_TIME
 from flowjury.packets.octets import be32, read16, read32, u8
 
 MAX_INTERFACES = 4096
@@ -133,7 +133,7 @@ def _frame(
     if start + captured > end:
         return _BAD_LENGTH
     frame.start, frame.end = start, start + captured
-    frame.wire_bytes, frame.link = wire_bytes, interface.link
+    frame.wire_bytes, frame.link, frame.direction = wire_bytes, interface.link, NO_DIRECTION
     return _SOUND
 
 

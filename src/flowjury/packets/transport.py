@@ -69,6 +69,7 @@ def read_transport(data: np.ndarray, packet: Record, offset: int) -> int:
             if not 20 <= header <= packet.payload:
                 return layout.BAD_TRANSPORT
             packet.flags, packet.window = u8(data, at + 13), be16(data, at + 14)
+            packet.acknowledged = be32(data, at + 8)
         elif protocol in (ICMP, ICMP6):
             _icmp(packet, u8(data, at), u8(data, at + 1))
     packet.header = header
