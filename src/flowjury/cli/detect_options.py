@@ -17,7 +17,9 @@ Inputs = Annotated[
 Models = Annotated[
     list[Path] | None,
     typer.Option(
-        "--model", metavar="M", help="Also score flows with a model or baseline. May repeat."
+        "--model",
+        metavar="M",
+        help="A baseline, or a model in place of the one named starter. May repeat.",
     ),
 ]
 Jurors = Annotated[

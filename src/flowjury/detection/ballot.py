@@ -33,6 +33,7 @@ class Rule:
     triggers: a severity and a sentence for each, the weightiest first.
     min_flows: an incident with fewer flows is not reported.
     background: the incident is never raised, and still takes flows from lower ranks.
+    echo: its juror reads the same signs as the signatures, so their agreement raises nothing.
     """
 
     juror: str
@@ -45,6 +46,7 @@ class Rule:
     triggers: tuple[tuple[Severity, str], ...]
     min_flows: int = 1
     background: bool = False
+    echo: bool = False
 
 
 class Testimony(NamedTuple):

@@ -1,23 +1,16 @@
 """The juror that asks a model's classifiers about each flow."""
 
 import functools
-import re
 
 import numpy as np
 
 from flowjury.detection.ballot import UNMARKED, Rule, Testimony, Values
-from flowjury.detection.models import GROUPS, frame_of, reasons_of, scored_rows
+from flowjury.detection.models import GROUPS, RANK, frame_of, reasons_of, scored_rows, sentence_for
 from flowjury.detection.sustained import GAP, WINDOW, Sustained, is_crowded
-from flowjury.errors import printable
 from flowjury.flows.batch import Flows
 from flowjury.flows.frames import feature_frame
 from flowjury.scoring.kalman import SourceFilter
 from flowjury.scoring.model import Model
-
-_SENTENCE = (
-    "The model flagged traffic from {{sources}} to {{targets}} as {0}:"
-    " {{flows:flow}}, {{packets}} in {{time}}."
-)
 
 
 class Classifiers:
@@ -62,7 +55,7 @@ class Classifiers:
 
 
 def _rule(name: str, key: tuple[str, ...]) -> Rule:
-    sentence = _SENTENCE.format(re.sub(r"([{}])", r"\1\1", printable(name)))
+    sentence = sentence_for(name)
     return Rule(
-        "classifiers", name, key, WINDOW, key, GAP, 2, (("medium", sentence), ("low", sentence))
+        "classifiers", name, key, WINDOW, key, GAP, RANK, (("medium", sentence), ("low", sentence))
     )

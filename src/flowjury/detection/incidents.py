@@ -111,7 +111,7 @@ def incident_of(
 ) -> Incident:
     rule = ledger.rules[entry["rule"]]
     sentence = rule.triggers[entry["trigger"] - 1][1]
-    severity, raised_by = grade(entry, rule)
+    severity, raised_by = grade(entry, rule, ledger.rules)
     sources, targets = _hosts(entry, "source"), _hosts(entry, "target")
     spelled = {address: ledger.names.get(name, "") for address, name in targets.items()}
     names = {address: printable(name) for address, name in spelled.items() if name}

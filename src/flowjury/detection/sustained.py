@@ -3,7 +3,8 @@
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.tally import Tally
+from flowjury.flows.tally import Tally, novelty
+from flowjury.scoring.manifest import Alarm
 
 WINDOW, GAP, ANOMALY_GAP = 600.0, 3600.0, 6 * 3600.0
 _CROWD = 10  # sources in a minute from which flagged flows are grouped by their target
@@ -36,6 +37,23 @@ class Sustained:
         keys = group_keys(flows, rows)
         _, (count, packets) = self._flagged.add(keys, flows["clock"][rows], weights)
         return (count >= _FLOWS - 0.5) | (packets >= _PACKETS)
+
+
+class Evidence:
+    """Fading counts of the flows and packets that experts flagged as one kind of attack."""
+
+    def __init__(self, alarm: Alarm) -> None:
+        self._alarm = alarm
+        self._seen, self._flagged = Tally([], 1 << 16), Tally([alarm.window] * 2, 1 << 16)
+
+    def add(self, flows: Flows, rows: np.ndarray) -> np.ndarray:
+        """Count the flagged records at `rows`, and say for each whether it raises an alarm."""
+        alarm, clock = self._alarm, flows["clock"][rows]
+        ages, _ = self._seen.add(flows.key(("flow_id",))[rows], clock, np.empty((0, 0)))
+        sent = np.where(np.isinf(ages), flows["all_packets"][rows], flows["new_packets"][rows])
+        weights = np.array([novelty(ages, alarm.window), sent])
+        _, (count, packets) = self._flagged.add(flows.key(alarm.scope)[rows], clock, weights)
+        return (count >= alarm.flows - 0.5) | (packets >= (alarm.packets or np.inf))
 
 
 class Objections:

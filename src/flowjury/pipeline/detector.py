@@ -14,6 +14,7 @@ from flowjury.detection.home import SAMPLE_RECORDS, Home
 from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, stands
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
+from flowjury.detection.repeats import without_repeats
 from flowjury.flows.batch import Flows
 
 if TYPE_CHECKING:
@@ -122,6 +123,7 @@ class Detector:
         shown = [entry for entry in self._standing() if not entry.record["allowed_by"]]
         odd = [entry for entry in shown if rules[entry.record["rule"]].juror == "profile"]
         known = [entry for entry in shown if rules[entry.record["rule"]].juror != "profile"]
+        known = list(without_repeats(known, rules))
         reported = list(fold_crowds(list(one_for_each_channel(known, rules)), rules))
         if odd and self.anomalies:
             reported += fold_families(odd, self.anomalies.families([e.values for e in odd]))

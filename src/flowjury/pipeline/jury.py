@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 JURORS = ("signatures", "classifiers", "profile")
 
-_MAKERS = {"classifiers": "train", "profile": "baseline"}
+STARTER = Path("starter")  # among the models, it stands for the one that comes with flowjury
+
+_SHIPPED = Path(__file__).parents[1] / "starter"
 
 
 class Traffic(Protocol):
@@ -36,6 +38,7 @@ class Traffic(Protocol):
 @dataclass(frozen=True)
 class Jury:
     """jurors: names out of JURORS. By default, all that have something to go on.
+    models: the starter model joins them unless one has classifiers.
     forget_days: the half-life of what the profile knows. With 0 it never changes.
     adopt_hours: how long a new cluster must last, across many hosts, to join the profile.
     """
@@ -50,7 +53,8 @@ class Jury:
 
     @property
     def files(self) -> list[Path]:
-        return [*self.models, *self.signatures, *([self.allow] if self.allow else [])]
+        models = (path for path in self.models if path != STARTER)
+        return [*models, *self.signatures, *([self.allow] if self.allow else [])]
 
     def detector(
         self, traffic: Traffic, trace: bool = False, db: sqlite3.Connection | None = None
@@ -60,10 +64,8 @@ class Jury:
         known: list[Juror] = [Signatures(self.signatures, rules.signatures(db) if db else ())]
         known += self._model_jurors(list(models.values())) if models else []
         for name in sorted(set(self.jurors) - {juror.name for juror in known}):
-            if name in _MAKERS:
-                raise InputError(
-                    "--jurors", f"{name}: give a --model from `flowjury {_MAKERS[name]}`"
-                )
+            if name == "profile":
+                raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
             raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
         kinds = [rule.kind for juror in known for rule in juror.rules]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
@@ -74,18 +76,25 @@ class Jury:
         return detector
 
     def _models(self, traffic: Traffic) -> dict[Path, "Model"]:
-        if not self.models:
-            return {}
         from flowjury.scoring.model_file import load_model
 
-        models = {path: load_model(path) for path in self.models}
+        models = {path: load_model(path) for path in self.models if path != STARTER}
+        if STARTER in self.models or not any(model.has_classifiers for model in models.values()):
+            path = _SHIPPED / f"starter-{'captures' if traffic.is_capture else 'logs'}.model"
+            if path.exists():
+                models = {path: load_model(path), **models}
         for model in models.values():
             model.check("flows", traffic.features, next(iter(traffic.paths), "the interface"))
         return models
 
     def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
-        # These load Polars, which signatures on a capture do without.
+        from flowjury.detection.experts import Experts
+
+        yield from (Experts(model) for model in models if model.manifest.alarms)
+        if not (models := [model for model in models if not model.manifest.alarms]):
+            return
+        # These load Polars, which signatures and experts do without.
         from flowjury.detection.anomalies import Anomalies
         from flowjury.detection.classifiers import Classifiers
         from flowjury.scoring.adaptation import Forgetting

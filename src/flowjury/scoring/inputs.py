@@ -1,12 +1,19 @@
-"""A frame's columns as the numbers that a model reads."""
+"""A frame's columns as the numbers that a model reads. Polars is loaded only for a frame."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.scoring.manifest import Feature
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    Rows = pl.DataFrame | np.ndarray  # a matrix has the model's columns, and its codes
 
 _NAMES_SHOWN = 8
 
@@ -19,11 +26,15 @@ def require_features(needed: Iterable[str], available: Iterable[str], source: ob
         raise InputError(source, f"lacks features that the model needs: {names}")
 
 
-def row_reader(frame: pl.DataFrame, features: Sequence[Feature]) -> Callable[[slice], np.ndarray]:
+def row_reader(frame: Rows, features: Sequence[Feature]) -> Callable[[slice], np.ndarray]:
     """A function from a slice of the rows to their matrix, with a column for each feature.
 
     A category is its index. Nulls, infinities and categories that training never saw are NaN.
     """
+    if isinstance(frame, np.ndarray):
+        return lambda chunk: np.where(np.isinf(frame[chunk]), np.nan, frame[chunk])
+    import polars as pl
+
     require_features((feature.name for feature in features), frame.columns, "the input")
     numbers = pl.DataFrame([_numbers(frame[feature.name], feature) for feature in features])
 
@@ -36,6 +47,8 @@ def row_reader(frame: pl.DataFrame, features: Sequence[Feature]) -> Callable[[sl
 
 
 def _numbers(column: pl.Series, feature: Feature) -> pl.Series:
+    import polars as pl
+
     if feature.categories is not None:
         return _codes(column, feature.categories)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
@@ -48,6 +61,8 @@ def _numbers(column: pl.Series, feature: Feature) -> pl.Series:
 
 
 def _codes(column: pl.Series, categories: tuple[str, ...]) -> pl.Series:
+    import polars as pl
+
     known = pl.Enum(categories)
     if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories):
         codes = column.dtype.categories.cast(known, strict=False).to_physical()

@@ -38,7 +38,39 @@ class Kalman(Strict):
     row_order: bool = False  # it follows a table's rows, whatever their source and time
 
 
+Key = tuple[Literal["src", "dst", "peer", "protocol", "dst_port", "domain"], ...]
+
+
+class Alarm(Strict):
+    """So many flagged flows or packets with the same `scope`, within `window` seconds."""
+
+    scope: Key = Field(min_length=1)
+    group: Key = ()  # what one incident's flows share, if not the scope
+    window: float = Field(gt=0, le=2 * 86400)
+    flows: int = Field(ge=1)
+    packets: int | None = Field(default=None, ge=1)
+    # Outsiders may be ignored at exposed targets, or be one incident for each service.
+    outsiders: Literal["alike", "ignored", "together"] = "alike"
+
+
+Key = tuple[Literal["src", "dst", "peer", "protocol", "dst_port", "domain"], ...]
+
+
+class Alarm(Strict):
+    """So many flagged flows or packets with the same `scope`, within `window` seconds."""
+
+    scope: Key = Field(min_length=1)
+    group: Key = ()  # what one incident's flows share, if not the scope
+    window: float = Field(gt=0, le=2 * 86400)
+    flows: int = Field(ge=1)
+    packets: int | None = Field(default=None, ge=1)
+    # Outsiders may be ignored at exposed targets, or be one incident for each service.
+    outsiders: Literal["alike", "ignored", "together"] = "alike"
+
+
 class Manifest(Strict):
+    description: str = ""  # what it learned from and what it misses, in plain words
+    description: str = ""  # what it learned from and what it misses, in plain words
     family: str  # whose meanings the features have
     feature_version: int | None = None  # of those meanings, for flowjury's own flows
     partial_records: bool = False  # it was trained on records of flows that were still open
@@ -50,11 +82,17 @@ class Manifest(Strict):
     members: dict[str, int] = {}  # the matrix that holds each named member's probabilities
     usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
     kalman: Kalman | None = None
+    alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
+    alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require(self.normal_class in self.classes, "the normal class is not among the classes")
+        attacks = set(self.classes) - {self.normal_class}
+        require(not self.alarms or set(self.alarms) == attacks, "the alarms do not fit the classes")
+        attacks = set(self.classes) - {self.normal_class}
+        require(not self.alarms or set(self.alarms) == attacks, "the alarms do not fit the classes")
         require(_distinct(self.classes), "a class is named twice")
         require(_distinct(tuple(f.name for f in self.features)), "a feature is named twice")
         for feature in self.features:

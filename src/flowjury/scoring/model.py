@@ -1,11 +1,12 @@
 """A frozen model: frames in, probabilities and verdicts out."""
 
+from __future__ import annotations
+
 import collections
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.scoring.graph import INPUT, Graph
@@ -16,6 +17,11 @@ from flowjury.scoring.nodes.base import require
 from flowjury.scoring.profile import ANOMALY, Profile
 from flowjury.scoring.reasons import Reason, shapley_values, usual_row, weightiest
 from flowjury.scoring.verdicts import Smoother, attack_scores, decide
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from flowjury.scoring.inputs import Rows
 
 FAMILIES = {
     "flows": "flowjury's own flows (captures and logs)",
@@ -39,6 +45,7 @@ class Model:
     ) -> None:
         require(graph or profile, "it has neither nodes nor a profile")
         _require_fit(manifest, graph)
+        require(not (manifest.alarms and profile), "experts cannot have a profile")
         if profile is not None:
             require(set(profile.inputs) <= set(manifest.features), "the profile does not fit")
             require(manifest.normal_class != ANOMALY, "the normal class cannot be anomaly")
@@ -72,7 +79,7 @@ class Model:
         return np.pad(found, [(0, 0), (0, absent)]) if absent else found
 
     def verdicts(
-        self, frame: pl.DataFrame, profile: bool = True, smooth: Smoother | None = None
+        self, frame: Rows, profile: bool = True, smooth: Smoother | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's index in `classes`, and its attack score from 0 to 1.
 
@@ -84,7 +91,7 @@ class Model:
             found = self._classify(frame)
             classes, scores = decide(found, self._normal, self.manifest.threshold, smooth)
         else:
-            classes, scores = np.full(frame.height, self._normal), np.zeros(frame.height)
+            classes, scores = np.full(len(frame), self._normal), np.zeros(len(frame))
         if not profile or self.profile is None:
             return classes, scores
         distances = self.profile.distances(frame)
@@ -92,14 +99,14 @@ class Model:
         classes[alone] = self.classes.index(ANOMALY)
         return classes, np.maximum(scores, self.profile.attack_scores(distances))
 
-    def votes(self, frame: pl.DataFrame) -> dict[str, np.ndarray]:
+    def votes(self, frame: Rows) -> dict[str, np.ndarray]:
         """The attack scores of each member of the classifiers, and of the "profile"."""
         votes = {}
         if self.has_classifiers:
             whole = {self.manifest.training.learner or "classifiers": len(self.graph.steps)}
             members = self.manifest.members or whole
             read = row_reader(frame, self.manifest.features)
-            found = self.graph.run_chunks(read, frame.height, outputs=list(members.values()))
+            found = self.graph.run_chunks(read, len(frame), outputs=list(members.values()))
             for name, part in zip(members, np.hsplit(found, len(members)), strict=True):
                 votes[name] = attack_scores(part, self._normal)
         if self.profile is not None:
@@ -121,18 +128,21 @@ class Model:
                 raise ValueError("The model has no profile.")
             weights = self.profile.contributions(frame)
             return weightiest(frame.select(self.profile.features), weights, self.usual, most)
+        return weightiest(frame.select(self.features), self.blame(frame), self.usual, most)
+
+    def blame(self, frame: Rows) -> np.ndarray:
+        """As [row, feature], each feature's part of the classifiers' attack score."""
         require(self.has_classifiers, "The model has no classifiers.")
         rows = row_reader(frame, self.manifest.features)(slice(None))
         usual = usual_row(self.manifest)
-        weights = np.array([shapley_values(self._scores_of, row, usual) for row in rows])
-        return weightiest(frame.select(self.features), weights, self.usual, most)
+        return np.array([shapley_values(self._scores_of, row, usual) for row in rows])
 
     def describe(self) -> dict[str, Any]:
         """The manifest as plain values, with the number of nodes of each kind."""
         kinds = collections.Counter(NAMES[type(step.node)] for step in self.graph.steps)
         return {
             "format": "flowjury model",
-            **self.manifest.model_dump(mode="json", exclude={"training", "usual"}),
+            **self.manifest.model_dump(mode="json", exclude={"training", "usual", "alarms"}),
             **self.manifest.training.model_dump(mode="json"),
             "features": list(self.features),
             "classes": list(self.classes),
@@ -143,10 +153,10 @@ class Model:
             "profile": self.profile and self.profile.describe(),
         }
 
-    def _classify(self, frame: pl.DataFrame, threads: int | None = None) -> np.ndarray:
+    def _classify(self, frame: Rows, threads: int | None = None) -> np.ndarray:
         require(self.has_classifiers, "The model has no classifiers.")
         read = row_reader(frame, self.manifest.features)
-        return self.graph.run_chunks(read, frame.height, threads)
+        return self.graph.run_chunks(read, len(frame), threads)
 
     def _scores_of(self, rows: np.ndarray) -> np.ndarray:
         return attack_scores(self.graph.run(rows), self._normal)

@@ -1,9 +1,8 @@
 """The frozen profile of normal traffic: prototypes, and how far from them a row may lie."""
 
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-import polars as pl
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from flowjury.scoring.embedding import REACH, Embedding
@@ -13,6 +12,9 @@ from flowjury.scoring.manifest import Feature
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.nodes.base import Matrix, Node, require
 from flowjury.scoring.nodes.neighbours import MAX_K
+
+if TYPE_CHECKING:
+    from flowjury.scoring.inputs import Rows
 
 __all__ = ["ANOMALY", "Profile", "distances"]
 
@@ -60,20 +62,20 @@ class Profile(BaseModel):
     def features(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.inputs)
 
-    def embed(self, frame: pl.DataFrame) -> np.ndarray:
+    def embed(self, frame: "Rows") -> np.ndarray:
         """The rows as float32 points among the prototypes."""
         read, width = row_reader(frame, self.inputs), self.prototypes.shape[1]
-        points = np.empty((frame.height, width), np.float32)
+        points = np.empty((len(frame), width), np.float32)
 
         def place(chunk: slice) -> None:
             points[chunk] = self.embedding.apply([read(chunk)])
 
-        in_chunks(place, frame.height, min(CHUNK_ROWS, MAX_CELLS // width))
+        in_chunks(place, len(frame), min(CHUNK_ROWS, MAX_CELLS // width))
         return points
 
-    def distances(self, frame: pl.DataFrame) -> np.ndarray:
+    def distances(self, frame: "Rows") -> np.ndarray:
         """Each row's distance from normal traffic."""
-        blocks = frame.iter_slices(_BLOCK_ROWS) if frame.height else [frame]
+        blocks = (frame[at : at + _BLOCK_ROWS] for at in range(0, len(frame) or 1, _BLOCK_ROWS))
         found = [distances(self.embed(block), self.prototypes, self.k) for block in blocks]
         return np.concatenate(found)
 
@@ -85,9 +87,9 @@ class Profile(BaseModel):
         found[beyond] = 1 - (1 - top_score) * top / distances[beyond].astype(np.float64)
         return found
 
-    def contributions(self, frame: pl.DataFrame) -> np.ndarray:
+    def contributions(self, frame: "Rows") -> np.ndarray:
         """As [row, feature], each feature's part of the squared distances to the nearest."""
-        parts = np.zeros((frame.height, len(self.inputs)))
+        parts = np.zeros((len(frame), len(self.inputs)))
         for part, point in zip(parts, self.embed(frame), strict=True):
             squares = (self.prototypes - point) ** 2
             nearest = squares.sum(axis=1).argsort(kind="stable")[: self.k]

@@ -1,12 +1,16 @@
 """Which features made a row look like an attack."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from flowjury.scoring.manifest import Manifest
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Value = bool | float | str | None
 
@@ -45,12 +49,25 @@ def shapley_values(
     differing = np.flatnonzero((row != usual) & ~(np.isnan(row) & np.isnan(usual)))
     random, steps = np.random.default_rng(0), np.arange(len(differing) + 1)
     orders = [random.permutation(differing) for _ in range(_ORDERS)]
-    values = np.zeros(len(row))
-    for order in [*orders, *(order[::-1] for order in orders)]:
-        turn = np.zeros(len(row), np.intp)
-        turn[order] = steps[1:]
-        values[order] += np.diff(score(np.where(turn <= steps[:, None], row, usual)))
-    return values / (2 * _ORDERS)
+    orders += [order[::-1] for order in orders]
+    turns, values = np.zeros((len(orders), 1, len(row)), np.intp), np.zeros(len(row))
+    for turn, order in zip(turns, orders, strict=True):
+        turn[0, order] = steps[1:]
+    scores = score(np.where(turns <= steps[:, None], row, usual).reshape(-1, len(row)))
+    for order, rises in zip(orders, np.diff(scores.reshape(len(orders), -1)), strict=True):
+        values[order] += rises
+    return values / len(orders)
+
+
+def weightiest_columns(weights: np.ndarray) -> list[int]:
+    """Those with a fair share of the weight against a row, the weightiest first."""
+    shares = _shares(weights)
+    return [int(n) for n in np.argsort(-shares, kind="stable") if shares[n] >= _LEAST_SHARE]
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    against = weights.clip(min=0)
+    return against / (against.sum() or 1)
 
 
 def weightiest(
@@ -58,13 +75,11 @@ def weightiest(
 ) -> list[list[Reason]]:
     """For each row, up to `most` features that have weight and are not at their usual value."""
     found = []
-    for row, row_weights in zip(frame.iter_rows(), weights.clip(min=0), strict=True):
-        shares = row_weights / (row_weights.sum() or 1)
-        names = frame.columns
+    for row, row_weights in zip(frame.iter_rows(), weights, strict=True):
+        shares, names = _shares(row_weights), frame.columns
         reasons = [
             Reason(names[column], row[column], usual.get(names[column]), float(shares[column]))
-            for column in np.argsort(-shares, kind="stable")
-            if shares[column] >= _LEAST_SHARE
+            for column in weightiest_columns(row_weights)
         ]
         found.append([reason for reason in reasons if reason.value != reason.usual][:most])
     return found
