@@ -53,23 +53,7 @@ class Alarm(Strict):
     outsiders: Literal["alike", "ignored", "together"] = "alike"
 
 
-Key = tuple[Literal["src", "dst", "peer", "protocol", "dst_port", "domain"], ...]
-
-
-class Alarm(Strict):
-    """So many flagged flows or packets with the same `scope`, within `window` seconds."""
-
-    scope: Key = Field(min_length=1)
-    group: Key = ()  # what one incident's flows share, if not the scope
-    window: float = Field(gt=0, le=2 * 86400)
-    flows: int = Field(ge=1)
-    packets: int | None = Field(default=None, ge=1)
-    # Outsiders may be ignored at exposed targets, or be one incident for each service.
-    outsiders: Literal["alike", "ignored", "together"] = "alike"
-
-
 class Manifest(Strict):
-    description: str = ""  # what it learned from and what it misses, in plain words
     description: str = ""  # what it learned from and what it misses, in plain words
     family: str  # whose meanings the features have
     feature_version: int | None = None  # of those meanings, for flowjury's own flows
@@ -83,14 +67,11 @@ class Manifest(Strict):
     usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
     kalman: Kalman | None = None
     alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
-    alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require(self.normal_class in self.classes, "the normal class is not among the classes")
-        attacks = set(self.classes) - {self.normal_class}
-        require(not self.alarms or set(self.alarms) == attacks, "the alarms do not fit the classes")
         attacks = set(self.classes) - {self.normal_class}
         require(not self.alarms or set(self.alarms) == attacks, "the alarms do not fit the classes")
         require(_distinct(self.classes), "a class is named twice")

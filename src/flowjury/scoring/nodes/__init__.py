@@ -6,7 +6,6 @@ from flowjury.scoring.nodes.clusters import Clusters
 from flowjury.scoring.nodes.columns import Encode, Impute, Join, Scale, Select
 from flowjury.scoring.nodes.dense import Dense
 from flowjury.scoring.nodes.expert import Expert
-from flowjury.scoring.nodes.expert import Expert
 from flowjury.scoring.nodes.forest import Forest
 from flowjury.scoring.nodes.neighbours import Neighbours
 from flowjury.scoring.nodes.pairwise import Pairwise
@@ -19,7 +18,6 @@ KINDS: dict[str, type[Node]] = {
     "clusters": Clusters,
     "dense": Dense,
     "encode": Encode,
-    "expert": Expert,
     "expert": Expert,
     "forest": Forest,
     "impute": Impute,
