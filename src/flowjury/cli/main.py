@@ -16,6 +16,7 @@ from flowjury.cli.evaluate import evaluate
 from flowjury.cli.extract import extract
 from flowjury.cli.flows import flows
 from flowjury.cli.inspect import inspect
+from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
 from flowjury.cli.train import train
@@ -39,6 +40,7 @@ app.command()(train)
 app.command()(evaluate)
 app.command()(baseline)
 app.command()(reproduce)
+app.command()(lab)
 
 
 class _Notes(logging.Handler):

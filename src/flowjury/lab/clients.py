@@ -1,0 +1,52 @@
+"""Clients that normal users and attackers share."""
+
+import functools
+import socket
+import ssl
+from http.client import HTTPResponse
+
+from flowjury.lab.files import PASSWORD, USER
+from flowjury.lab.hosts import Host
+from flowjury.lab.part import Part
+from flowjury.lab.servers import TLS_PORTS
+
+CURL = "curl -q -sSk --connect-timeout 8"
+SSH = (
+    "ssh -F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"
+)
+
+
+def ssh_login(address: str, port: int = 22, password: str = PASSWORD) -> str:
+    """The command that logs in with one try of a password."""
+    return f"sshpass -p {password} {SSH} -o NumberOfPasswordPrompts=1 -p {port} {USER}@{address}"
+
+
+@functools.cache
+def _trusting() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def open_web(
+    part: Part, target: tuple[str, int], name: str, host: Host | None = None, source: str = ""
+) -> socket.socket:
+    """A connection to a web server, with TLS on the ports that have it."""
+    host = host or part.host
+    with part.socket(
+        socket.SOCK_STREAM, host, host.address6 if ":" in target[0] else source
+    ) as raw:
+        raw.connect(target)
+        if target[1] in TLS_PORTS:
+            return _trusting().wrap_socket(raw, server_hostname=name)
+        return raw.dup()
+
+
+def request(web: socket.socket, name: str, path: str, cookie: str = "", body: bytes = b"") -> None:
+    """Make one request, and read its answer."""
+    lines = [f"{'POST' if body else 'GET'} {path} HTTP/1.1", f"Host: {name}", "Accept: */*"]
+    lines += [f"Cookie: id={cookie}"] * bool(cookie) + [f"Content-Length: {len(body)}"] * bool(body)
+    web.sendall("\r\n".join([*lines, "", ""]).encode() + body)
+    with HTTPResponse(web) as response:
+        response.begin()
+        response.read()

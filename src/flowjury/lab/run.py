@@ -1,0 +1,156 @@
+"""One run of the lab, from the outside: start the stage, check its capture, write the results."""
+
+import csv
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.flows.addresses import address_of
+from flowjury.flows.output import write_frames
+from flowjury.lab import programs, seal
+from flowjury.lab.casting import cast_for
+from flowjury.lab.datasheet import datasheet, warnings
+from flowjury.lab.machine import FILES
+from flowjury.lab.scenario import Scenario
+from flowjury.lab.stage import Report
+from flowjury.packets.capture import Capture, CaptureReader
+from flowjury.pipeline.tabulation import flow_frames
+from flowjury.readers.schedule import Schedule, read_schedule
+from flowjury.readers.traffic import Traffic
+from flowjury.streams import open_stream
+
+RESULTS = ("capture.pcap", "schedule.csv", "flows.parquet", "datasheet.md")
+_ENCLOSE = (
+    "setpriv --pdeathsig KILL --bounding-set -sys_time"
+    " unshare --net --pid --uts --ipc --mount-proc --kill-child"
+)
+
+
+def run_lab(scenario: Scenario, folder: Path) -> dict[str, int]:
+    """Play a scenario, write `RESULTS` to the folder, and return the count of flows by label."""
+    _check_ready(scenario, folder)
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    with tempfile.TemporaryFile(dir=existing) as recording:
+        logging.getLogger("flowjury").info(
+            "Building the lab, then recording for %g s.", scenario.seconds
+        )
+        report = _stage(scenario, recording)
+        _check_free(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        finished = False
+        try:
+            counts = _write(scenario, report, recording, folder)
+            finished = True
+        finally:
+            for name in () if finished else RESULTS:
+                (folder / name).unlink(missing_ok=True)
+    return counts
+
+
+def _check_free(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(folder, "is not a folder")
+    if taken := [name for name in RESULTS if os.path.lexists(folder / name)]:
+        raise InputError(folder, f"already holds {taken[0]}; choose another folder")
+
+
+def _check_ready(scenario: Scenario, folder: Path) -> None:
+    _check_free(folder)
+    if os.geteuid():
+        raise InputError("lab", "needs root, to make network namespaces")
+    programs.require(programs.programs_for(scenario))
+
+
+def _stage(scenario: Scenario, recording: IO[bytes]) -> Report:
+    """The stage has a session of its own, so Ctrl-C ends it only by way of its closed input."""
+    command = [
+        *_ENCLOSE.split(),
+        sys.executable,
+        "-m",
+        "flowjury.lab.stage",
+        str(recording.fileno()),
+    ]
+    environment = {"PATH": programs.PATH, "HOME": f"{FILES}/tmp", "LC_ALL": "C", "TERM": "dumb"}
+    environment["PYTHONPATH"] = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as complaints,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=complaints,
+            pass_fds=[recording.fileno()],
+            env=environment,
+            cwd="/",
+            start_new_session=True,
+        ) as stage,
+    ):
+        assert stage.stdin and stage.stdout
+        try:
+            os.write(stage.stdin.fileno(), scenario.model_dump_json().encode() + b"\n")
+            answer = stage.stdout.read()
+        finally:
+            stage.stdin.close()
+            stage.wait()
+        if stage.returncode:
+            complaints.seek(0)
+            raise InputError("lab", " ".join(complaints.read().split())[-600:] or "was ended early")
+    return Report.model_validate_json(answer)
+
+
+def addresses_in(capture: Path) -> tuple[set[str], int]:
+    """Every packet's source and target, and the count of packets."""
+    reader, found = CaptureReader(), set()
+    for packets, _ in reader.read([Capture(0, lambda: open_stream(capture))]):
+        for end in ("src", "dst"):
+            halves = np.column_stack([packets[f"{end}_hi"], packets[f"{end}_lo"]])
+            found |= set(map(tuple, np.unique(halves, axis=0).tolist()))
+    return {str(address_of(*halves)) for halves in found}, reader.packets
+
+
+def _write(
+    scenario: Scenario, report: Report, recording: IO[bytes], folder: Path
+) -> dict[str, int]:
+    capture, schedule, flows, sheet = (folder / name for name in RESULTS)
+    recording.seek(0)
+    with capture.open("wb") as file:
+        shutil.copyfileobj(recording, file)
+    addresses, packets = addresses_in(capture)
+    seal.check_addresses(cast_for(scenario), addresses)
+    _write_schedule(report, schedule)
+    rules: Schedule = read_schedule(schedule)
+    traffic = Traffic(capture)
+    write_frames(flow_frames(traffic, traffic, rules, snapshots=False), flows.suffix, flows)
+    labels = pl.read_parquet(flows, columns=["label"])["label"].value_counts(sort=True)
+    counts = dict(labels.iter_rows())
+    notes = [*warnings(scenario, report), *traffic.notes(), *rules.notes()]
+    sheet.write_text(datasheet(scenario, report, counts, packets, notes), encoding="utf-8")
+    for note in notes:
+        logging.getLogger("flowjury").info("%s", note)
+    return counts
+
+
+def _write_schedule(report: Report, path: Path) -> None:
+    def moment(seconds: float) -> str:
+        return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file, lineterminator="\n")
+        rows.writerow(["label", "start", "end", "protocol", "dst_port", "src", "dst", "note"])
+        for mark in report.marks:
+            times = moment(mark.start), moment(mark.end or report.end)
+            rows.writerow(
+                [mark.label, *times, mark.protocol, mark.dst_port, mark.src, mark.dst, mark.note]
+            )
+        if not report.marks:
+            rows.writerow(["normal", *[""] * 6, "no attack"])
