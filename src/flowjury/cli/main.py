@@ -20,6 +20,7 @@ from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
 from flowjury.cli.train import train
+from flowjury.cli.watch import watch
 from flowjury.errors import InputError, printable
 
 app = typer.Typer(
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(detect)
 app.command()(extract)
+app.command()(watch)
 app.command()(flows)
 app.command()(inspect)
 app.command()(select)

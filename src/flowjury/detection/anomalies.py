@@ -24,7 +24,7 @@ class Anomalies:
 
     def __init__(self, model: Model, forgetting: Forgetting | None) -> None:
         assert model.profile is not None
-        self._model, self._frozen = model, model.profile
+        self._model, self.frozen = model, model.profile
         self.features = model.profile.features
         self.usual = model.usual
         self.rules = tuple(
@@ -46,7 +46,7 @@ class Anomalies:
     def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
         rows = scored_rows(self._model, flows)
-        points = self._frozen.embed(feature_frame(flows, self.features)[rows])
+        points = self.frozen.embed(feature_frame(flows, self.features)[rows])
         clocks, hosts = flows["clock"][rows], np.where(flows["inbound"], flows["dst"], flows["src"])
         far = self.profile.judge(points, clocks, hosts[rows], flagged[rows])
         crowded = is_crowded(flows, rows)
@@ -57,12 +57,17 @@ class Anomalies:
 
     def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
         frame = frame_of([values], self.features)
-        score = self._frozen.attack_scores(self._frozen.distances(frame))[0]
+        score = self.frozen.attack_scores(self.frozen.distances(frame))[0]
         return Testimony({"profile": float(score)}, reasons_of(self._model, frame, "profile"))
+
+    def accept(self, flows: Flows) -> None:
+        """Take these flows as normal from now on."""
+        if len(flows):
+            self.profile.accept(self.frozen.embed(feature_frame(flows, self.features)))
 
     def families(self, exemplars: list[Values]) -> np.ndarray:
         """The family of each anomaly, by one flow from each."""
-        return families(self._frozen.embed(frame_of(exemplars, self.features)), MAX_FAMILIES)
+        return families(self.frozen.embed(frame_of(exemplars, self.features)), MAX_FAMILIES)
 
     def notes(self) -> list[str]:
         profile = self.profile

@@ -11,6 +11,10 @@ from flowjury.flows.batch import Flows
 from flowjury.flows.tally import combine
 
 SAMPLE_RECORDS = 20_000
+SAMPLE_COLUMNS = (
+    *("src", "src_hi", "src_lo", "src_local", "dst_hi", "dst_lo", "dst_local"),
+    *("clock", "opens", "unicast", "probe"),
+)
 
 _PRIVATE = tuple(
     map(

@@ -41,6 +41,7 @@ class Jury:
     models: the starter model joins them unless one has classifiers.
     forget_days: the half-life of what the profile knows. With 0 it never changes.
     adopt_hours: how long a new cluster must last, across many hosts, to join the profile.
+    baseline: a sensor's own, which it may not have learned yet. One among the models wins.
     """
 
     jurors: Sequence[str] = ()
@@ -50,11 +51,12 @@ class Jury:
     allow: Path | None = None
     forget_days: float = 7
     adopt_hours: float = 24
+    baseline: Path | None = None
 
     @property
     def files(self) -> list[Path]:
         models = (path for path in self.models if path != STARTER)
-        return [*models, *self.signatures, *([self.allow] if self.allow else [])]
+        return [*models, *self.signatures, *filter(None, [self.allow, self.baseline])]
 
     def detector(
         self, traffic: Traffic, trace: bool = False, db: sqlite3.Connection | None = None
@@ -63,7 +65,8 @@ class Jury:
         models = self._models(traffic)
         known: list[Juror] = [Signatures(self.signatures, rules.signatures(db) if db else ())]
         known += self._model_jurors(list(models.values())) if models else []
-        for name in sorted(set(self.jurors) - {juror.name for juror in known}):
+        to_come = {"profile"} if self.baseline and len(set(self.jurors)) > 1 else set()
+        for name in sorted(set(self.jurors) - {juror.name for juror in known} - to_come):
             if name == "profile":
                 raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
             raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
@@ -83,6 +86,8 @@ class Jury:
             path = _SHIPPED / f"starter-{'captures' if traffic.is_capture else 'logs'}.model"
             if path.exists():
                 models = {path: load_model(path), **models}
+        if self.baseline and self.baseline.exists() and not any(m.profile for m in models.values()):
+            models[self.baseline] = load_model(self.baseline)
         for model in models.values():
             model.check("flows", traffic.features, next(iter(traffic.paths), "the interface"))
         return models

@@ -46,7 +46,7 @@ class AdaptiveProfile:
         self.prototypes = profile.prototypes
         self.learned = self.adopted = self.forgotten = 0
         self._k, self._threshold, self._forgetting = profile.k, profile.threshold, forgetting
-        self._weights = np.ones(len(self.prototypes))
+        self.weights = np.ones(len(self.prototypes))
         self._capacity = max(MAX_PROTOTYPES, len(self.prototypes))
         self._probation = Probation((forgetting or Forgetting()).probation, profile.threshold)
         self._round: list[np.ndarray] = []
@@ -85,6 +85,10 @@ class AdaptiveProfile:
             at = end
         return records["distance"] > self._threshold
 
+    def resume(self, prototypes: np.ndarray, weights: np.ndarray) -> None:
+        """Go on from what an earlier run had learned."""
+        self.prototypes, self.weights = prototypes, weights
+
     def accept(self, points: np.ndarray) -> int:
         """Take points as normal, as after an analyst's verdict. Returns how many were needed."""
         needed = points[distances(points, self.prototypes, self._k) > _OUTSKIRTS * self._threshold]
@@ -98,10 +102,10 @@ class AdaptiveProfile:
         began, far = records["clock"][0], records["distance"] > self._threshold
         normal = records[~far & ~records["flagged"]]
         # A silent network, or a jump of the clock, is no evidence that anything has changed.
-        self._weights *= 0.5 ** (min(now - began, 3600) / forgetting.half_life)
+        self.weights *= 0.5 ** (min(now - began, 3600) / forgetting.half_life)
         if len(normal):
-            self._weights[distances(self.prototypes, normal["point"], 1) <= self._threshold] = 1
-        self._keep(int((self._weights >= _FORGOTTEN).sum()))
+            self.weights[distances(self.prototypes, normal["point"], 1) <= self._threshold] = 1
+        self._keep(int((self.weights >= _FORGOTTEN).sum()))
 
         _, host, counts = np.unique(records["host"], return_inverse=True, return_counts=True)
         objections = np.bincount(host, far | records["flagged"])
@@ -118,13 +122,13 @@ class AdaptiveProfile:
 
     def _add(self, points: np.ndarray) -> None:
         self.prototypes = np.concatenate([self.prototypes, points])
-        self._weights = np.concatenate([self._weights, np.ones(len(points))])
+        self.weights = np.concatenate([self.weights, np.ones(len(points))])
         self._keep(self._capacity)
 
     def _keep(self, count: int) -> None:
         """Keep the heaviest prototypes. Of equally heavy ones, the newest go first."""
         count = max(count, self._k)
-        if count < len(self._weights):
-            kept = np.sort(np.argsort(-self._weights, kind="stable")[:count])
-            self.forgotten += len(self._weights) - count
-            self.prototypes, self._weights = self.prototypes[kept], self._weights[kept]
+        if count < len(self.weights):
+            kept = np.sort(np.argsort(-self.weights, kind="stable")[:count])
+            self.forgotten += len(self.weights) - count
+            self.prototypes, self.weights = self.prototypes[kept], self.weights[kept]

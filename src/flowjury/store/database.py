@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ VERSION = len(MIGRATIONS)
 
 _BUSY_SECONDS = 10
 _JOURNAL_BYTES = 1 << 24
+_LEAST_FREE_BYTES = 1 << 16
 
 
 @contextlib.contextmanager
@@ -36,7 +38,13 @@ def open_store(path: Path, create: bool = False) -> Iterator[sqlite3.Connection]
             db.execute(f"PRAGMA journal_size_limit = {_JOURNAL_BYTES}")
             yield db
     except sqlite3.DatabaseError as error:
-        raise InputError(path, f"the store cannot be used: {error}") from error
+        raise InputError(path, f"the store cannot be used: {cause_of(error, path)}") from error
+
+
+def cause_of(error: sqlite3.DatabaseError, path: Path) -> str:
+    """SQLite has several words for a full disk, and not all of them say so."""
+    full = path.exists() and shutil.disk_usage(path).free < _LEAST_FREE_BYTES
+    return "the disk is full" if full else str(error)
 
 
 @contextlib.contextmanager

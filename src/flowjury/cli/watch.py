@@ -1,0 +1,113 @@
+"""`flowjury watch`"""
+
+import json
+import signal
+import threading
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flowjury.cli import detect_options as options
+from flowjury.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from flowjury.detection.incidents import Incident
+
+
+class Blocking(StrEnum):
+    OFF = "off"
+    DRY_RUN = "dry-run"
+    ON = "on"
+
+
+def watch(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INTERFACE|LOG|DIR|-",
+            show_default=False,
+            help="An interface, Zeek or EVE logs to follow, or - for a pipe from tcpdump.",
+        ),
+    ] = "",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")
+    ] = None,
+    store: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DB", envvar="FLOWJURY_STORE", help="The store.", show_default="flowjury.db"
+        ),
+    ] = None,
+    models: options.Models = None,
+    jurors: options.Jurors = "",
+    signatures: options.SignatureFiles = None,
+    home: options.HomeNetworks = None,
+    allow: options.Allow = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each revision as JSON.")] = False,
+    eve: Annotated[
+        Path | None, typer.Option(metavar="F", help="Append incidents to this EVE file.")
+    ] = None,
+    block: Annotated[
+        Blocking | None,
+        typer.Option(help="Block proven attackers with nftables.", show_default="off"),
+    ] = None,
+    metrics: Annotated[
+        str,
+        typer.Option(
+            metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback by default."
+        ),
+    ] = "",
+) -> None:
+    """Run as a sensor: report incidents as they happen, and keep them in a store."""
+    from flowjury.sensor import service
+    from flowjury.sensor.settings import sensor_settings
+    from flowjury.sensor.warming import warm_up
+
+    given = {
+        "source": source,
+        "store": store,
+        "models": models,
+        "jurors": jurors.replace(",", " ").split(),
+        "signatures": signatures,
+        "home": home,
+        "allow": allow,
+        "metrics": metrics,
+        "outputs": eve and {"eve": eve},
+        "blocking": block and {"mode": block.value},
+    }
+    settings = sensor_settings(config, given)
+    if not settings.source:
+        raise InputError("watch", "name an interface, a log, a folder or -, here or in --config")
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    if not Path(settings.source).exists():
+        warm_up(settings.jury)
+    service.watch(settings, _print_json if as_json else _Lines().print, stop.is_set)
+
+
+def _print_json(incident: "Incident") -> None:
+    print(json.dumps(incident.as_json()), flush=True)
+
+
+class _Lines:
+    """A line when an alarm is raised, changes its severity or is withdrawn."""
+
+    _REMEMBERED = 10_000
+
+    def __init__(self) -> None:
+        self._shown: dict[str, str] = {}
+
+    def print(self, incident: "Incident") -> None:
+        word = "withdrawn" if incident.withdrawn else incident.severity
+        before = self._shown.pop(incident.id, None)
+        if before or (incident.is_alarm and not incident.withdrawn):
+            self._shown[incident.id] = word
+            if word != before:
+                reason = "Its flows belong to another incident." * incident.withdrawn
+                head = f"{incident.last_seen:%Y-%m-%d %H:%M:%S}Z {word:6} {incident.id}"
+                print(printable(f"{head} {incident.kind}: {reason or incident.reason}"), flush=True)
+        if len(self._shown) > self._REMEMBERED:
+            del self._shown[next(iter(self._shown))]

@@ -1,0 +1,80 @@
+"""Learns a baseline from the store's sample of recent traffic, once there has been enough.
+
+`flowjury baseline` does the fitting in a process of its own, so the sensor neither waits for it nor
+keeps the training libraries in memory.
+"""
+
+import sqlite3
+import subprocess
+import sys
+import tempfile
+
+from flowjury.sensor.settings import SensorSettings
+from flowjury.store import state
+
+LEAST_RECORDS = 1000
+
+_RETRY_SECONDS = 3600
+_LONGEST_STEP = 600.0  # seconds of silence that count as watched
+
+
+class Learning:
+    """trouble: why the last attempt failed."""
+
+    def __init__(self, db: sqlite3.Connection, settings: SensorSettings) -> None:
+        self.trouble = ""
+        self._settings, self._wanted = settings, settings.learn_hours * 3600
+        self._watched: float = state.get(db, "seconds learned", 0.0)
+        self._clock: float | None = None
+        self._not_before = 0.0
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def see(self, first: float, last: float) -> None:
+        """Count a batch's span of the traffic's clock as watched."""
+        silence = 0.0 if self._clock is None else min(first - self._clock, _LONGEST_STEP)
+        self._watched += silence + min(last - first, self._wanted)
+        self._clock = last
+
+    def save(self, db: sqlite3.Connection) -> None:
+        state.put(db, "seconds learned", self._watched)
+
+    def progress(self) -> str:
+        if self._child:
+            return "fitting it now"
+        if self._watched < self._wanted:
+            return f"{self._watched / 3600:.1f} of {self._wanted / 3600:g} hours of traffic seen"
+        return "about to try again" if self.trouble else f"waiting for {LEAST_RECORDS:,} records"
+
+    def go_on(self, db: sqlite3.Connection, now: float) -> None:
+        if self._child:
+            if self._child.poll() is not None:
+                self._end(self._child.returncode, now)
+        elif self._watched >= self._wanted and now >= self._not_before:
+            (records,) = db.execute("SELECT count(*) FROM recent").fetchone()
+            if records >= LEAST_RECORDS:
+                self._begin()
+
+    def _begin(self) -> None:
+        store, output = self._settings.store.absolute(), self._settings.baseline.absolute()
+        command = ["-Pm", "flowjury", "baseline", str(store), "-o", str(output)]
+        self._said = tempfile.TemporaryFile()  # noqa: SIM115
+        self._child = subprocess.Popen(
+            [sys.executable, *command],
+            stdin=subprocess.DEVNULL,
+            stdout=self._said,
+            stderr=self._said,
+        )
+
+    def _end(self, status: int, now: float) -> None:
+        with self._said as said:
+            said.seek(0)
+            last_words = said.read().decode(errors="replace").strip().rpartition("\n")[2]
+        self._child, self._not_before = None, now + _RETRY_SECONDS
+        self.trouble = (
+            f"The baseline could not be learned: {last_words or status}" if status else ""
+        )
+
+    def close(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._end(self._child.wait(), 0)

@@ -1,0 +1,43 @@
+"""What a sensor says about itself in its log: each trouble once, and losses once a minute."""
+
+import logging
+
+from flowjury.store.health import Health
+from flowjury.words import counted
+
+_LOSSES, _LEARNING = 60.0, 3600.0  # seconds between reminders
+_LAG = 10.0  # seconds worth a word
+
+log = logging.getLogger("flowjury")
+
+
+def losses(health: Health) -> str:
+    evictions = sum(health.evictions.values())
+    return f"{health.drops:,} dropped by the kernel, {health.skipped:,} skipped, {evictions:,} evictions"
+
+
+def summary(health: Health, is_capture: bool) -> str:
+    packets = f"{counted(health.packets, 'packet')}, " * is_capture
+    return f"Read {packets}{counted(health.flows, 'flow')}; {losses(health)}."
+
+
+class Notices:
+    def __init__(self) -> None:
+        self._troubles: list[str] = []
+        self._lost = 0
+        self._next_loss = self._next_learning = 0.0
+
+    def give(self, health: Health, now: float) -> None:
+        for trouble in health.troubles:
+            if trouble not in self._troubles:
+                log.warning("%s", trouble)
+        if self._troubles and not health.troubles:
+            log.info("All is well again.")
+        self._troubles = health.troubles
+        lost = health.drops + sum(health.evictions.values())
+        if (lost > self._lost or health.lag > _LAG) and now >= self._next_loss:
+            log.warning("So far: %s. Now %.0f s behind.", losses(health), health.lag)
+            self._lost, self._next_loss = lost, now + _LOSSES
+        if health.learning and now >= self._next_learning:
+            log.info("Still learning a baseline, so no anomalies yet: %s.", health.learning)
+            self._next_learning = now + _LEARNING

@@ -1,0 +1,92 @@
+"""Decides when an incident that is still growing is worth a new revision, and when it is over.
+
+A new incident, or a graver one, is due at once. Other changes wait: five seconds at first, then
+twice as long each time, up to a quarter of an hour. An incident that others have absorbed or
+explained is withdrawn by a last revision, so that those which remain are what `detect` would list.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flowjury.detection.ballot import SEVERITIES
+from flowjury.detection.evidence import Entry
+from flowjury.detection.incidents import id_of
+from flowjury.detection.severity import grade
+from flowjury.pipeline.detector import Detector, Found
+
+FIRST_WAIT, LONGEST_WAIT = 5.0, 900.0
+
+_EXPLAINED = 20  # in one round
+_LAST_FLOWS = 600.0  # seconds after an incident's gap, by which its flows have closed
+_FAMILY_SECONDS = 86400  # anomalies that look alike keep coming, so their incident is cut off
+
+
+@dataclass(frozen=True)
+class _Told:
+    found: Found
+    record: bytes
+    wait: float
+    time: float
+
+
+class Revisions:
+    """Each round is `due`, and then `told` once the store holds the result."""
+
+    def __init__(self) -> None:
+        self._told: dict[str, _Told] = {}
+        self._entries: dict[str, Entry] = {}
+
+    def due(self, detector: Detector, now: float, everything: bool) -> list[Found]:
+        self._entries = {id_of(entry.record): entry for entry in detector.reported()}
+        ripe = [
+            entry
+            for name, entry in self._entries.items()
+            if self._is_due(self._told.get(name), entry, detector, np.inf if everything else now)
+        ]
+        held = set(detector.ledger.used["serial"].tolist())
+        absorbed = [
+            Found(replace(told.found.incident, withdrawn=True), ())
+            for name, told in self._told.items()
+            if name not in self._entries and held.intersection(told.found.serials)
+        ]
+        return detector.worded(ripe, _EXPLAINED) + absorbed
+
+    def _is_due(self, told: _Told | None, entry: Entry, detector: Detector, now: float) -> bool:
+        if told is None:
+            return True
+        if told.record == _figures(entry):
+            return False
+        rules = detector.ledger.rules
+        severity, _ = grade(entry.record, rules[entry.record["rule"]], rules)
+        graver = SEVERITIES.index(severity) > SEVERITIES.index(told.found.incident.severity)
+        return graver or not told.time <= now < told.time + told.wait
+
+    def told(self, due: list[Found], now: float) -> None:
+        self._told = {name: told for name, told in self._told.items() if name in self._entries}
+        for found in due:
+            if entry := self._entries.get(name := found.incident.id):
+                wait = 2 * self._told[name].wait if name in self._told else FIRST_WAIT
+                self._told[name] = _Told(found, _figures(entry), min(wait, LONGEST_WAIT), now)
+
+    def retire(self, detector: Detector, clock: float, time: float) -> None:
+        """Right after `told`, free the ledger of incidents that are over and told in full."""
+        ledger = detector.ledger
+        rows = np.flatnonzero(ledger.used["serial"])
+        serials, rules = ledger.used["serial"][rows], ledger.used["rule"][rows]
+        gaps = np.array([rule.gap for rule in ledger.rules])[rules] + _LAST_FLOWS
+        over = set(serials[clock - ledger.used["last_trigger"][rows] > gaps].tolist())
+        for name, entry in self._entries.items():
+            is_family = ledger.rules[entry.record["rule"]].juror == "profile"
+            cut_off = is_family and time - entry.record["first_seen"] / 1e9 > _FAMILY_SECONDS
+            settled = over.issuperset(entry.serials) and self._told[name].record == _figures(entry)
+            if settled or (cut_off and self._told[name].record == _figures(entry)):
+                over.update(entry.serials)
+                del self._told[name]
+            else:
+                over.difference_update(entry.serials)
+        ledger.release(rows[np.isin(serials, list(over))])
+
+
+def _figures(entry: Entry) -> bytes:
+    return entry.record.tobytes()

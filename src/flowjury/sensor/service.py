@@ -1,0 +1,53 @@
+"""Sets a sensor up with its store, source and outputs, and takes it all down again."""
+
+import contextlib
+import logging
+import sqlite3
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from flowjury.detection.incidents import Incident
+from flowjury.errors import InputError
+from flowjury.sensor.loop import Sensor
+from flowjury.sensor.notices import summary
+from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.settings import SensorSettings
+from flowjury.sensor.sources import open_source
+from flowjury.store import state
+from flowjury.store.database import open_store
+
+log = logging.getLogger("flowjury")
+
+
+def watch(
+    settings: SensorSettings, report: Callable[[Incident], None], stopping: Callable[[], bool]
+) -> None:
+    with contextlib.ExitStack() as stack:
+        db = stack.enter_context(open_store(settings.store, create=True))
+        stack.enter_context(_only_sensor(settings.store))
+        position = state.get(db, f"position in {settings.source}")
+        source = stack.enter_context(contextlib.closing(open_source(settings.source, position)))
+        inputs = [*source.paths, *settings.jury.files, settings.store]
+        couriers = stack.enter_context(Couriers(settings.outputs, settings.store, inputs))
+        sensor = Sensor(settings, db, source, couriers, report)
+        if settings.metrics:
+            from flowjury.sensor.metrics import serve_metrics
+
+            stack.enter_context(serve_metrics(settings.metrics, lambda: sensor.health))
+        log.info("Watching %s; incidents go to %s.", source.name, settings.store)
+        sensor.run(stopping)
+        log.info("%s", summary(sensor.health, source.is_capture))
+
+
+@contextlib.contextmanager
+def _only_sensor(store: Path) -> Iterator[None]:
+    """An empty database serves as the lock: it works on every system, and dies with the process."""
+    path = store.resolve().with_name(store.resolve().name + ".lock")
+    with contextlib.closing(sqlite3.connect(path, 0, isolation_level=None)) as lock:
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise InputError(store, "another sensor is using this store") from error
+        yield
