@@ -16,7 +16,7 @@ Status = Literal["open", "confirmed", "dismissed", "allowed", "withdrawn"]
 JOINED = "incidents LEFT JOIN verdicts ON verdicts.incident = incidents.number"
 STATUS = """CASE WHEN attack THEN 'confirmed' WHEN hidden_by THEN 'allowed'
     WHEN NOT attack THEN 'dismissed' WHEN withdrawn THEN 'withdrawn' ELSE 'open' END"""
-_RANK = "severity DESC, direction = 'inbound', last_seen DESC, incidents.number DESC"
+RANK = "severity DESC, direction = 'inbound', last_seen DESC, incidents.number DESC"
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def find(db: sqlite3.Connection, wanted: Filter, limit: int = -1, offset: int = 
     condition, values = wanted.sql()
     rows = db.execute(
         f"SELECT incidents.number FROM {JOINED} WHERE {condition}"
-        f" ORDER BY {_RANK} LIMIT ? OFFSET ?",
+        f" ORDER BY {RANK} LIMIT ? OFFSET ?",
         [*values, limit, offset],
     )
     found = (_read(db, "incidents.number", number) for (number,) in rows.fetchall())

@@ -1,0 +1,124 @@
+"""Counts and rankings over many incidents. None of them reads an incident's body."""
+
+import sqlite3
+from typing import NamedTuple
+
+from flowjury.store.incidents import JOINED, RANK, Filter
+
+
+class Tally(NamedTuple):
+    low: int
+    medium: int
+    high: int
+
+    @property
+    def alarms(self) -> int:
+        return self.medium + self.high
+
+
+class Side(NamedTuple):
+    """The sources or the targets of one incident."""
+
+    kind: str
+    severity: int
+    direction: str
+    last_seen: float
+    role: str
+    addresses: list[str]
+
+
+class Revision(NamedTuple):
+    last_seen: float
+    severity: int
+    flows: int
+
+
+def extent(db: sqlite3.Connection) -> tuple[float, float] | None:
+    """The times of the earliest and the latest traffic, or None if the store holds none."""
+    first, last = db.execute(
+        "SELECT min(time), max(time) FROM ("
+        " SELECT min(minute) * 60 AS time FROM traffic UNION ALL"
+        " SELECT max(minute) * 60 + 59 FROM traffic UNION ALL"
+        " SELECT min(last_seen) FROM incidents UNION ALL SELECT max(last_seen) FROM incidents)"
+    ).fetchone()
+    return None if first is None else (first, last)
+
+
+def span(db: sqlite3.Connection, wanted: Filter) -> tuple[float, float] | None:
+    """From the first sight of any of these incidents to the last."""
+    condition, values = wanted.sql()
+    query = f"SELECT min(first_seen), max(last_seen) FROM {JOINED} WHERE {condition}"
+    first, last = db.execute(query, values).fetchone()
+    return None if first is None else (first, last)
+
+
+def tally(db: sqlite3.Connection, wanted: Filter) -> Tally:
+    condition, values = wanted.sql()
+    counts = ", ".join(f"count(*) FILTER (WHERE severity = {level})" for level in range(3))
+    return Tally(*db.execute(f"SELECT {counts} FROM {JOINED} WHERE {condition}", values).fetchone())
+
+
+def kinds(db: sqlite3.Connection) -> list[str]:
+    return sorted(kind for (kind,) in db.execute("SELECT DISTINCT kind FROM incidents"))
+
+
+def starts(db: sqlite3.Connection, wanted: Filter, origin: int, step: int) -> dict[int, Tally]:
+    """The incidents that began in each `step` seconds from `origin`. Earlier ones count at 0."""
+    condition, values = wanted.sql()
+    rows = db.execute(
+        "SELECT max(CAST(first_seen - ? AS INTEGER) / ?, 0) AS place,"
+        " sum(severity = 0), sum(severity = 1), sum(severity = 2)"
+        f" FROM {JOINED} WHERE {condition} GROUP BY place",
+        [origin, step, *values],
+    )
+    return {place: Tally(*counts) for place, *counts in rows}
+
+
+def traffic(db: sqlite3.Connection, start: int, end: int) -> tuple[int, int]:
+    """The flows and the bytes from one whole minute up to another."""
+    flows, size = db.execute(
+        "SELECT total(flows), total(bytes) FROM traffic WHERE minute >= ? AND minute < ?",
+        [start // 60, end // 60],
+    ).fetchone()
+    return int(flows), int(size)
+
+
+def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list[Side]:
+    """Of the `limit` highest-ranked incidents, the sides that have at most `most` hosts."""
+    condition, values = wanted.sql()
+    ends = ", ".join(
+        "(SELECT group_concat(address, ' ') FROM (SELECT address FROM parties"
+        f" WHERE incident = ranked.number AND role = '{role}' LIMIT {most + 1}))"
+        for role in ("source", "target")
+    )
+    rows = db.execute(
+        f"SELECT kind, severity, direction, last_seen, {ends} FROM"
+        f" (SELECT incidents.number, kind, severity, direction, last_seen FROM {JOINED}"
+        f" WHERE {condition} ORDER BY {RANK} LIMIT ?) AS ranked",
+        [*values, limit],
+    )
+    return [
+        Side(kind, severity, direction, last_seen, role, addresses.split())
+        for kind, severity, direction, last_seen, sources, targets in rows
+        for role, addresses in (("source", sources), ("target", targets))
+        if addresses and addresses.count(" ") < most
+    ]
+
+
+def nearest(
+    db: sqlite3.Connection, wanted: Filter, time: float, limit: int, offset: int = 0
+) -> list[str]:
+    """The ids of the incidents that began nearest to a time, the nearest first."""
+    condition, values = wanted.sql()
+    rows = db.execute(
+        f"SELECT id FROM incidents JOIN (SELECT incidents.number FROM {JOINED} WHERE {condition}"
+        " ORDER BY abs(first_seen - ?), incidents.number LIMIT ? OFFSET ?) USING (number)"
+        " ORDER BY abs(first_seen - ?), number",
+        [*values, time, limit, offset, time],
+    )
+    return [found for (found,) in rows]
+
+
+def revisions(db: sqlite3.Connection, incident: int) -> list[Revision]:
+    query = "SELECT last_seen, severity, flows FROM revisions WHERE incident = ? ORDER BY revision"
+    return [Revision(*row) for row in db.execute(query, [incident])]
