@@ -3,11 +3,17 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from flowjury.cli import detect_options as options
+from flowjury.cli.cluster_options import Cluster, Sensors
+from flowjury.errors import printable
+
+if TYPE_CHECKING:
+    from flowjury.cli.archives import Archive
+    from flowjury.pipeline.jury import Jury
 
 
 def detect(
@@ -28,34 +34,52 @@ def detect(
         Path | None,
         typer.Option(metavar="DB", help="Keep the incidents in this store, and heed its rules."),
     ] = None,
+    cluster: Cluster = None,
+    sensors: Sensors = False,
 ) -> None:
     """List the incidents in captures or flow logs, the most severe first."""
+    from flowjury.cli.archives import each_archive
+
+    jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
+    each_archive(
+        inputs, sensors, cluster, lambda one: _judge(one, jury, show_all, as_json, eve, store)
+    )
+
+
+def _judge(
+    archive: "Archive",
+    jury: "Jury",
+    show_all: bool,
+    as_json: bool,
+    eve: Path | None,
+    store: Path | None,
+) -> None:
     from flowjury.cli import incident_view
-    from flowjury.cli.progress import with_progress
     from flowjury.detection.eve import eve_alert
     from flowjury.detection.incidents import ranked
     from flowjury.pipeline.recorder import Recorder
-    from flowjury.readers.traffic import Traffic
     from flowjury.store.database import open_store
     from flowjury.streams import appending
 
-    jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
-    traffic = Traffic(inputs)
+    traffic = archive.traffic
     with contextlib.ExitStack() as stack:
         db = stack.enter_context(open_store(store, create=True)) if store else None
         detector = jury.detector(traffic, db=db)
-        kept = [*traffic.paths, *jury.files, *filter(None, [store])]
+        kept = [*archive.paths, *jury.files, *filter(None, [store])]
         file = stack.enter_context(appending(eve, kept)) if eve else None
         recorder = Recorder(traffic.features, live=False)
-        found = detector.find(with_progress(traffic), recorder.add if db else None)
+        found = detector.find(archive.batches(), recorder.add if db else None)
         incidents = ranked(each.incident for each in found)
         if db:
             recorder.save_run(db, found, detector)
         if file:
-            file.writelines(json.dumps(eve_alert(incident)) + "\n" for incident in incidents)
+            alerts = (eve_alert(incident) | archive.named("host") for incident in incidents)
+            file.writelines(json.dumps(alert) + "\n" for alert in alerts)
     incident_view.note_run(traffic, detector)
     if as_json:
         for incident in incidents:
-            print(json.dumps(incident.as_json()))
+            print(json.dumps(incident.as_json() | archive.named("sensor")))
     else:
+        if archive.sensor:
+            print(f"Sensor {printable(archive.sensor)}")
         incident_view.show(incidents, show_all)

@@ -10,6 +10,7 @@ import typer
 
 from flowjury.cli import evaluate_options as own
 from flowjury.cli import table_options as options
+from flowjury.cli.cluster_options import Cluster, fitting_on
 
 if TYPE_CHECKING:
     from flowjury.evaluation.results import Evaluation
@@ -38,6 +39,7 @@ def evaluate(
     label_column: options.LabelColumn = None,
     normal_label: options.NormalLabel = None,
     labels: options.Schedule = None,
+    cluster: Cluster = None,
 ) -> None:
     """Measure a model on labelled flows, or compare learners on rows that they never saw."""
     kind = own.chosen_protocol({name for name, value in context.params.items() if value}, split)
@@ -59,6 +61,7 @@ def evaluate(
         read_table, label_column=label_column, normal_label=normal_label, schedule=labels
     )
 
+    @fitting_on(cluster)
     def run() -> "Evaluation":
         if kind == "model":
             assert model is not None

@@ -103,6 +103,8 @@ def chosen_protocol(given: set[str], split: str | None) -> Chosen:
         raise InputError("evaluate", "give --model FILE, or --learner NAME such as c45 or lightgbm")
     if "trained_on" in given and "model" not in given:
         raise InputError("--trained-on", "needs --model")
+    if given >= {"model", "cluster"}:
+        raise InputError("--cluster", "does not go with --model, which fits nothing")
     way = next((way for way in _WAYS if way in {*given, f"split {split}"}), "split holdout")
     chosen, allowed = _WAYS[way]
     known = set().union(*(takes for _, takes in _WAYS.values()))

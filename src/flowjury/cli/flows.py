@@ -3,13 +3,17 @@
 import enum
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flowjury.cli.cluster_options import Cluster, Sensors
 from flowjury.cli.detect_options import Inputs
 from flowjury.cli.table_options import Schedule
 from flowjury.errors import InputError
+
+if TYPE_CHECKING:
+    from flowjury.cli.archives import Archive
 
 
 class Columns(enum.StrEnum):
@@ -29,23 +33,37 @@ def flows(
     snapshots: Annotated[
         bool, typer.Option("--snapshots", help="Also write each flow as it was while open.")
     ] = False,
+    cluster: Cluster = None,
+    sensors: Sensors = False,
 ) -> None:
     """Write a table of flows and their features."""
-    from flowjury.cli.progress import amount_read, with_progress
-    from flowjury.flows.cic import as_cic
-    from flowjury.flows.output import check_suffix, write_frames
-    from flowjury.pipeline.tabulation import flow_frames
-    from flowjury.readers.schedule import read_schedule
-    from flowjury.readers.traffic import Traffic
-    from flowjury.streams import replacing
+    from flowjury.cli.archives import each_archive
+    from flowjury.flows.output import check_suffix
 
     check_suffix(output)
+    each_archive(
+        inputs, sensors, cluster, lambda one: _write(one, output, labels, columns, snapshots)
+    )
+
+
+def _write(
+    archive: "Archive", output: Path, labels: Path | None, columns: Columns, snapshots: bool
+) -> None:
+    from flowjury.cli.progress import amount_read
+    from flowjury.flows.cic import as_cic
+    from flowjury.flows.output import write_frames
+    from flowjury.pipeline.tabulation import flow_frames
+    from flowjury.readers.schedule import read_schedule
+    from flowjury.streams import replacing
+
+    if archive.sensor:
+        output = output.with_stem(f"{output.stem}-{archive.sensor}")
     schedule = read_schedule(labels) if labels else None
-    traffic = Traffic(inputs)
+    traffic = archive.traffic
     if columns == Columns.cic and (snapshots or not traffic.is_capture):
         raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
-    frames = flow_frames(traffic, with_progress(traffic), schedule, snapshots)
-    with replacing(output, [*traffic.paths, *([labels] if labels else [])]) as scratch:
+    frames = flow_frames(traffic, archive.batches(), schedule, snapshots)
+    with replacing(output, [*archive.paths, *([labels] if labels else [])]) as scratch:
         write_frames(
             map(as_cic, frames) if columns == Columns.cic else frames, output.suffix, scratch
         )

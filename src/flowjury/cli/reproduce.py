@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from flowjury.cli import table_options as options
+from flowjury.cli.cluster_options import Cluster, fitting_on
 
 
 def reproduce(
@@ -25,6 +26,7 @@ def reproduce(
         bool, typer.Option("--quick", help="Try the recipe on a small sample of each data set.")
     ] = False,
     as_json: options.AsJson = False,
+    cluster: Cluster = None,
 ) -> None:
     """Run a paper's experiments under its own protocol and under a leak-free one."""
     from flowjury.evaluation.reproduction import markdown, results
@@ -34,5 +36,6 @@ def reproduce(
     chosen = read_recipe(recipe)
     rows = results.reproduce(chosen, Folder(data), quick)
     objects = (json.dumps(dataclasses.asdict(row)) for row in rows)
-    for line in objects if as_json else markdown.lines(chosen, rows):
-        print(line, flush=True)
+    with fitting_on(cluster):
+        for line in objects if as_json else markdown.lines(chosen, rows):
+            print(line, flush=True)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from flowjury.cli import table_options as options
+from flowjury.cli.cluster_options import Cluster, fitting_on
 
 
 def train(
@@ -53,6 +54,7 @@ def train(
     label_column: options.LabelColumn = None,
     normal_label: options.NormalLabel = None,
     labels: options.Schedule = None,
+    cluster: Cluster = None,
 ) -> None:
     """Fit a model to labelled flows and write it to a file."""
     from flowjury.readers.load import read_table
@@ -68,7 +70,7 @@ def train(
     options.refuse_folder(output)
     inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
     # Opened first, so that a path that cannot be written is refused before a long fit.
-    with replacing(output, inputs) as scratch:
+    with replacing(output, inputs) as scratch, fitting_on(cluster):
         table = read_table(
             tables, label_column=label_column, normal_label=normal_label, schedule=labels
         )

@@ -9,9 +9,10 @@ import numpy as np
 
 from flowjury.evaluation.protocols import Plan, some
 from flowjury.evaluation.results import Evaluation, Marker, Result
+from flowjury.evaluation.splits import Split
 from flowjury.evaluation.trial import Trial, fit_and_score, take
 from flowjury.evaluation.twins import fingerprints
-from flowjury.learners import progress
+from flowjury.learners import jobs
 from flowjury.scoring.manifest import Target
 from flowjury.training.budget import Budget
 from flowjury.training.spec import Spec, read_spec
@@ -57,21 +58,20 @@ def compare(plan: Plan, learners: Mapping[str, Spec], settings: Settings) -> Eva
 
 def try_learner(plan: Plan, spec: Spec, settings: Settings) -> list[Trial]:
     """A fresh fit for each split, which is given that split's training rows and no others."""
-    trials = []
-    with progress.task(f"{spec}, fold", len(plan.splits)) as task:
-        for split in plan.splits:
-            task.advance()
-            trial = fit_and_score(
-                spec,
-                take(plan.training, split.train),
-                take(plan.testing, split.test),
-                target=settings.target,
-                false_alarms=settings.false_alarms,
-                seed=settings.seed,
-                source=f"{settings.source} (the training rows)",
-            )
-            trials.append(trial)
-    return trials
+    training, testing = plan.training, plan.testing
+
+    def try_on(split: Split) -> Trial:
+        return fit_and_score(
+            spec,
+            take(training, split.train),
+            take(testing, split.test),
+            target=settings.target,
+            false_alarms=settings.false_alarms,
+            seed=settings.seed,
+            source=f"{settings.source} (the training rows)",
+        )
+
+    return list(jobs.each(f"{spec}, folds", try_on, plan.splits))
 
 
 def fit_baselines(

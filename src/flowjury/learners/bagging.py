@@ -1,5 +1,6 @@
 """Bagging (Breiman, 1996)."""
 
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
-from flowjury.learners import progress
+from flowjury.learners import jobs
 from flowjury.learners.composite import (
     Composite,
     fit_weighted,
@@ -44,16 +45,9 @@ class Bagging(Composite):
         table, target, _ = encode_training(self, X, y)
         seeds = check_random_state(self.random_state).randint(2**31, size=self.n_estimators)
         threads = min(effective_n_jobs(self.n_jobs), self.n_estimators)
-        members = []
-        with (
-            progress.task("bagging", self.n_estimators) as task,
-            repeatable_sums(),
-            ThreadPoolExecutor(threads) as pool,
-        ):
-            for member in pool.map(lambda seed: self._fit_member(table, target, seed), seeds):
-                members.append(member)
-                task.advance()
-        self.estimators_ = members
+        fit = functools.partial(self._fit_member, table, target)
+        with repeatable_sums(), ThreadPoolExecutor(threads) as pool:
+            self.estimators_ = list(jobs.each("bagging", fit, seeds, here=pool.map))
         return self
 
     def _fit_member(self, table: Encoded, target: np.ndarray, seed: int) -> Any:

@@ -14,7 +14,7 @@ from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from flowjury.learners.architectures import ACTIVATIONS, Architecture, Space, edit_distance
 
-_RANDOM_STARTS = 5
+_RANDOM_STARTS, _TPE_STARTS = 5, 10
 _LEADERS = 3  # whose neighbours are candidates
 _RANDOM_CANDIDATES = 100
 
@@ -95,11 +95,16 @@ def expected_improvements(
     return deviation * (lead * norm.cdf(lead) + norm.pdf(lead))
 
 
+def blind_trials(sampler: str, trials: int) -> int:
+    """How many of the first trials are drawn without regard to any score."""
+    return min({"edit-distance": _RANDOM_STARTS, "tpe": _TPE_STARTS}.get(sampler, trials), trials)
+
+
 def new_study(sampler: str, space: Space, seed: int) -> optuna.Study:
     """A study in memory that maximises, with the sampler "edit-distance", "tpe" or "random"."""
     samplers = {
         "edit-distance": EditDistanceSampler(space, seed),
-        "tpe": optuna.samplers.TPESampler(seed=seed),
+        "tpe": optuna.samplers.TPESampler(seed=seed, n_startup_trials=_TPE_STARTS),
         "random": optuna.samplers.RandomSampler(seed),
     }
     if sampler not in samplers:

@@ -1,12 +1,13 @@
 """Predictions for training rows by copies of a learner that did not see them."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
-from flowjury.learners import progress
+from flowjury.learners import jobs
 from flowjury.learners.composite import member_probabilities
 from flowjury.selection.columns import Encoded
 
@@ -32,21 +33,24 @@ def held_out_probabilities(
     """Probabilities as [learner, row, class]."""
     classes, folds = target.max() + 1, fold_of_row.max() + 1
     result = np.empty((len(learners), len(target), classes))
-    with progress.task("cross-validating", folds * len(learners)) as task:
-        for fold in range(folds):
-            held = fold_of_row == fold
-            training, test = table[~held], table[held]
-            for index, learner in enumerate(learners):
-                fitted = clone(learner).fit(training, target[~held])
-                result[index, held] = member_probabilities(fitted, test, classes)
-                task.advance()
+    latest: dict[int, tuple[Encoded, Encoded]] = {}  # a fold's learners share its sort orders
+
+    def predict(job: tuple[int, int]) -> np.ndarray:
+        fold, index = job
+        held = fold_of_row == fold
+        if fold not in latest:
+            latest.clear()
+            latest[fold] = table[~held], table[held]
+        training, test = latest[fold]
+        fitted = clone(learners[index]).fit(training, target[~held])
+        return member_probabilities(fitted, test, classes)
+
+    pairs = list(itertools.product(range(folds), range(len(learners))))
+    found = jobs.each("cross-validating", predict, pairs)
+    for (fold, index), probabilities in zip(pairs, found, strict=True):
+        result[index, fold_of_row == fold] = probabilities
     return result
 
 
 def fit_each(learners: list[Any], table: Encoded, target: np.ndarray) -> list[Any]:
-    fitted = []
-    with progress.task("members", len(learners)) as task:
-        for learner in learners:
-            fitted.append(clone(learner).fit(table, target))
-            task.advance()
-    return fitted
+    return list(jobs.each("members", lambda learner: clone(learner).fit(table, target), learners))

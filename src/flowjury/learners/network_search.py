@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowjury.learners import progress
+from flowjury.learners import jobs, progress
 from flowjury.learners.architectures import MIN_WIDTH, Architecture, Space
 from flowjury.learners.composite import repeatable_sums
 from flowjury.learners.folds import assign_folds
@@ -29,6 +29,16 @@ class Rows(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(self.values[rows], self.target[rows])
+
+
+class _Deadline:
+    """A moment. It travels to another machine as the seconds that are left."""
+
+    def __init__(self, seconds: float) -> None:
+        self.at = time.monotonic() + seconds
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Deadline, (self.at - time.monotonic(),)
 
 
 class NetworkSearch(ClassifierMixin, BaseEstimator):
@@ -76,14 +86,14 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         self._check_options()
-        deadline = time.monotonic() + self.seconds
+        deadline = _Deadline(self.seconds)
         values, y = validate_data(self, X, y, dtype=np.float32, order="C")
         self.classes_, target = encode_target(y)
         rows = _in_own_order(Rows(values, target))
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with repeatable_sums():
             winner, finished = self._search(rows, seed, deadline)
-            final, whole = self._train(self.architecture_, rows, seed, deadline)
+            final, whole = self._train(self.architecture_, rows, seed, deadline.at)
         self.network_ = final if whole else winner
         if not (finished and whole):
             warnings.warn(
@@ -110,9 +120,10 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
         check_scalar(self.max_depth, "max_depth", Integral, min_val=1, max_val=20)
         check_scalar(self.max_width, "max_width", Integral, min_val=MIN_WIDTH, max_val=4096)
 
-    def _search(self, rows: Rows, seed: int, deadline: float) -> tuple[MLPClassifier, bool]:
+    def _search(self, rows: Rows, seed: int, deadline: _Deadline) -> tuple[MLPClassifier, bool]:
         """The best trial's network, and whether there was time for every trial."""
-        from flowjury.learners.edit_sampler import new_study, suggest  # Optuna is slow to load
+        # Optuna is slow to load.
+        from flowjury.learners.edit_sampler import blind_trials, new_study, suggest
 
         space = Space(self.max_depth, self.max_width)
         study = new_study(self.sampler, space, seed)
@@ -120,22 +131,31 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
         self.scores_: dict[Architecture, float] = {}
         growth = _MARGIN * len(rows.target) / len(learning.target)
         best, reserve = -math.inf, 0.0  # seconds kept back for the final fit
+
+        def attempt(architecture: Architecture) -> tuple[MLPClassifier, bool, float]:
+            start = time.monotonic()
+            network, whole = self._train(architecture, learning, seed, deadline.at - reserve)
+            return network, whole, time.monotonic() - start
+
+        # Only the blind trials can run at once: each later one is chosen by the scores before it.
+        blind = blind_trials(self.sampler, self.trials)
         with progress.task("networks", self.trials) as task:
-            for _ in range(self.trials):
-                trial = study.ask()
-                architecture, start = suggest(trial, space), time.monotonic()
-                if architecture not in self.scores_:
-                    network, whole = self._train(architecture, learning, seed, deadline - reserve)
+            for count in (blind, *[1] * (self.trials - blind)):
+                asked = [(trial := study.ask(), suggest(trial, space)) for _ in range(count)]
+                new = list(dict.fromkeys(each for _, each in asked if each not in self.scores_))
+                tried = zip(new, jobs.each("trials", attempt, new), strict=True)
+                for architecture, (network, whole, seconds) in tried:
                     if whole or not self.scores_:
                         self.scores_[architecture] = network.score(*validation)
                     if self.scores_.get(architecture, best) > best:
                         best, winner = self.scores_[architecture], network
                         self.architecture_ = architecture
-                        reserve = min((time.monotonic() - start) * growth, self.seconds / 2)
+                        reserve = min(seconds * growth, self.seconds / 2)
                     if not whole:
                         return winner, False
-                study.tell(trial, self.scores_[architecture])
-                task.advance()
+                for trial, architecture in asked:
+                    study.tell(trial, self.scores_[architecture])
+                    task.advance()
         return winner, True
 
     def _train(

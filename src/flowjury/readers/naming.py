@@ -1,6 +1,7 @@
 """Names for flows' targets, by the rule for captures: its own name, or else DNS's last answer."""
 
 import collections
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from flowjury.slots import FOUND, claim, find, new_slots
 # A flow names its target just after it starts. The name is moved this far ahead, to be there first.
 LEAD_SECONDS = 60
 
-_MOST_NAMES = HELD_ROWS + (1 << 18)  # a name is read long before the sorter lets its row go
+MOST_NAMES = HELD_ROWS + (1 << 18)  # a name is read long before the sorter lets its row go
 _MOST_LINKS = 1 << 18
 _ADDRESS = r"^(\d+(\.\d+){3}|[0-9a-fA-F]*:[0-9a-fA-F:.]+)$"
 _NEWLINE = ord("\n")
@@ -42,9 +43,9 @@ def _host(text: pl.Expr) -> pl.Expr:
 
 
 class Naming:
-    def __init__(self) -> None:
-        self.book = NameBook.empty()
-        self._texts: collections.OrderedDict[int, str] = collections.OrderedDict()
+    def __init__(self, most: int = MOST_NAMES) -> None:
+        self.book, self._most = NameBook.empty(), most
+        self.texts: collections.OrderedDict[int, str] = collections.OrderedDict()
         self._link_slots = new_slots(_MOST_LINKS)
         self._link_names = np.zeros(_MOST_LINKS, np.int64)
 
@@ -55,15 +56,18 @@ class Naming:
         _identify(np.frombuffer(text, np.uint8), self.book.spelling, ids)
         distinct, rows = np.unique(ids, return_index=True)
         spelled = names.gather(rows).str.to_lowercase().str.head(MAX_NAME)
-        for key, name in zip(distinct.tolist(), spelled, strict=True):
-            self._texts[key] = name
-            self._texts.move_to_end(key)
-        while len(self._texts) > _MOST_NAMES:
-            self._texts.popitem(last=False)
+        self.keep(zip(distinct.tolist(), spelled, strict=True))
         return ids
 
+    def keep(self, names: Iterable[tuple[int, str]]) -> None:
+        for key, name in names:
+            self.texts[key] = name
+            self.texts.move_to_end(key)
+        while len(self.texts) > self._most:
+            self.texts.popitem(last=False)
+
     def text(self, name: int) -> str:
-        return self._texts.get(name, "").encode().decode("ascii", "backslashreplace")
+        return self.texts.get(name, "").encode().decode("ascii", "backslashreplace")
 
     def apply(self, rows: np.ndarray) -> None:
         """Learn from the rows that give names, and set each flow's. Rows are in start order."""

@@ -36,11 +36,11 @@ class Packer:
             return _named_addresses(frame, rows)
         _endpoints(frame, rows, name)
         _measures(frame, rows, name)
-        codes = each_distinct(frame["label"], lambda label: self._code(label, namer, name))
+        codes = each_distinct(frame["label"], lambda label: self.code(label, namer, name))
         rows["label"] = codes.fill_null(-1).to_numpy()
         return rows
 
-    def _code(self, label: str, namer: Namer, name: str) -> int:
+    def code(self, label: str, namer: Namer, name: str) -> int:
         if len(self.labels) > MOST_LABELS:
             raise InputError(name, f"has over {MOST_LABELS:,} distinct labels")
         tidy = "\t".join(part.strip() for part in label.split("\t"))

@@ -66,7 +66,7 @@ class Traffic:
 
     @property
     def flows(self) -> int:
-        return self.reader.meter.flows if isinstance(self.reader, Metering) else self.reader.flows
+        return self.reader.flows
 
     @property
     def packets(self) -> int | None:

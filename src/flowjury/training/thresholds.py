@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from flowjury.learners import progress
-from flowjury.learners.calibration import FOLDS, deal, threshold_for
+from flowjury.learners import jobs
+from flowjury.learners.calibration import deal, threshold_for
 from flowjury.learners.composite import member_probabilities
 from flowjury.scoring.verdicts import attack_scores
 from flowjury.selection.columns import Encoded
@@ -44,16 +44,18 @@ def held_out_scores(
     """
     rows = np.flatnonzero(target == normal)
     folds, scores = deal(len(rows), ordered, seed), np.full(len(rows), np.nan)
-    with progress.task("thresholds", FOLDS) as task:
-        for fold in np.unique(folds):
-            held = rows[folds == fold]
-            others = np.delete(np.arange(len(target)), held)
-            fitted = clone(estimator).fit(table[others], target[others])
-            found = member_probabilities(fitted, table[held], target.max() + 1)
-            scores[folds == fold] = attack_scores(found, normal)
-            task.advance()
-            if not ordered and np.isfinite(scores).sum() * budget.share >= _ENOUGH_FLAGGED:
-                break
+    needed, sizes = np.unique(folds, return_counts=True)
+    if not ordered:
+        needed = needed[(sizes.cumsum() - sizes) * budget.share < _ENOUGH_FLAGGED]
+
+    def score(fold: int) -> np.ndarray:
+        held = rows[folds == fold]
+        others = np.delete(np.arange(len(target)), held)
+        fitted = clone(estimator).fit(table[others], target[others])
+        return attack_scores(member_probabilities(fitted, table[held], target.max() + 1), normal)
+
+    for fold, found in zip(needed, jobs.each("thresholds", score, needed), strict=True):
+        scores[folds == fold] = found
     return scores
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from flowjury.learners import progress
+from flowjury.learners import jobs
 from flowjury.learners.calibration import deal
 from flowjury.learners.composite import member_probabilities
 from flowjury.learners.profile import NormalProfile
@@ -96,15 +96,16 @@ def _folds(
     for kind in range(types.max() + 1):
         own = types == kind
         fold_of_row[own] = deal(own.sum(), profile.ordered, random, count)
-    with progress.task("leaving out attack types", count) as task:
-        for fold in range(count):
-            unseen = fold_of_type[types] == fold
-            held = unseen | (fold_of_row == fold)
-            learning, target, test = table[~held], np.sign(types[~held]), table[held]
-            fitted = (clone(member).fit(learning, target) for member in members)
-            scores = np.array([member_probabilities(each, test, 2)[:, 1] for each in fitted])
-            yield _Fold(scores, distances[held], types[held], unseen[held], stands_for[held])
-            task.advance()
+
+    def leave_out(fold: int) -> _Fold:
+        unseen = fold_of_type[types] == fold
+        held = unseen | (fold_of_row == fold)
+        learning, target, test = table[~held], np.sign(types[~held]), table[held]
+        fitted = (clone(member).fit(learning, target) for member in members)
+        scores = np.array([member_probabilities(each, test, 2)[:, 1] for each in fitted])
+        return _Fold(scores, distances[held], types[held], unseen[held], stands_for[held])
+
+    return jobs.each("leaving out attack types", leave_out, range(count))
 
 
 def _distances(

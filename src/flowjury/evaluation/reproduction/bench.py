@@ -14,6 +14,7 @@ from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.protocols import Round, rounds, rows_used
 from flowjury.evaluation.reproduction.recipe import FeatureSet, Learner, Protocol
 from flowjury.evaluation.trial import Trial, score, take
+from flowjury.learners import jobs
 from flowjury.readers.kdd import FEATURES as KDD_FEATURES
 from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model import Model
@@ -40,10 +41,11 @@ class Bench:
     def picks(self, select: str | None) -> list[Names]:
         """What the selectors keep for each round."""
         if select not in self._picks:
+            choose_on = functools.partial(_choose, self._pool, select)
             self._picks[select] = (
-                [self._choose(select, each.train) for each in self._rounds]
-                if self._leak_free
-                else [self._choose(select, self._rows)] * len(self._rounds)
+                list(jobs.each("folds", choose_on, (each.train for each in self._rounds)))
+                if self._leak_free and select
+                else [choose_on(self._rows)] * len(self._rounds)
             )
         return self._picks[select]
 
@@ -59,26 +61,10 @@ class Bench:
         if (key, learner.kalman) not in self._outcomes:
             if self._latest[0] != key:
                 pairs = zip(self._rounds, kept, strict=True)
-                self._latest = key, [self._fit(learner, *pair) for pair in pairs]
+                fit = functools.partial(_fit, self._pool, learner)
+                self._latest = key, list(jobs.each("folds", fit, pairs))
             self._outcomes[key, learner.kalman] = self._judge(learner, self._latest[1])
         return self._outcomes[key, learner.kalman]
-
-    def _choose(self, select: str | None, rows: np.ndarray) -> Names:
-        pool = self._pool
-        if select is None:
-            return pool.table.features
-        steps = read_selectors(select, "the recipe")
-        found = choose(take(pool.table, rows), steps, target=pool.target, source=pool.source)
-        if not found.features:
-            raise InputError(pool.source, f"{select} kept no features")
-        return tuple(found.features)
-
-    def _fit(self, learner: Learner, part: Round, features: Names) -> Model:
-        pool = self._pool
-        table = replace(take(pool.table, sampled(part.train, learner.most_rows)), features=features)
-        # The recipes limit iterations on purpose, and say so on the row.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return train(table, learner.spec, target=pool.target, source=pool.source)
 
     def _judge(self, learner: Learner, models: list[Model]) -> Outcome:
         if learner.kalman is None:
@@ -110,6 +96,24 @@ class Bench:
             return Kalman(noise=learner.kalman, weight=1, row_order=True)
         validation = in_sequence(take(self._pool.table, part.validation), True, self._pool.source)
         return contest(model, validation, row_order=True).winner
+
+
+def _choose(pool: Pool, select: str | None, rows: np.ndarray) -> Names:
+    if select is None:
+        return pool.table.features
+    steps = read_selectors(select, "the recipe")
+    found = choose(take(pool.table, rows), steps, target=pool.target, source=pool.source)
+    if not found.features:
+        raise InputError(pool.source, f"{select} kept no features")
+    return tuple(found.features)
+
+
+def _fit(pool: Pool, learner: Learner, fold: tuple[Round, Names]) -> Model:
+    part, features = fold
+    table = replace(take(pool.table, sampled(part.train, learner.most_rows)), features=features)
+    # The recipes limit iterations on purpose, and say so on the row.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return train(table, learner.spec, target=pool.target, source=pool.source)
 
 
 def published(features: FeatureSet, pool: Pool) -> Names:

@@ -1,0 +1,53 @@
+"""Packing records and bytes for a journey between processes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from flowjury.kernel import kernel
+
+
+def joined(parts: Iterable[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    """A fresh array of all the records. NumPy copies plain bytes several times as fast."""
+    plain = [part.view(np.uint8) for part in parts]
+    return np.concatenate([np.zeros(0, np.uint8), *plain]).view(dtype)
+
+
+class Excerpts:
+    """Records that point into chunks, kept with only the bytes that they point to.
+
+    start, end: the fields that point.
+    """
+
+    def __init__(self, dtype: np.dtype, start: str, end: str) -> None:
+        self._dtype, self._start, self._end = dtype, start, end
+        self._parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.size = 0
+
+    def add(self, numbers: np.ndarray, records: np.ndarray, chunk: np.ndarray) -> None:
+        """`numbers` has each record's packet number. The records are changed and kept."""
+        starts = records[self._start].astype(np.int64)
+        lengths = records[self._end] - starts
+        kept = np.empty(lengths.sum(), np.uint8)
+        _copy(chunk, starts, lengths, kept)
+        records[self._end] = self.size + lengths.cumsum()
+        records[self._start] = records[self._end] - lengths
+        self._parts.append((numbers, records, kept))
+        self.size += len(kept)
+
+    def whole(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All the numbers, the records, and one chunk for them."""
+        numbers, records, chunk = (
+            joined((part[place] for part in self._parts), np.dtype(dtype))
+            for place, dtype in enumerate((np.int64, self._dtype, np.uint8))
+        )
+        return numbers, records, chunk
+
+
+@kernel
+def _copy(chunk: np.ndarray, starts: np.ndarray, lengths: np.ndarray, kept: np.ndarray) -> None:
+    at = 0
+    for number in range(len(starts)):
+        for offset in range(lengths[number]):
+            kept[at + offset] = chunk[starts[number] + offset]
+        at += lengths[number]

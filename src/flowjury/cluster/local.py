@@ -1,0 +1,58 @@
+"""A scheduler and a worker process for each core, which only their starter can use."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import dask
+from distributed import Nanny, Scheduler, Security, SpecCluster, Worker
+
+from flowjury.scoring.graph import available_threads
+
+
+class _WithoutHttp:
+    """Even with its dashboard off, Dask would serve logs and metrics to anyone who asks."""
+
+    def start_http_server(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+class _Scheduler(_WithoutHttp, Scheduler):
+    pass
+
+
+class _Worker(_WithoutHttp, Worker):
+    pass
+
+
+@contextlib.contextmanager
+def local_cluster() -> Iterator[SpecCluster]:
+    # Loopback is open to every user of the machine, so both ends show a key made for this run.
+    security = Security.temporary()
+    common = {"host": "127.0.0.1", "protocol": "tls://", "security": security}
+    # Dask would set these in the driver's environment too.
+    settings = {"distributed.nanny.pre-spawn-environ": {}}
+    with tempfile.TemporaryDirectory(prefix="flowjury-") as folder:
+        worker = {
+            "worker_class": _Worker,
+            "nthreads": 1,
+            "memory_limit": 0,  # the driver bounds what is in flight
+            "env": {"LOKY_MAX_CPU_COUNT": "1"},  # LightGBM's threads crawl when they share cores
+            "silence_logs": logging.CRITICAL,
+            **common,
+        }
+        with (
+            dask.config.set(settings, temporary_directory=folder),
+            SpecCluster(
+                scheduler={"cls": _Scheduler, "options": {"port": 0, "dashboard": False, **common}},
+                workers={
+                    number: {"cls": Nanny, "options": worker}
+                    for number in range(max(available_threads(), 2))
+                },
+                security=security,
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+        ):
+            yield cluster
