@@ -1,7 +1,8 @@
-"""Writes a seeded capture to standard output: an office's traffic, or a SYN flood.
+"""Writes a seeded capture to standard output: an office's traffic, a SYN flood or many days.
 
     python -m benchmarks.generate office 15000000 > office.pcap
     python -m benchmarks.generate flood 5000000 > flood.pcap
+    python -m benchmarks.generate days 7 > week.pcap
 
 The office has 4,000 clients and 20,000 servers of Zipf popularity, and starts 500 flows a second:
 30% DNS, 56% TLS, 5% HTTP, 6% QUIC, 1% ping and 2% refused connections. Session lengths are
@@ -197,8 +198,43 @@ def flood(total: int) -> Iterator[np.ndarray]:
         yield packets
 
 
+def days(total: int) -> Iterator[np.ndarray]:
+    """Four minutes of the office, spread anew over each day on 60 desks, under constant attack."""
+    usual = np.concatenate(list(office(3_600_000)))
+    port = np.where(usual["forward"], usual["src_port"], usual["dst_port"])
+    client = np.where(usual["forward"], usual["src"], usual["dst"])
+    flows, flow = np.unique(client << 16 | port, return_inverse=True)
+    for day in range(total):
+        rng, packets = np.random.default_rng(day), usual.copy()
+        hours = np.where(rng.random(len(flows)) < 0.7, rng.normal(13, 3, len(flows)), 0)
+        hours = np.where((hours > 0) & (hours < 23.9), hours, rng.uniform(0, 23.9, len(flows)))
+        packets["micros"] += ((24 * day + hours) * 3.6e9).astype(np.int64)[flow]
+        desk = ((10 << 24) + 257 + rng.integers(60, size=len(flows)))[flow]
+        packets["src"] = np.where(usual["forward"], desk, usual["src"])
+        packets["dst"] = np.where(usual["forward"], usual["dst"], desk)
+        packets = np.concatenate([packets, *_attacks(day, rng)])
+        yield from np.array_split(packets.take(np.argsort(packets["micros"], kind="stable")), 24)
+
+
+def _attacks(day: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Each day: 1,000 scans and 1,000 sweeps from new outsiders, 100 scans from desks, 2 floods."""
+    for number, size in enumerate([*rng.integers(20, 200, 2100), 20_000, 20_000]):
+        packets, steps = np.zeros(size, _PACKET), np.arange(size)
+        packets["micros"] = (24 * day + rng.uniform(0, 23.9)) * 3.6e9 + steps * (2e6 / size)
+        packets["src"] = rng.integers(32 << 24, 96 << 24, size if number >= 2100 else None)
+        packets["dst"], packets["dst_port"] = (10 << 24) + 257 + rng.integers(60), 80
+        if number < 1000:
+            packets["dst"], packets["dst_port"] = (10 << 24) + 257 + steps, rng.integers(1, 9999)
+        elif number < 2100:
+            packets["dst_port"] = rng.permutation(9999)[:size] + 1
+        if 2000 <= number < 2100:
+            packets["src"] = (10 << 24) + 400 + number % 100
+        packets["src_port"], packets["kind"], packets["flags"] = 40_000, _HTTP, _SYN
+        yield packets
+
+
 def main() -> None:
-    kind, total = {"office": office, "flood": flood}[sys.argv[1]], int(sys.argv[2])
+    kind, total = {"office": office, "flood": flood, "days": days}[sys.argv[1]], int(sys.argv[2])
     noise = np.random.default_rng(0).integers(0, 256, 1 << 16, dtype=np.uint8)
     sys.stdout.buffer.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, SNAP_BYTES, 1))
     for packets in kind(total):

@@ -13,7 +13,8 @@ log = logging.getLogger("flowjury")
 
 def losses(health: Health) -> str:
     evictions = sum(health.evictions.values())
-    return f"{health.drops:,} dropped by the kernel, {health.skipped:,} skipped, {evictions:,} evictions"
+    lost = f"{health.drops:,} dropped by the kernel, {health.skipped:,} skipped"
+    return f"{lost}, {counted(evictions, 'eviction')}"
 
 
 def summary(health: Health, is_capture: bool) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from flowjury.detection import handover
 from flowjury.errors import InputError
-from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury, Traffic
 from flowjury.sensor.checkpoint import Lessons, baseline_of
 from flowjury.store import rules

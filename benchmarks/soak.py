@@ -1,0 +1,79 @@
+"""Runs a sensor over a simulated week, and checks that its memory and its store level off.
+
+    python -m benchmarks.soak [--days 7]
+
+The sensor is the real one, on a pipe from `benchmarks.generate days`. Only its time of day is
+replaced, by the traffic's. Incidents are kept for 2 days and low ones for 1, so that retention
+comes into play within the week; every other setting is the default.
+"""
+
+import argparse
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.generate import START
+from benchmarks.measure import Targets
+from flowjury.flows.batch import Flows
+from flowjury.sensor.loop import Sensor
+from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.settings import SensorSettings
+from flowjury.sensor.sources.pipe import Pipe
+from flowjury.store.database import open_store
+from flowjury.store.retention import Retention
+
+
+class Simulation(Pipe):
+    """Keeps the traffic's time, and takes measurements at the end of each of its days."""
+
+    def __init__(self, pipe: Path, store: Path) -> None:
+        super().__init__(pipe, {})
+        self.now, self._store = float(START), store
+        self.days: list[tuple[float, float]] = []
+
+    def poll(self, timeout: float) -> list[Flows]:
+        batches = super().poll(timeout)
+        self.now = max([self.now, *(flows["end"].max() / 1e9 for flows in batches)])
+        if self.ended or self.now >= START + 86400 * (len(self.days) + 1):
+            self._measure()
+        return batches
+
+    def _measure(self) -> None:
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        memory = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        size = sum(path.stat().st_size for path in self._store.parent.glob("store*")) / 1e6
+        with open_store(self._store) as db:
+            (kept,) = db.execute("SELECT count(*) FROM incidents").fetchone()
+        self.days.append((memory, size))
+        counts = f"{self.health().packets:,} packets, {kept:,} incidents kept"
+        print(f"Day {len(self.days)}: memory {memory:.0f} MB, store {size:.1f} MB; {counts}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=7)
+    generate = [sys.executable, "-m", "benchmarks.generate", "days", str(parser.parse_args().days)]
+    logging.basicConfig(format="%(message)s")
+    with contextlib.ExitStack() as stack:
+        store = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
+        settings = SensorSettings(store=store, retention=Retention(days=2, low_days=1))
+        db = stack.enter_context(open_store(store, create=True))
+        traffic = stack.enter_context(subprocess.Popen(generate, stdout=subprocess.PIPE))
+        stack.callback(traffic.kill)
+        source = Simulation(Path(f"/dev/fd/{traffic.stdout.fileno()}"), store)
+        couriers = stack.enter_context(Couriers(settings.outputs, store, []))
+        sensor = Sensor(settings, db, source, couriers, lambda _: None, lambda: source.now)
+        sensor.run(lambda: False)
+    targets, (before, last) = Targets(), (source.days[-3], source.days[-1])
+    targets.at_most("Memory, growth over the last two days (%)", 100 * (last[0] / before[0] - 1), 2)
+    targets.at_most("Store, growth over the last two days (%)", 100 * (last[1] / before[1] - 1), 2)
+    targets.at_least("Baselines learned", int(not sensor.health.learning), 1)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
