@@ -8,16 +8,24 @@ from flowjury.detection.incidents import Incident
 
 
 def add(db: sqlite3.Connection, incident: int, outputs: Iterable[str]) -> None:
-    rows = [(output, incident) for output in outputs]
-    db.executemany("INSERT OR REPLACE INTO outbox VALUES (NULL, ?, ?)", rows)
+    """Also for any output that had an earlier revision, so that it hears of a withdrawal."""
+    rows = [(incident, output) for output in outputs]
+    db.executemany("INSERT OR IGNORE INTO audiences VALUES (?, ?)", rows)
+    db.execute(
+        "INSERT OR REPLACE INTO outbox"
+        " SELECT NULL, output, incident FROM audiences WHERE incident = ?",
+        [incident],
+    )
 
 
-def waiting(db: sqlite3.Connection, output: str, limit: int) -> list[tuple[int, Incident]]:
-    """The oldest, each with the number that `taken` wants."""
+def waiting(
+    db: sqlite3.Connection, output: str, limit: int, after: int = 0
+) -> list[tuple[int, Incident]]:
+    """The oldest past number `after`, each with the number that `taken` wants."""
     rows = db.execute(
         "SELECT number, body FROM outbox JOIN bodies USING (incident)"
-        " WHERE output = ? ORDER BY number LIMIT ?",
-        [output, limit],
+        " WHERE output = ? AND number > ? ORDER BY number LIMIT ?",
+        [output, after, limit],
     )
     return [(number, Incident.from_json(json.loads(body))) for number, body in rows]
 

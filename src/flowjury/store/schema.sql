@@ -125,6 +125,13 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX outbox_by_output ON outbox (output, number);
 
+-- The outputs that an incident was ever queued for. They get all its later revisions.
+CREATE TABLE audiences (
+    incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
+    output TEXT NOT NULL,
+    PRIMARY KEY (incident, output)
+) STRICT, WITHOUT ROWID;
+
 -- The sensor's own records of incidents that may still grow.
 CREATE TABLE open_incidents (
     serial INTEGER PRIMARY KEY,

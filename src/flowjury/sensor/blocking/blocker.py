@@ -1,0 +1,264 @@
+"""Makes and ends blocks, and keeps the kernel in step with the store."""
+
+import logging
+import sqlite3
+from dataclasses import replace
+
+from flowjury.detection.home import Home
+from flowjury.detection.incidents import Incident
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+from flowjury.pipeline.detector import Detector
+from flowjury.sensor.blocking import guards, nftables
+from flowjury.sensor.blocking.commands import CommandError
+from flowjury.sensor.blocking.lifelines import lifelines
+from flowjury.sensor.blocking.settings import BlockSettings
+from flowjury.sensor.blocking.witness import Witness
+from flowjury.sensor.sources.source import Source
+from flowjury.store import blocks
+from flowjury.store.blocks import Block, State
+from flowjury.store.database import transaction
+
+CHECK_SECONDS = 5.0  # between looks at the kernel and the lifelines, while anything is blocked
+FRESH_SECONDS = 300.0  # older traffic blocks nobody
+
+_AT_ONCE = 50  # new blocks in one step, so that a crowd cannot stall detection
+
+log = logging.getLogger("flowjury")
+
+Ending = tuple[Block, State, str]
+
+
+class Blocker:
+    def __init__(self, settings: BlockSettings, source: Source) -> None:
+        self._settings, self._source = settings, source
+        self._witness = None
+        if settings.mode != "off" and source.is_capture:
+            self._witness = Witness(settings.kinds, settings.require_handshake)
+        self._home = Home()
+        self._spared = guards.Spared(settings.never, {}, ())
+        self._alarms: dict[tuple[str, str], Incident] = {}  # that await their stored incident
+        self._seen: object = None  # the store's rows when they were last acted on
+        self._checked = -CHECK_SECONDS
+        self._in_step = settings.mode != "on"  # the kernel is known to hold no block
+        self._troubles: dict[str, str] = {}
+        try:
+            if settings.mode == "on":
+                nftables.check()
+            if settings.mode != "off":
+                lifelines()
+        except CommandError as error:
+            raise InputError("blocking", str(error)) from error
+
+    def seat(self, detector: Detector) -> None:
+        self._home = detector.home
+        if self._settings.mode == "off":
+            return
+        rules = detector.ledger.rules
+        known = {rule.kind for rule in rules if rule.juror == "signatures"}
+        unknown = ", ".join(sorted(set(self._settings.kinds) - known))
+        self._troubles["kinds"] = unknown and f"no signature of kind {unknown} is in use"
+        if self._witness:
+            self._witness.seat(detector)
+            self._alarms.clear()
+        else:
+            log.info("Logs block nobody. Only an analyst's requests will be carried out.")
+
+    def see(self, flows: Flows) -> None:
+        if self._witness:
+            self._witness.see(flows)
+
+    def troubles(self) -> list[str]:
+        return [f"Blocking: {trouble}." for trouble in self._troubles.values() if trouble]
+
+    def act(self, db: sqlite3.Connection, now: float) -> None:
+        """Call it outside any transaction. What fails is a trouble, and is tried again."""
+        try:
+            self._act(db, now)
+        except sqlite3.OperationalError as error:
+            self._troubles["store"], self._seen = f"the store cannot be used: {error}", None
+        else:
+            self._troubles["store"] = ""
+
+    def _act(self, db: sqlite3.Connection, now: float) -> None:
+        live = blocks.live(db)
+        accused = self._accused(db, now, {block.address for block in live})
+        if not live and not accused and self._in_step:
+            return
+        cleared = guards.cleared(db)
+        due = not 0 <= now - self._checked < CHECK_SECONDS or any(
+            self._has_expired(block, now) for block in live
+        )
+        if not accused and not due and (live, cleared) == self._seen:
+            return
+        self._checked, self._seen = now, (live, cleared)
+        sure = self._look_around()
+        standing, endings = self._review(live, cleared, now)
+        try:
+            asked = [block for block in live if block.state == "requested"][:_AT_ONCE]
+            if sure and (asked or accused):
+                standing += self._decide(db, [*asked, *accused], standing, now)
+        finally:  # a store that is full must not keep an address blocked
+            enforced = self._enforce(db, live, standing, now)
+        self._end(db, endings, enforced, now)
+
+    def _accused(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
+        """The blocks that the witness's alarms call for."""
+        for alarm in self._witness.alarms(_AT_ONCE) if self._witness else ():
+            self._alarms[alarm.sources[0], alarm.kind] = alarm
+        accused = {}
+        for key, alarm in list(self._alarms.items())[:_AT_ONCE]:
+            del self._alarms[key]
+            address, seen = alarm.sources[0], alarm.last_seen.timestamp()
+            if address in taken or now - seen > FRESH_SECONDS or self._rests(db, address, seen):
+                continue
+            if stored := guards.stored_match(db, alarm):
+                if stored.status in ("open", "confirmed"):
+                    origin, reason = stored.incident.id, f"{alarm.kind}: {alarm.reason}"
+                    accused[address] = Block(
+                        0, address, origin, "sensor", reason, "requested", "", now, None
+                    )
+            else:
+                self._alarms[key] = alarm
+        return list(accused.values())
+
+    def _rests(self, db: sqlite3.Connection, address: str, seen: float) -> bool:
+        """Whether traffic at that time has been answered for, or an analyst has spared its host."""
+        for block in blocks.find(db, address, limit=20):
+            spare = self._settings.spare_seconds * (block.remark == blocks.BY_ANALYST)
+            if block.until is not None and seen <= block.until + spare:
+                return True
+        return False
+
+    def _look_around(self) -> bool:
+        """Find what must be spared. If that fails, nothing new is blocked."""
+        if self._settings.mode == "off":
+            return True
+        home = (*self._home.networks, *self._source.local_networks) * self._settings.spare_home
+        self._spared = replace(self._spared, home=home)
+        try:
+            self._spared = replace(self._spared, lifelines=lifelines())
+        except CommandError as error:
+            self._troubles["lifelines"] = f"no new blocks while {error}"
+            return False
+        self._troubles["lifelines"] = ""
+        return True
+
+    def _until(self, block: Block) -> float:
+        return min(block.until or 0, block.made + guards.REQUEST_SECONDS + self._settings.seconds)
+
+    def _has_expired(self, block: Block, now: float) -> bool:
+        return block.state != "requested" and self._until(block) <= now
+
+    @property
+    def _state(self) -> State:
+        return "active" if self._settings.mode == "on" else "dry-run"
+
+    def _review(
+        self, live: list[Block], cleared: dict[str, str], now: float
+    ) -> tuple[list[Block], list[Ending]]:
+        standing: list[Block] = []
+        endings: list[Ending] = []
+        for block in live:
+            if block.state == "requested":
+                continue
+            if block.state == "lifting":
+                endings.append((block, "lifted", blocks.BY_ANALYST))
+            elif self._has_expired(block, now):
+                endings.append((block, "expired", "a dry run" * (block.state == "dry-run")))
+            elif block.state != self._state:
+                endings.append((block, "lifted", f"blocking is now {self._settings.mode}"))
+            elif objection := cleared.get(block.origin) or self._objection(block, len(standing)):
+                endings.append((block, "lifted", objection))
+            else:
+                standing.append(block)
+        self._troubles["cap"] = ""
+        if len(standing) >= self._settings.cap:
+            self._troubles["cap"] = f"the cap of {self._settings.cap:,} is reached"
+        return standing, endings
+
+    def _objection(self, block: Block, others: int) -> str:
+        if self._settings.mode == "off":
+            return "blocking is off"
+        full = f"the cap of {self._settings.cap:,} is reached" * (others >= self._settings.cap)
+        return self._spared.objection(block.address) or full
+
+    def _decide(
+        self, db: sqlite3.Connection, asked: list[Block], standing: list[Block], now: float
+    ) -> list[Block]:
+        """Store the outcome of each, and return those that were granted."""
+        decided, taken = [], {block.address for block in standing}
+        with transaction(db):
+            waiting, cleared = {block.number for block in blocks.live(db)}, guards.cleared(db)
+            for block in asked:
+                objection = self._objection(block, len(taken))
+                if block.number:
+                    if block.number not in waiting:
+                        continue
+                    objection = objection or guards.against_request(db, block, now)
+                    objection = objection or cleared.get(block.origin, "")
+                objection = objection or "it is blocked already" * (block.address in taken)
+                if not block.number:
+                    if objection and self._was_refused(db, block, objection):
+                        continue
+                    block = blocks.add(db, block)
+                if objection:
+                    decided.append(blocks.move(db, block, "refused", objection, None))
+                else:
+                    until = now + self._settings.seconds
+                    decided.append(blocks.move(db, block, self._state, "", until))
+                    taken.add(block.address)
+        for block in decided:
+            self._announce(block)
+        return [block for block in decided if block.state != "refused"]
+
+    def _was_refused(self, db: sqlite3.Connection, block: Block, objection: str) -> bool:
+        latest = blocks.find(db, block.address, limit=1)
+        return any((each.origin, each.remark) == (block.origin, objection) for each in latest)
+
+    def _announce(self, block: Block) -> None:
+        why = f"Asked by the {block.asked_by} for incident {block.origin}, {block.reason}"
+        if block.state == "refused":
+            log.info("Not blocking %s: %s. %s", block.address, block.remark, why)
+        else:
+            verb = "Blocking" if block.state == "active" else "Dry run: would block"
+            log.warning("%s %s for %d s. %s", verb, block.address, self._settings.seconds, why)
+
+    def _enforce(
+        self, db: sqlite3.Connection, live: list[Block], standing: list[Block], now: float
+    ) -> bool:
+        """Whether the kernel now agrees. In other modes it only clears what an earlier run left."""
+        left_over = any(block.state in ("active", "lifting") for block in live)
+        if self._settings.mode != "on" and not left_over:
+            self._troubles["nftables"] = ""
+            return True
+        seconds = {
+            blocks.parse_address(block.address): min(
+                self._until(block) - now, self._settings.seconds
+            )
+            for block in standing
+            if block.state == "active"
+        }
+        self._in_step = self._settings.mode != "on"
+        try:
+            tag = nftables.stored_tag(db) or nftables.new_tag(db)
+            if not nftables.holds(tag, seconds) or any(block not in live for block in standing):
+                nftables.replace(tag, seconds)
+        except CommandError as error:
+            self._troubles["nftables"] = f"the firewall may not match the list of blocks: {error}"
+            return False
+        self._troubles["nftables"], self._in_step = "", not seconds
+        return True
+
+    def _end(
+        self, db: sqlite3.Connection, endings: list[Ending], enforced: bool, now: float
+    ) -> None:
+        """The kernel ends a block by itself when its time is up."""
+        over = [each for each in endings if enforced or self._has_expired(each[0], now)]
+        if not over:
+            return
+        with transaction(db):
+            for block, state, remark in over:
+                blocks.move(db, block, state, remark, min(self._until(block), now))
+        for block, state, remark in over:
+            log.info("The block of %s is %s%s.", block.address, state, remark and f": {remark}")

@@ -1,0 +1,41 @@
+"""The `[blocking]` table of the sensor's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from flowjury.detection.home import parse_networks
+from flowjury.detection.settings import Strict
+from flowjury.errors import InputError
+from flowjury.flows.addresses import Network
+
+REFLECTION = "reflection_ddos"
+
+_MONTH = 30 * 86400
+
+
+def _networks(value: object) -> tuple[Network, ...]:
+    try:
+        return parse_networks(map(str, value if isinstance(value, list | tuple) else [value]))
+    except InputError as error:
+        raise ValueError(error.cause) from error
+
+
+def _blockable(kind: str) -> str:
+    if kind == REFLECTION:
+        raise ValueError("the sources of a reflection are bystanders, and are never blocked")
+    return kind
+
+
+class BlockSettings(Strict):
+    mode: Literal["off", "dry-run", "on"] = "off"
+    seconds: Annotated[int, Field(ge=1, le=_MONTH)] = 3600
+    cap: Annotated[int, Field(ge=1, le=10_000)] = 1000  # blocks at one time
+    never: Annotated[tuple[Network, ...], BeforeValidator(_networks)] = ()
+    kinds: tuple[Annotated[str, AfterValidator(_blockable)], ...] = (
+        "password_guessing",
+        "slow_http",
+    )
+    spare_seconds: Annotated[int, Field(ge=0, le=_MONTH)] = 86400  # after an analyst's lift
+    require_handshake: bool = True
+    spare_home: bool = True

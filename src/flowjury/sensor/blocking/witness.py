@@ -1,0 +1,74 @@
+"""A second, narrower detector, whose alarms alone lead to blocks.
+
+The sensor's own detector counts forged packets with a client's real ones, and one client's with
+another's. This one asks only the signatures, sees only flows whose client proved its address, and
+judges each client on that client's own flows.
+"""
+
+import numpy as np
+
+from flowjury.detection.ballot import LOW
+from flowjury.detection.evidence import Entry
+from flowjury.detection.incidents import Incident, stands
+from flowjury.flows.batch import Flows
+from flowjury.flows.context import Context
+from flowjury.flows.meter import MAX_FLOWS
+from flowjury.flows.tally import combine
+from flowjury.pipeline.detector import Detector
+
+
+class Witness:
+    def __init__(self, kinds: tuple[str, ...], require_handshake: bool) -> None:
+        self._kinds, self._require_handshake = kinds, require_handshake
+        self._context = Context()
+        self._known = np.zeros(MAX_FLOWS, np.int64)  # 1 + the id of the flow in each slot
+        self._detector: Detector | None = None
+        self._triggered: set[int] = set()  # rows of the ledger
+
+    def seat(self, detector: Detector) -> None:
+        jurors = [juror for juror in detector.jurors if juror.name == "signatures"]
+        self._detector = Detector(jurors, detector.home, detector.ledger.allow) if jurors else None
+        self._triggered.clear()
+
+    def see(self, flows: Flows) -> None:
+        if self._detector is None or flows.metered is None:
+            return
+        heard = flows["verified"] if self._require_handshake else ~flows["reflected"]
+        if not heard.any():
+            return
+        own = Flows({}, self._from_their_start(flows.metered[heard]), flows.spell)
+        # To each client a target is a different one, so no count mixes two clients.
+        own.columns["dst"] = combine(own["src"], own["dst"])
+        self._detector.judge(self._context.add(own))
+        used = self._detector.ledger.used
+        lately = np.flatnonzero(used["last_trigger"] >= own["clock"].min())
+        self._triggered.update(lately.tolist())
+
+    def _from_their_start(self, records: np.ndarray) -> np.ndarray:
+        """A flow may be announced before it is verified. Here it opens with its first record."""
+        first = np.unique(records["id"], return_index=True)[1]
+        first = first[self._known[records["slot"][first]] != records["id"][first] + 1]
+        records["opens"][first] = True
+        late = records["reported"]
+        for name in late.dtype.names or ():
+            late[name][first] = records["start"][first] if name == "end" else 0
+        self._known[records["slot"]] = records["id"] + 1
+        return records
+
+    def alarms(self, limit: int) -> list[Incident]:
+        """Some of those that were triggered since they were last given. Each has one source."""
+        if self._detector is None:
+            return []
+        ledger, entries = self._detector.ledger, list[Entry]()
+        while self._triggered and len(entries) < limit:
+            row = self._triggered.pop()
+            record = ledger.books.incidents[row]
+            alarm = record["level"] > LOW and not record["allowed_by"] and stands(record, ledger)
+            if (
+                alarm
+                and record["sources"] == 1
+                and ledger.rules[record["rule"]].kind in self._kinds
+            ):
+                values = dict(zip(ledger.features, ledger.values[row].tolist(), strict=True))
+                entries.append(Entry(record, values, (int(record["serial"]),)))
+        return [found.incident for found in self._detector.worded(entries, 0)]

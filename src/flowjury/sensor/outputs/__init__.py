@@ -1,0 +1,73 @@
+"""Delivers incidents from the store's outbox to an EVE file, syslog and a webhook.
+
+The sensor only queues, in the transaction that saves an incident. Each output has a `Courier` with
+a thread and a connection of its own, which strikes an incident off once the receiver has it. So
+delivery is at least once, and no receiver can hold up detection or another output.
+"""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, SecretStr
+
+from flowjury.detection.ballot import SEVERITIES, Severity
+from flowjury.detection.incidents import Incident
+from flowjury.detection.settings import Strict
+from flowjury.sensor.outputs.courier import Courier, Send
+from flowjury.sensor.outputs.eve import EveFile
+from flowjury.sensor.outputs.syslog import Syslog, check_destination
+from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
+
+DRAIN_SECONDS = 3.0
+
+
+class OutputSettings(Strict):
+    """The `[outputs]` table. `severity` is the least that is sent."""
+
+    eve: Path | None = None
+    syslog: Annotated[str, AfterValidator(check_destination)] | None = None
+    webhook: Annotated[SecretStr, AfterValidator(check_url)] | None = None
+    webhook_token: Annotated[SecretStr, AfterValidator(check_token)] | None = None
+    severity: Severity = "medium"
+
+
+class Couriers:
+    """Runs while its block does. The EVE file may not be the store or one of `inputs`."""
+
+    def __init__(self, settings: OutputSettings, store_path: Path, inputs: Sequence[Path]) -> None:
+        sends: dict[str, Send] = {}
+        if settings.eve:
+            sends["eve"] = EveFile(settings.eve, [store_path, *inputs]).send
+        if settings.syslog:
+            sends["syslog"] = Syslog(settings.syslog).send
+        if settings.webhook:
+            sends["webhook"] = Webhook(settings.webhook, settings.webhook_token).send
+        self.names = list(sends)
+        self._least = SEVERITIES.index(settings.severity)
+        self._couriers = [Courier(name, send, store_path) for name, send in sends.items()]
+
+    def __enter__(self) -> Self:
+        for courier in self._couriers:
+            courier.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        deadline = time.monotonic() + DRAIN_SECONDS
+        for courier in self._couriers:
+            courier.finish_by(deadline)
+        for courier in self._couriers:
+            courier.join(max(deadline + 0.5 - time.monotonic(), 0))
+
+    def wanting(self, incident: Incident) -> list[str]:
+        """For `outbox.add`, which must be called even with none: it knows who had it before."""
+        wanted = SEVERITIES.index(incident.severity) >= self._least and not incident.withdrawn
+        return self.names if wanted else []
+
+    def wake(self) -> None:
+        for courier in self._couriers:
+            courier.wake()
+
+    def troubles(self) -> list[str]:
+        return [trouble for courier in self._couriers for trouble in courier.troubles()]

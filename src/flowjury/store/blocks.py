@@ -1,0 +1,119 @@
+"""Every block that was asked for, and what became of it.
+
+Whoever can write the store may ask. Only a sensor makes a block, and it checks each row anew.
+"""
+
+import ipaddress
+import sqlite3
+from dataclasses import astuple, dataclass, replace
+from typing import Literal
+
+from flowjury.errors import InputError
+from flowjury.flows.addresses import Address
+from flowjury.store import incidents
+
+KEPT = 10_000  # rows, after which expired and refused ones go
+BY_ANALYST = "an analyst lifted it"
+
+State = Literal["requested", "active", "dry-run", "lifting", "lifted", "expired", "refused"]
+LIVE: tuple[State, ...] = ("requested", "active", "dry-run", "lifting")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A `lifting` block is still in force. A `dry-run` one never was."""
+
+    number: int
+    address: str
+    origin: str  # the id of an incident
+    asked_by: Literal["sensor", "analyst"]
+    reason: str
+    state: State
+    remark: str  # why it was refused or lifted
+    made: float
+    until: float | None  # when it ends or ended
+
+
+def parse_address(text: str) -> Address:
+    """One host. A zone is refused, since it may be any text at all.
+
+    >>> parse_address(" ::ffff:192.0.2.1 ")
+    IPv4Address('192.0.2.1')
+    """
+    try:
+        address = ipaddress.ip_address(text.strip())
+    except ValueError:
+        raise InputError(text[:60], "is not an IP address") from None
+    if address.version == 4:
+        return address
+    if address.scope_id:
+        raise InputError(text[:60], "is not an IP address without a zone")
+    return address.ipv4_mapped or address
+
+
+def request(db: sqlite3.Connection, address: str, incident_id: str, now: float) -> Block:
+    """Ask the sensor for a block. If the address has one, or one is asked for, return that."""
+    address, incident = str(parse_address(address)), incidents.get(db, incident_id).incident
+    for block in find(db, address, limit=1):
+        if block.state == "requested" or (block.state == "active" and (block.until or 0) > now):
+            return block
+    reason = f"{incident.kind}: {incident.reason}"
+    return add(db, Block(0, address, incident.id, "analyst", reason, "requested", "", now, None))
+
+
+def ask_to_lift(db: sqlite3.Connection, address: str | None, now: float) -> list[Block]:
+    """Of one address, or all. Returns those concerned; any that is `lifting` is still in force."""
+    wanted = None if address is None else str(parse_address(address))
+    asked = []
+    for block in live(db):
+        if wanted not in (None, block.address):
+            continue
+        if block.state != "requested" and (block.until or 0) <= now:
+            continue
+        if block.state in ("active", "lifting"):
+            asked.append(move(db, block, "lifting", BY_ANALYST, block.until))
+        else:
+            asked.append(move(db, block, "lifted", BY_ANALYST, now))
+    return asked
+
+
+def find(
+    db: sqlite3.Connection, address: str | None = None, origin: str | None = None, limit: int = 200
+) -> list[Block]:
+    """Those that have not ended, and then the rest; the latest first."""
+    terms = {"address = ?": address, "origin = ?": origin}
+    given = {term: value for term, value in terms.items() if value is not None}
+    rows = db.execute(
+        f"SELECT * FROM blocks WHERE {' AND '.join(given) or 'TRUE'}"
+        f" ORDER BY state IN {LIVE} DESC, number DESC LIMIT ?",
+        [*given.values(), limit],
+    )
+    return [Block(*row) for row in rows]
+
+
+def live(db: sqlite3.Connection) -> list[Block]:
+    """Those that have not ended, the oldest first."""
+    rows = db.execute(f"SELECT * FROM blocks WHERE state IN {LIVE}")
+    return sorted((Block(*row) for row in rows), key=lambda block: block.number)
+
+
+def add(db: sqlite3.Connection, block: Block) -> Block:
+    (number,) = db.execute(
+        "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+        astuple(block)[1:],
+    ).fetchall()[0]
+    db.execute(
+        "DELETE FROM blocks WHERE number <= ? AND state IN ('expired', 'refused')", [number - KEPT]
+    )
+    return replace(block, number=number)
+
+
+def move(
+    db: sqlite3.Connection, block: Block, state: State, remark: str, until: float | None
+) -> Block:
+    """Change its state, unless someone else has since it was read."""
+    db.execute(
+        "UPDATE blocks SET state = ?, remark = ?, until = ? WHERE number = ? AND state = ?",
+        [state, remark, until, block.number, block.state],
+    )
+    return replace(block, state=state, remark=remark, until=until)
