@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 from flowjury.cli import table_options as options
+from flowjury.errors import InputError
 
 
 def baseline(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Captures, logs or tables: files, folders or -."),
+        typer.Argument(
+            metavar="INPUT...", help="Captures, logs or tables: files, folders or -. Or a store."
+        ),
     ],
     output: options.Output,
     false_alarms: Annotated[
@@ -30,6 +33,7 @@ def baseline(
     from flowjury.scoring.model_file import save_model
     from flowjury.streams import expand, replacing
     from flowjury.training import baseline as training
+    from flowjury.training import stored
     from flowjury.training.budget import read_share
 
     rate = read_share(false_alarms, "--false-alarms")
@@ -37,7 +41,11 @@ def baseline(
     options.refuse_folder(output)
     # Opened first, so that a path that cannot be written is refused before a long read.
     with replacing(output, expand(inputs)) as scratch:
-        table, source = training.read_sample(inputs, seed), options.name_inputs(inputs)
+        store, others = stored.split_inputs(inputs)
+        if store and others:
+            raise InputError(store, "a store has a sample of its own: give it alone")
+        table = stored.read_recent(store) if store else training.read_sample(inputs, seed)
+        source = options.name_inputs(inputs)
         model = training.baseline(
             table, false_alarms=rate, attacks=suspect, seed=seed, source=source
         )

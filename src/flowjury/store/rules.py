@@ -1,15 +1,36 @@
-"""The allow rules and signatures that were made from verdicts, as detection takes them."""
+"""The allow rules and signatures that are made from verdicts."""
 
 import json
 import sqlite3
+from typing import Any, NamedTuple
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.signatures import Signature, parse_signatures
+from flowjury.detection.allow import MAX_RULES, AllowRule
+from flowjury.detection.extent import narrow_rule
+from flowjury.detection.likeness import signature_text
+from flowjury.detection.signatures import MAX_SIGNATURES, Signature, Signatures, parse_signatures
+from flowjury.errors import InputError
+from flowjury.store import flows, hiding, normal, verdicts
+from flowjury.store.incidents import Stored
+
+
+class Allowed(NamedTuple):
+    number: int
+    text: str
+    origin: str | None  # the id of the incident that it was made from
+    made: float
+    hides: int  # stored incidents
+    rule: AllowRule
+
+
+class Learned(NamedTuple):
+    name: str
+    text: str  # TOML, as in a file for --signatures
+    origin: str | None
+    made: float
 
 
 def allow_rules(db: sqlite3.Connection) -> list[AllowRule]:
-    rows = db.execute("SELECT rule FROM allow_rules ORDER BY number")
-    return [AllowRule.model_validate(json.loads(rule)) for (rule,) in rows]
+    return list(hiding.numbered_rules(db).values())
 
 
 def signatures(db: sqlite3.Connection) -> list[Signature]:
@@ -21,3 +42,99 @@ def edition(db: sqlite3.Connection) -> tuple[int, ...]:
     """Changes whenever a rule or a signature comes or goes, since no number is used twice."""
     tables = (f"SELECT count(*), max(number) FROM {name}" for name in ("allow_rules", "signatures"))
     return tuple(value for query in tables for value in db.execute(query).fetchone())
+
+
+def list_allow(db: sqlite3.Connection) -> list[Allowed]:
+    rows = db.execute(
+        "SELECT *, (SELECT count(*) FROM incidents WHERE hidden_by = allow_rules.number) AS hides"
+        " FROM allow_rules ORDER BY number"
+    )
+    pairs = ((row, AllowRule.model_validate(json.loads(row["rule"]))) for row in rows)
+    return [
+        Allowed(row["number"], text_of(rule), row["origin"], row["made"], row["hides"], rule)
+        for row, rule in pairs
+    ]
+
+
+def list_signatures(db: sqlite3.Connection) -> list[Learned]:
+    rows = db.execute("SELECT name, text, origin, made FROM signatures ORDER BY number")
+    return [Learned(*row) for row in rows]
+
+
+def fields_of(rule: AllowRule) -> dict[str, Any]:
+    """The fields that are set, as plain values that a file for --allow takes."""
+    fields = {name: value for name, value in rule if value}
+    for end in fields.keys() & {"source", "target", "address"}:
+        fields[end] = [str(n.network_address if n.num_addresses == 1 else n) for n in fields[end]]
+    return fields
+
+
+def text_of(rule: AllowRule) -> str:
+    """
+    >>> text_of(AllowRule(kind="http_flood", target="10.0.0.2", port=[80, 443]))
+    'http_flood from any source to 10.0.0.2 on port 80 or 443'
+    """
+    lists = {k: " or ".join(map(str, v)) for k, v in fields_of(rule).items() if k != "note"}
+    words = [lists.get("kind", "anything"), "from", lists.get("source", "any source")]
+    leads = {"target": "to", "address": "with", "name": "under the name", "port": "on port"}
+    return " ".join(words + [f"{lead} {lists[k]}" for k, lead in leads.items() if k in lists])
+
+
+def propose_allow(db: sqlite3.Connection, stored: Stored) -> AllowRule:
+    """The narrow rule that would have kept this incident quiet. Nothing is saved."""
+    return narrow_rule(stored.incident)
+
+
+def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: float) -> int:
+    """Save a rule and hide the stored incidents that fit it. A rule is never held twice."""
+    text = json.dumps(fields_of(rule), sort_keys=True)
+    if same := db.execute("SELECT number FROM allow_rules WHERE rule = ?", [text]).fetchone():
+        number = same[0]
+    elif db.execute("SELECT count(*) FROM allow_rules").fetchone()[0] >= MAX_RULES:
+        raise InputError("the store", f"holds {MAX_RULES:,} allow rules, the limit; remove one")
+    else:
+        added = "INSERT INTO allow_rules (rule, origin, made) VALUES (?, ?, ?) RETURNING number"
+        number = db.execute(added, [text, origin, now]).fetchall()[0][0]
+    hiding.hide(db, number, rule)
+    return number
+
+
+def remove_allow(db: sqlite3.Connection, number: int) -> None:
+    """The incidents that it hid come back, unless another rule fits them."""
+    if not 0 < number < 1 << 63 or not (
+        db.execute("SELECT 1 FROM allow_rules WHERE number = ?", [number]).fetchone()
+    ):
+        raise InputError(f"allow rule {number}", "the store holds no such rule")
+    hidden = [
+        n for (n,) in db.execute("SELECT number FROM incidents WHERE hidden_by = ?", [number])
+    ]
+    db.execute("DELETE FROM allow_rules WHERE number = ?", [number])
+    hiding.review(db, hidden)
+
+
+def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float) -> str:
+    """Confirm the incident under this name, and save a signature for its like. Returns the TOML."""
+    name, incident = verdicts.attack_name(name), stored.incident
+    if incident.is_alarm and incident.jurors[0] == "signatures":
+        raise InputError(incident.id, f"the signature {incident.kind} finds this already")
+    kinds = [rule.kind for rule in Signatures((), signatures(db)).rules]
+    if name in kinds:
+        raise InputError(name, "a signature has this name already")
+    if len(kinds) >= MAX_SIGNATURES:
+        raise InputError(name, f"there are {MAX_SIGNATURES} signatures, the limit; remove one")
+    attack, others = flows.of_incident(db, stored.number), normal.unlike(db, stored)
+    text = signature_text(name, incident, attack, others)
+    parse_signatures(text, name)
+    verdicts.give(db, stored, True, now, label=name)
+    db.execute(
+        "INSERT INTO signatures (name, text, origin, made) VALUES (?, ?, ?, ?)",
+        [name, text, incident.id, now],
+    )
+    return text
+
+
+def remove_signature(db: sqlite3.Connection, name: str) -> None:
+    """The incidents that it found stay, and so does the verdict that it came from."""
+    name = verdicts.attack_name(name)
+    if not db.execute("DELETE FROM signatures WHERE name = ?", [name]).rowcount:
+        raise InputError(name, "the store holds no such signature")

@@ -1,0 +1,96 @@
+"""What the store knows of normal traffic: its recent sample, less the flows of attacks.
+
+A record's `judged` code is what the jurors thought at that moment. The first flows of an attack
+pass as normal, and verdicts come later, so records are also matched to incidents by their hosts
+and times.
+"""
+
+import ipaddress
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from flowjury.detection.extent import Extent
+from flowjury.detection.incidents import Incident
+from flowjury.detection.samples import ATTACK, NORMAL
+from flowjury.flows.addresses import halves
+from flowjury.flows.batch import Flows
+from flowjury.flows.tally import combine
+from flowjury.scoring.profile import ANOMALY
+from flowjury.store import flows, incidents
+from flowjury.store.incidents import Filter, Stored
+
+_LEAD_SECONDS = 600  # an attack may run this long before and after the flows of its incident
+
+
+def judged(db: sqlite3.Connection) -> list[Stored]:
+    """The incidents that have a verdict, by id."""
+    ids = db.execute("SELECT id FROM verdicts JOIN incidents ON incident = incidents.number")
+    return [incidents.get(db, incident_id) for incident_id in sorted(row[0] for row in ids)]
+
+
+def for_baseline(db: sqlite3.Connection) -> Flows:
+    """Anomalies stay unless confirmed: without them, each profile would be narrower."""
+    recent = flows.recent(db)
+    alarms = [s for s in _alarms(db, recent) if s.incident.kind != ANOMALY]
+    attacks = within(recent, [*alarms, *_confirmed(db, recent)])
+    return recent.take(np.flatnonzero((recent["judged"] != ATTACK) & ~attacks))
+
+
+def unsuspected(db: sqlite3.Connection, also: Sequence[Stored] = ()) -> Flows:
+    """The recent records that are part of no alarm and of no confirmed incident."""
+    recent = flows.recent(db)
+    suspect = within(recent, [*_alarms(db, recent), *_confirmed(db, recent), *also])
+    return recent.take(np.flatnonzero((recent["judged"] != ATTACK) & ~suspect))
+
+
+def unlike(db: sqlite3.Connection, stored: Stored) -> Flows:
+    """What a signature for this incident must not match. Dismissed flows count as NORMAL."""
+    false_alarms = incidents.find(db, Filter(severity="low", statuses=("dismissed",)), 500)
+    parts = [flows.of_incident(db, s.number) for s in false_alarms if s.number != stored.number]
+    for part in parts:
+        part.columns["judged"] = np.full(len(part), NORMAL)
+    return joined([unsuspected(db, [stored]), *parts])
+
+
+def joined(parts: Sequence[Flows]) -> Flows:
+    """One batch, without the names of targets."""
+    names = {name for part in parts for name in part.columns} - {"name", "domain"}
+    held = [part for part in parts if len(part)] or parts[:1]
+    return Flows({name: np.concatenate([part[name] for part in held]) for name in names})
+
+
+def _alarms(db: sqlite3.Connection, recent: Flows) -> list[Stored]:
+    return incidents.find(db, Filter(since=_since(recent), statuses=("open", "withdrawn")))
+
+
+def _confirmed(db: sqlite3.Connection, recent: Flows) -> list[Stored]:
+    return incidents.find(db, Filter(_since(recent), severity="low", statuses=("confirmed",)))
+
+
+def _since(recent: Flows) -> float:
+    return recent["start"].min() / 1e9 - _LEAD_SECONDS if len(recent) else np.inf
+
+
+def within(sample: Flows, found: Iterable[Stored]) -> np.ndarray:
+    """Which records have the hosts and the time of one of the incidents."""
+    inside = np.zeros(len(sample), bool)
+    for stored in found:
+        inside[_rows_of(sample, stored.incident)] = True
+    return inside
+
+
+def _rows_of(sample: Flows, incident: Incident) -> np.ndarray:
+    first = (incident.first_seen.timestamp() - _LEAD_SECONDS) * 1e9
+    last = (incident.last_seen.timestamp() + _LEAD_SECONDS) * 1e9
+    rows = np.flatnonzero((sample["end"] >= int(first)) & (sample["start"] <= int(last)))
+    extent = Extent.of(incident)
+    sources = extent.all_sources if extent.all_targets else extent.sources
+    for end, hosts in (("src", sources), ("dst", extent.all_targets)):
+        if hosts:
+            pairs = np.array([halves(ipaddress.ip_address(host)) for host in hosts]).T.copy()
+            rows = rows[np.isin(sample[end][rows], combine(*pairs))]
+    if extent.all_ports:
+        rows = rows[np.isin(sample["dst_port"][rows], extent.ports)]
+    return rows
