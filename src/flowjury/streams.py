@@ -71,6 +71,10 @@ class Stream(io.RawIOBase):
         return filled
 
 
+def is_compressed(head: bytes) -> bool:
+    return head.startswith(tuple(_DECOMPRESSORS))
+
+
 @contextlib.contextmanager
 def open_stream(path: str | Path, head_bytes: int = HEAD_BYTES) -> Iterator[Stream]:
     """Open a file, or standard input for `-`, and undo gzip, bzip2, xz or zstd."""

@@ -41,7 +41,7 @@ _V3, _PROMISCUOUS, _ALL_PROTOCOLS, _ATTACH_FILTER = 2, 1, 3, 26
 _ETHERNET, _LOOPBACK, _WIFI, _RADIOTAP = 1, 772, 801, 803
 _GET_FLAGS, _UP, _RUNNING = 0x8913, 0x01, 0x40
 _LOAD, _IF_EQUAL, _KEEP, _PACKET_TYPE, _HARDWARE = 0x20, 0x15, 0x06, 0xFFFFF004, 0xFFFFF01C
-_STATUS, _COUNT, _FIRST, _OPENED_SECONDS, _OPENED_NANOSECONDS = 2, 3, 4, 8, 9  # a block's words
+_STATUS, _COUNT, _FIRST = 2, 3, 4  # the words of a block's header
 
 # Loopback shows each packet as it leaves and again as it arrives.
 _FILTER = (
@@ -74,9 +74,13 @@ class Ring:
         self._poller.register(self._socket, select.POLLIN)
 
     def _bind(self) -> None:
-        self._socket.bind(("" if self.name == ANY else self.name, _ALL_PROTOCOLS))
-        if self.name != ANY:
-            request = struct.pack("iHH8x", socket.if_nametoindex(self.name), _PROMISCUOUS, 0)
+        index = 0 if self.name == ANY else socket.if_nametoindex(self.name)
+        # Python's own `bind` takes a name, and all interfaces together have none.
+        address = struct.pack("HHi12x", self._socket.family, socket.htons(_ALL_PROTOCOLS), index)
+        if ctypes.CDLL(None, use_errno=True).bind(self._socket.fileno(), address, len(address)):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        if index:
+            request = struct.pack("iHH8x", index, _PROMISCUOUS, 0)
             self._socket.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, request)
 
     @property
@@ -107,12 +111,21 @@ class Ring:
         self._words[taken, _COUNT] = 0
         self._words[taken, _STATUS] = 0
 
+    @property
+    def lag(self) -> float:
+        """The seconds for which the oldest ready block has waited."""
+        return time.time() - self._opened() / 1e9 if self._is_ready(self._next) else 0.0
+
     def read_until(self) -> int:
         """The time, in nanoseconds, before which every packet has been taken."""
-        now, block = time.time_ns(), self._words[self._next]
-        if block[_COUNT]:
-            now = min(now, int(block[_OPENED_SECONDS]) * 10**9 + int(block[_OPENED_NANOSECONDS]))
-        return now - _IN_FLIGHT
+        now = time.time_ns()
+        return (min(now, self._opened()) if self._words[self._next, _COUNT] else now) - _IN_FLIGHT
+
+    def _opened(self) -> int:
+        """When the next block got its first packet, whose header has the time."""
+        first = int(self._words[self._next, _FIRST]) // 4
+        seconds, nanoseconds = self._words[self._next, first + 1 : first + 3].tolist()
+        return seconds * 1_000_000_000 + nanoseconds
 
     def _is_ready(self, block: int) -> bool:
         return bool(self._words[block, _STATUS] & 1)
@@ -138,7 +151,7 @@ class Ring:
         self._drops = self.drops
         self._socket.close()
         # The capture lasts as long as its memory is mapped.
-        self._memory, self._words = np.zeros(0, np.uint8), np.zeros((1, 16), np.uint32)
+        self._memory, self._words = np.zeros(0, np.uint8), np.zeros_like(self._words[:, :8])
 
 
 def packet_socket(name: str) -> socket.socket:

@@ -11,7 +11,7 @@ from flowjury.flows.records import BACKSCATTER
 from flowjury.packets.layout import ENDPOINTS, SYN, TCP
 from flowjury.readers import log
 from flowjury.readers.log import COUNTS, Log
-from flowjury.readers.naming import Naming
+from flowjury.readers.naming import MOST_NAMES, Naming
 from flowjury.readers.ordering import HELD_ROWS, Sorter, interleave
 from flowjury.readers.packing import Packer
 from flowjury.readers.pairing import paired
@@ -33,10 +33,15 @@ class LogReader:
     Each batch has a `label` column, whose codes are the values of `packer.labels`, or -1.
     """
 
-    def __init__(self, logs: Sequence[tuple[Source, Log]], label_column: str | None = None) -> None:
+    def __init__(
+        self,
+        logs: Sequence[tuple[Source, Log]],
+        label_column: str | None = None,
+        most_names: int = MOST_NAMES,
+    ) -> None:
         self.logs = logs
         self.label_column = label_column
-        self.naming = Naming()
+        self.naming = Naming(most_names)
         self.packer = Packer(self.naming)
         self.sorter = Sorter()
         self.clock = Clock()
@@ -54,13 +59,20 @@ class LogReader:
     def _run(self) -> Iterator[Flows]:
         files = [(self._first_time(*file), self._rows(*file)) for file in self.logs]
         for rows in paired(map(self._named, self.sorter.sort(ahead(interleave(files))))):
-            rows = self._flow_rows(rows)
-            for at in range(0, len(rows), BATCH_ROWS):
-                yield self._batch(rows[at : at + BATCH_ROWS])
+            yield from self._batches(rows)
         if not self.rows:
             source, found = next(file for file in self.logs if file[1].holds == "flows")
             hint = "; turn on `flow` under eve-log's types" if "EVE" in found.format else ""
             raise InputError(source.name, f"holds no flows{hint}")
+
+    def batches(self, rows: np.ndarray) -> Iterator[Flows]:
+        """The flows among sorted rows that were read elsewhere, and that need no pairing."""
+        return self._batches(self._named(rows))
+
+    def _batches(self, rows: np.ndarray) -> Iterator[Flows]:
+        rows = self._flow_rows(rows)
+        for at in range(0, len(rows), BATCH_ROWS):
+            yield self._batch(rows[at : at + BATCH_ROWS])
 
     def _rows(self, source: Source, found: Log) -> Iterator[np.ndarray]:
         for frame in found.read(source, self.label_column):

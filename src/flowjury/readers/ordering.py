@@ -9,11 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from flowjury.readers.log import ROW
+from flowjury.readers.log import ANSWER, ROW
 
 HELD_ROWS = 1 << 20
 STEP_ROWS = 1 << 17
 MOST_OPEN_FILES = 16
+STALE_ROWS, STALE_SECONDS = 100, 1000
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -98,6 +99,29 @@ class Sorter:
         rows["time"] = self._starts[: len(slots)].clip(self._left)
         self._left = int(rows["time"][-1])
         self._starts, self._free = self._starts[len(slots) :], np.concatenate([self._free, slots])
+        return rows
+
+
+class Arrivals:
+    """Orders the rows of a followed log as they come, holding none back.
+
+    A row is logged within minutes of its flow's end. So when many in a row ended long before the
+    latest start, time has gone back or that start was wrong, and the order starts anew.
+    """
+
+    def __init__(self) -> None:
+        self._left, self._stale = -_NEVER, 0
+
+    def sort(self, rows: np.ndarray) -> np.ndarray:
+        """A flow's `time` is its start or, if it is late, the latest start before it."""
+        rows = rows.take(np.argsort(rows["start"], kind="stable"))
+        if len(flows := rows[rows["kind"] < ANSWER]):
+            stale = int(flows["end"].max()) + STALE_SECONDS * 1_000_000_000 < self._left
+            self._stale = self._stale + len(flows) if stale else 0
+            if self._stale >= STALE_ROWS:
+                self._left, self._stale = -_NEVER, 0
+            rows["time"] = rows["start"].clip(self._left)
+            self._left = max(self._left, int(flows["start"][-1]))
         return rows
 
 

@@ -1,7 +1,6 @@
 """An input that can be looked at first and read later, even when it is a pipe."""
 
 import contextlib
-import copy
 import functools
 import hashlib
 import io
@@ -26,6 +25,14 @@ class Source:
         if self.is_file:
             self._held.close()
 
+    @classmethod
+    def of_bytes(cls, name: str, content: bytes) -> "Source":
+        """Text that is already in memory."""
+        source = cls.__new__(cls)
+        source.path, source.name, source.head = Path(name), name, content[:HEAD_BYTES]
+        source.named, source.is_file, source._content = True, False, content
+        return source
+
     @property
     def lines(self) -> list[str]:
         """The whole lines in the head."""
@@ -38,9 +45,7 @@ class Source:
 
     def preview(self) -> "Source":
         """The whole lines in the head, as an input of their own."""
-        head = copy.copy(self)
-        head.is_file, head._content = False, "\n".join(self.lines).encode()
-        return head
+        return Source.of_bytes(self.name, "\n".join(self.lines).encode())
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Stream]:

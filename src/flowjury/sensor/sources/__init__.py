@@ -1,0 +1,39 @@
+"""What a sensor reads: an interface, a stream of packets, or logs that are still being written.
+
+`interface` and `pipe` feed the flow meter, and tell it the time while the link is quiet, so their
+records are those of a recording. `following` reads logs through `tail`, which knows rotation.
+
+A source has no thread: it works only inside `poll`. Meanwhile packets wait in the kernel's ring or
+in the pipe, and rows in their files. Its notes go to the `flowjury` logger.
+"""
+
+import socket
+from pathlib import Path
+from typing import Any
+
+from flowjury.errors import InputError
+from flowjury.sensor.sources.source import Source, SourceHealth
+
+__all__ = ["Source", "SourceHealth", "open_source"]
+
+_LOG_ENDINGS = (".log", ".json", ".jsonl", ".ndjson")
+
+
+def open_source(what: str, position: dict[str, Any] | None = None) -> Source:
+    """Open an interface, `any`, `-`, a capture, a log or a folder. An interface's name wins.
+
+    position: what `Source.position` gave when the sensor last ran. That of another is ignored.
+    """
+    from flowjury.sensor.sources.interface import Interface
+    from flowjury.sensor.sources.pipe import Pipe, holds_packets
+
+    path, interfaces = Path(what), [*(name for _, name in socket.if_nameindex()), "any"]
+    if what in interfaces:
+        return Interface(what)
+    if what == "-" or holds_packets(path):
+        return Pipe(path, position or {})
+    if path.exists() or "/" in what or what.endswith(_LOG_ENDINGS):
+        from flowjury.sensor.sources.following import Following  # captures need no Polars
+
+        return Following(path, position or {})
+    raise InputError(what, f"no such interface or file; the interfaces are {', '.join(interfaces)}")

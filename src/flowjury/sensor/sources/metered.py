@@ -1,0 +1,42 @@
+"""What the sources of packets share: the flow meter, and its counts."""
+
+import io
+import struct
+from pathlib import Path
+
+from flowjury.flows.addresses import Network
+from flowjury.flows.features import features_in
+from flowjury.flows.meter import Meter
+from flowjury.flows.metering import Metering
+from flowjury.packets.capture import Capture
+from flowjury.sensor.sources.source import SourceHealth
+from flowjury.streams import Stream
+
+NAP = 0.05  # the longest wait, in seconds, between two looks at the clock
+
+
+class Metered:
+    is_capture = True
+    features = features_in("basic", "context", "packet")
+
+    def __init__(self, name: str, metering: Metering) -> None:
+        self.name, self.ended = name, False
+        self.paths: list[Path] = []
+        self.local_networks: list[Network] = []
+        self._metering = metering
+        _compile()
+
+    def _health(self, lag: float, trouble: str, drops: int = 0) -> SourceHealth:
+        reader, evicted = self._metering.reader, self._metering.meter.evicted
+        skipped = sum(reader.skipped.values())
+        return SourceHealth(reader.packets, drops, evicted, skipped, max(lag, 0.0), trouble)
+
+
+def _compile() -> None:
+    """Meter one empty frame, so that no packet has to wait for the compiler."""
+    pcap = struct.pack("=IHH4I16x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1)
+    metering = Metering(meter=Meter(1, 1))
+    for batch in metering.reader.read([Capture(0, lambda: Stream("", io.BytesIO(pcap)))]):
+        list(metering.feed(batch))
+    list(metering.finish())
+    metering.reader.names.text(0)

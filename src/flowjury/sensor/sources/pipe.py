@@ -1,0 +1,153 @@
+"""A stream of pcap or pcapng as a source: tcpdump's output, or a capture that is read to its end.
+
+A thread waits on the stream and decodes it, since a pipe may stay silent for ever.
+"""
+
+import hashlib
+import logging
+import queue
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+from flowjury.flows.metering import Metering
+from flowjury.packets.capture import Capture, CaptureReader, Packets, is_capture
+from flowjury.packets.pcap import FILE_HEADER_BYTES
+from flowjury.sensor.sources.metered import NAP, Metered
+from flowjury.sensor.sources.source import SourceHealth
+from flowjury.streams import open_stream
+from flowjury.words import counted
+
+LIVE_SECONDS = 60  # a stream is live if its packets are this close to the wall clock
+HELD_SECONDS = 1.5  # tcpdump keeps a packet for up to a second before it writes it
+
+
+class _Arrival(NamedTuple):
+    packets: Packets
+    time: int  # of the last frame
+    came: float  # by the monotonic clock
+    age: float  # in seconds, as it came
+
+
+def holds_packets(path: Path) -> bool:
+    """Whether this is a capture, or a named pipe, which cannot be looked into."""
+    if not path.is_file():
+        return path.is_fifo()
+    with open_stream(path, FILE_HEADER_BYTES) as stream:
+        return is_capture(stream.head)
+
+
+class Pipe(Metered):
+    """A file is resumed by metering it again and passing over the records already returned."""
+
+    def __init__(self, path: Path, position: dict[str, Any]) -> None:
+        is_stdin = str(path) == "-"
+        if is_stdin and sys.stdin and sys.stdin.isatty():
+            raise InputError("standard input", "is a terminal; pipe in `tcpdump -U -w -`")
+        self._file = "" if is_stdin or not path.is_file() else _identity(path)
+        reader = CaptureReader(eager=not self._file)
+        super().__init__("standard input" if is_stdin else str(path), Metering(reader))
+        self.paths = [path]
+        self._records = 0
+        self._returned = position["records"] if position.get("capture") == self._file else 0
+        if self._returned:
+            _note(f"{path}: going on after the {counted(self._returned, 'record')} already judged.")
+        self._live: _Arrival | None = None
+        self._lag = 0.0
+        self._arrivals: queue.Queue[_Arrival | BaseException | None] = queue.Queue(4)
+        self._closed = threading.Event()
+        # A daemon, so that a silent pipe does not hold up the exit.
+        threading.Thread(target=self._receive, args=(path,), daemon=True).start()
+
+    def _receive(self, path: Path) -> None:
+        reader = self._metering.reader
+        try:
+            for chunk, frames in reader.frames(
+                [Capture(0, lambda: open_stream(path, FILE_HEADER_BYTES))]
+            ):
+                last = int(frames["time"][-1])
+                came, age = time.monotonic(), time.time() - last / 1e9
+                self._arrivals.put(_Arrival(reader.decode(chunk, frames), last, came, age))
+                if self._closed.is_set():
+                    return
+            self._arrivals.put(None)
+        except BaseException as error:  # noqa: BLE001
+            self._arrivals.put(error)
+
+    def poll(self, timeout: float) -> list[Flows]:
+        deadline = time.monotonic() + timeout
+        while not self.ended:
+            if (batches := self._new(self._read())) or time.monotonic() >= deadline:
+                return batches
+        return []
+
+    def _read(self) -> list[Flows]:
+        asked = time.monotonic()
+        try:
+            arrival = self._arrivals.get(timeout=NAP)
+        except queue.Empty:
+            self._lag = 0.0
+            return self._tick(asked)
+        if isinstance(arrival, BaseException):
+            self.ended = True
+            raise arrival
+        if arrival is None:
+            self.ended = True
+            for note in self._metering.notes():
+                _note(note)
+            return []
+        self._live = arrival if abs(arrival.age) < LIVE_SECONDS and not self._file else None
+        self._lag = arrival.age + time.monotonic() - arrival.came if self._live else 0.0
+        return [*self._metering.feed(arrival.packets), *self._tick(arrival.came)]
+
+    def _tick(self, now: float) -> list[Flows]:
+        """Time goes on from the last packet's, so the sender's clock may differ from ours."""
+        if self._live:
+            silence = now - self._live.came - HELD_SECONDS
+            return list(self._metering.flush(self._live.time + int(silence * 1e9)))
+        return list(self._metering.flush())
+
+    def _new(self, batches: Iterable[Flows]) -> list[Flows]:
+        new = []
+        for flows in batches:
+            old, self._records = self._returned - self._records, self._records + len(flows)
+            if old < len(flows):
+                new.append(flows.take(np.arange(old, len(flows))) if old > 0 else flows)
+        return new
+
+    def finish(self) -> list[Flows]:
+        """The flows of a half-read file stay open, as the next run goes on with them."""
+        if self._file and not self.ended:
+            return []
+        batches: list[Flows] = []
+        for _ in range(self._arrivals.qsize()):
+            batches += self._read()
+        return self._new([*batches, *self._metering.finish()])
+
+    def position(self) -> dict[str, Any]:
+        records = max(self._records, self._returned)
+        return {"capture": self._file, "records": records} if self._file else {}
+
+    def health(self) -> SourceHealth:
+        return self._health(self._lag, "")
+
+    def close(self) -> None:
+        self._closed.set()
+        while not self._arrivals.empty():
+            self._arrivals.get()
+
+
+def _identity(path: Path) -> str:
+    with open_stream(path) as stream:
+        return f"{hashlib.sha256(stream.head).hexdigest()[:16]}-{path.stat().st_size}"
+
+
+def _note(text: str) -> None:
+    logging.getLogger("flowjury").info("%s", text)
