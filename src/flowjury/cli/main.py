@@ -10,6 +10,7 @@ import sys
 import typer
 
 from flowjury.cli.baseline import baseline
+from flowjury.cli.blocks import blocks
 from flowjury.cli.demo import demo
 from flowjury.cli.detect import detect
 from flowjury.cli.evaluate import evaluate
@@ -35,6 +36,7 @@ app.command()(demo)
 app.command()(detect)
 app.command()(extract)
 app.command()(watch)
+app.add_typer(blocks, name="blocks")
 app.command()(flows)
 app.command()(inspect)
 app.command()(select)

@@ -33,6 +33,11 @@ class Block:
     made: float
     until: float | None  # when it ends or ended
 
+    def state_at(self, now: float) -> State:
+        """A block expires in the kernel even if no sensor is there to note it."""
+        over = self.state in ("active", "dry-run", "lifting") and (self.until or 0) <= now
+        return "expired" if over else self.state
+
 
 def parse_address(text: str) -> Address:
     """One host. A zone is refused, since it may be any text at all.
@@ -55,7 +60,7 @@ def request(db: sqlite3.Connection, address: str, incident_id: str, now: float) 
     """Ask the sensor for a block. If the address has one, or one is asked for, return that."""
     address, incident = str(parse_address(address)), incidents.get(db, incident_id).incident
     for block in find(db, address, limit=1):
-        if block.state == "requested" or (block.state == "active" and (block.until or 0) > now):
+        if block.state_at(now) in ("requested", "active"):
             return block
     reason = f"{incident.kind}: {incident.reason}"
     return add(db, Block(0, address, incident.id, "analyst", reason, "requested", "", now, None))
@@ -66,9 +71,7 @@ def ask_to_lift(db: sqlite3.Connection, address: str | None, now: float) -> list
     wanted = None if address is None else str(parse_address(address))
     asked = []
     for block in live(db):
-        if wanted not in (None, block.address):
-            continue
-        if block.state != "requested" and (block.until or 0) <= now:
+        if wanted not in (None, block.address) or block.state_at(now) == "expired":
             continue
         if block.state in ("active", "lifting"):
             asked.append(move(db, block, "lifting", BY_ANALYST, block.until))

@@ -76,7 +76,9 @@ class Blocker:
         try:
             self._act(db, now)
         except sqlite3.OperationalError as error:
-            self._troubles["store"], self._seen = f"the store cannot be used: {error}", None
+            self._seen = None
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                self._troubles["store"] = f"the store cannot be used: {error}"
         else:
             self._troubles["store"] = ""
 
@@ -103,23 +105,24 @@ class Blocker:
         self._end(db, endings, enforced, now)
 
     def _accused(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
-        """The blocks that the witness's alarms call for."""
+        """The blocks that the witness's alarms call for. An alarm waits until it is decided."""
         for alarm in self._witness.alarms(_AT_ONCE) if self._witness else ():
             self._alarms[alarm.sources[0], alarm.kind] = alarm
-        accused = {}
+        accused: dict[str, Block] = {}
         for key, alarm in list(self._alarms.items())[:_AT_ONCE]:
             del self._alarms[key]
             address, seen = alarm.sources[0], alarm.last_seen.timestamp()
             if address in taken or now - seen > FRESH_SECONDS or self._rests(db, address, seen):
                 continue
-            if stored := guards.stored_match(db, alarm):
-                if stored.status in ("open", "confirmed"):
-                    origin, reason = stored.incident.id, f"{alarm.kind}: {alarm.reason}"
-                    accused[address] = Block(
-                        0, address, origin, "sensor", reason, "requested", "", now, None
-                    )
-            else:
-                self._alarms[key] = alarm
+            stored = guards.stored_match(db, alarm)
+            if stored and stored.status in guards.HARMLESS:
+                continue
+            self._alarms[key] = alarm
+            if stored:
+                origin, reason = stored.incident.id, f"{alarm.kind}: {alarm.reason}"
+                accused[address] = Block(
+                    0, address, origin, "sensor", reason, "requested", "", now, None
+                )
         return list(accused.values())
 
     def _rests(self, db: sqlite3.Connection, address: str, seen: float) -> bool:
@@ -208,6 +211,8 @@ class Blocker:
                     until = now + self._settings.seconds
                     decided.append(blocks.move(db, block, self._state, "", until))
                     taken.add(block.address)
+        heard = {block.address for block in asked}
+        self._alarms = {key: alarm for key, alarm in self._alarms.items() if key[0] not in heard}
         for block in decided:
             self._announce(block)
         return [block for block in decided if block.state != "refused"]

@@ -12,6 +12,7 @@ from flowjury.store import blocks, incidents
 from flowjury.store.blocks import Block
 
 REQUEST_SECONDS = 600  # an older request is not carried out
+HARMLESS: tuple[incidents.Status, ...] = ("dismissed", "allowed")
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,17 @@ class Spared:
 
 
 def cleared(db: sqlite3.Connection) -> dict[str, str]:
-    """The origins of live blocks that have been found harmless, each with the objection."""
+    """The origins of live blocks that are no ground for one, each with the objection."""
     rows = db.execute(
         f"SELECT id, {incidents.STATUS} AS status FROM {incidents.JOINED}"
         f" WHERE id IN (SELECT origin FROM blocks WHERE state IN {blocks.LIVE})"
-        " AND status IN ('dismissed', 'allowed')"
+        f" AND (status IN {HARMLESS} OR kind = ?)",
+        [REFLECTION],
     )
-    return {origin: f"its incident is {status}" for origin, status in rows}
+    return {
+        origin: f"its incident is {status}" if status in HARMLESS else "reflectors are bystanders"
+        for origin, status in rows
+    }
 
 
 def against_request(db: sqlite3.Connection, block: Block, now: float) -> str:
@@ -56,8 +61,6 @@ def against_request(db: sqlite3.Connection, block: Block, now: float) -> str:
         return error.cause
     if block.address not in (*incident.sources, *incident.targets):
         return "it has no part in the incident"
-    if incident.kind == REFLECTION:
-        return "the sources of a reflection are bystanders"
     return "no sensor took it up in time" * (now - block.made > REQUEST_SECONDS)
 
 
@@ -68,7 +71,7 @@ def stored_match(db: sqlite3.Connection, alarm: Incident) -> incidents.Stored | 
             since=alarm.first_seen.timestamp(),
             host=host,
             kind=alarm.kind,
-            statuses=("open", "confirmed", "dismissed", "allowed"),
+            statuses=("open", "confirmed", *HARMLESS),
         )
         found = [each for each in incidents.find(db, wanted, 20) if _covers(each.incident, alarm)]
         if found:

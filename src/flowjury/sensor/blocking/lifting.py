@@ -1,38 +1,61 @@
 """Lifts blocks at once, whether or not a sensor is running."""
 
 import sqlite3
+import time
+from typing import Literal, NamedTuple
 
 from flowjury.errors import InputError
 from flowjury.sensor.blocking import nftables
 from flowjury.sensor.blocking.commands import CommandError
-from flowjury.store import blocks
+from flowjury.store import blocks, health
 from flowjury.store.database import transaction
 
+SENSOR_SECONDS = 5.0  # how long a running sensor is given to do what this user may not
 
-def lift(db: sqlite3.Connection, address: str | None, now: float) -> dict[str, str]:
-    """Of one address, or all. Returns what was done about each.
+Outcome = Literal["lifted", "cancelled", "pending"]  # a request or a dry run is cancelled
 
-    The kernel goes first, so that a store that is full cannot keep anyone out.
-    """
+
+class Lifted(NamedTuple):
+    outcomes: dict[str, Outcome]  # by address
+    failure: str  # why nftables could not be used, or empty
+
+
+def lift(db: sqlite3.Connection, address: str | None) -> Lifted:
+    """Of one address, or all. The kernel goes first, so that a full store keeps nobody out."""
     wanted = None if address is None else [blocks.parse_address(address)]
-    tag, failure, done = nftables.stored_tag(db), "", {}
+    tag, failure, now = nftables.stored_tag(db), "", time.time()
+    outcomes: dict[str, Outcome] = {}
     try:
-        done = dict.fromkeys(map(str, nftables.remove(tag, wanted) if tag else ()), "lifted")
+        outcomes |= {str(each): "lifted" for each in (nftables.remove(tag, wanted) if tag else ())}
     except CommandError as error:
         failure = str(error)
     try:
         with transaction(db):
             for block in blocks.ask_to_lift(db, address, now):
                 if block.state == "lifted":
-                    done.setdefault(block.address, "cancelled")
-                elif failure:
-                    done[block.address] = f"still blocked: {failure}"
-                else:
+                    outcomes.setdefault(block.address, "cancelled")
+                    continue
+                outcomes[block.address] = "pending" if failure else "lifted"
+                if not failure:
                     blocks.move(db, block, "lifted", blocks.BY_ANALYST, now)
-                    done[block.address] = "lifted"
     except sqlite3.OperationalError as error:
-        if failure:
-            raise InputError("blocks", f"nothing was lifted: {failure}, and {error}") from error
-        cause = f"lifted in the firewall, but a sensor may put them back: {error}"
-        raise InputError("blocks", cause) from error
-    return done
+        done = f"nothing is lifted, as {failure}" if failure else "lifted until a sensor looks"
+        raise InputError("blocks", f"{done}; the store cannot be written: {error}") from error
+    if "pending" in outcomes.values():
+        left = _left_by_sensor(db)
+        outcomes |= {a: "lifted" for a in outcomes if outcomes[a] == "pending" and a not in left}
+    return Lifted(outcomes, failure)
+
+
+def sensor_runs(db: sqlite3.Connection) -> bool:
+    latest = health.latest(db)
+    return bool(latest and not latest.stopped and time.time() - latest.time < health.SILENT_AFTER)
+
+
+def _left_by_sensor(db: sqlite3.Connection) -> set[str]:
+    deadline = time.monotonic() + SENSOR_SECONDS * sensor_runs(db)
+    while True:
+        left = {block.address for block in blocks.live(db) if block.state == "lifting"}
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(0.1)
