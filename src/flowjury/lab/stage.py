@@ -125,6 +125,7 @@ def _play(scenario: Scenario, capture: int) -> Report:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 16384), most_files))
     cast = cast_for(scenario)
+    os.environ.pop("PYTHONPATH", None)  # Debian's own Python runs the mail server
     os.umask(0o022)
     files.furnish(cast, Draw(f"files {scenario.seed}"))
     os.chdir(f"{FILES}/tmp")
