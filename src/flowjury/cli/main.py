@@ -20,6 +20,7 @@ from flowjury.cli.inspect import inspect
 from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
+from flowjury.cli.starter import starter
 from flowjury.cli.train import train
 from flowjury.cli.watch import watch
 from flowjury.errors import InputError, printable
@@ -44,6 +45,7 @@ app.command()(train)
 app.command()(evaluate)
 app.command()(baseline)
 app.command()(reproduce)
+app.command()(starter)
 app.command()(lab)
 
 

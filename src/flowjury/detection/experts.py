@@ -67,9 +67,10 @@ class Experts:
 
 
 def _rule(kind: str, alarm: Alarm, group: tuple[str, ...]) -> Rule:
-    triggers, gap = (("medium", sentence_for(kind)),), max(GAP, alarm.window)
+    scope, window, sentence = alarm.scope, alarm.window, sentence_for(kind)
+    gap = max(GAP, window)
     return Rule(
-        Experts.name, kind, alarm.scope, alarm.window, group, gap, RANK, triggers, echo=True
+        Experts.name, kind, scope, window, group, gap, RANK, (("medium", sentence),), echo=True
     )
 
 

@@ -1,0 +1,44 @@
+"""`flowjury starter`"""
+
+import contextlib
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flowjury.cli import table_options as options
+
+
+def starter(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="LABDIR...", help="Folders that `flowjury lab` wrote.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for both models.")
+    ],
+    scenes: Annotated[
+        int, typer.Option(min=1, max=1000, help="How often each run is played, in other ways.")
+    ] = 30,
+    seed: options.Seed = 0,
+) -> None:
+    """Train the starter model, for captures and for logs, from runs of the lab."""
+    from flowjury.scoring.model_file import save_model
+    from flowjury.streams import replacing
+    from flowjury.training.starter.recipe import VARIANTS
+    from flowjury.training.starter.recording import run_in
+    from flowjury.training.starter.train import train_starter
+
+    found = [run_in(folder) for folder in runs]
+    output.mkdir(parents=True, exist_ok=True)
+    paths = {variant: output / f"starter-{variant}.model" for variant in VARIANTS}
+    with contextlib.ExitStack() as stack:
+        scratch = {variant: stack.enter_context(replacing(path)) for variant, path in paths.items()}
+        models = train_starter(found, scenes, seed)
+        for variant, model in models.items():
+            save_model(model, scratch[variant])
+    for variant, model in models.items():
+        rows, kinds = sum(model.manifest.training.rows.values()), len(model.manifest.alarms)
+        logging.getLogger("flowjury").info(
+            f"Wrote {paths[variant]}: {rows:,} rows, {len(model.features)} features, {kinds} kinds."
+        )

@@ -1,0 +1,61 @@
+"""The rows that one expert learns from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.scoring.nodes.expert import between
+from flowjury.training.starter.plan import HARMLESS, Random
+from flowjury.training.starter.recipe import ExpertSpec
+from flowjury.training.starter.scenes import Scene
+
+_ROWS_OF_AN_ACTOR = 24
+
+
+class Examples(NamedTuple):
+    rows: np.ndarray
+    attack: np.ndarray
+
+
+def examples(
+    scene: Scene,
+    expert: ExpertSpec,
+    label: int,
+    known: list[int],
+    features: list[str],
+    random: Random,
+) -> Examples:
+    """Records that the expert takes: of its own kind, against normal ones and `known` kinds."""
+    flows = scene.flows
+    taken = [between(flows[limit.feature], limit.least, limit.most) for limit in expert.limits]
+    rows = np.flatnonzero(np.all([*taken, np.isin(scene.kind, [HARMLESS, *known])], axis=0))
+    rows = rows[np.argsort(scene.actor[rows], kind="stable")]
+    _, first, flow = np.unique(flows["flow_id"][rows], return_index=True, return_inverse=True)
+    if expert.counted == "flows":
+        news = np.bincount(first, minlength=len(rows))
+    else:
+        news = flows[f"new_{expert.counted}"][rows]
+    actors, own = scene.actor[rows], scene.kind[rows] == label
+    reach = _running(news, actors)
+    attack = own & (reach >= expert.onset)
+    # Such a record may still have the context that its flow had during the onset.
+    stale = attack & (news == 0) & (reach[first][flow] < expert.onset)
+    # An attack's first records, and a normal host's last, are nearest to the border between them.
+    weights = np.where(attack, 1 / reach.clip(1), reach.clip(1)) * ~stale
+    chosen = _drawn(2 * actors + attack, weights, random)
+    matrix = np.array([flows[name][rows[chosen]] for name in features], np.float32).T
+    return Examples(matrix, attack[chosen])
+
+
+def _running(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Running totals that start anew with each of the sorted groups."""
+    totals = np.cumsum(values)
+    return totals - (totals - values)[np.searchsorted(groups, groups)]
+
+
+def _drawn(groups: np.ndarray, weights: np.ndarray, random: Random) -> np.ndarray:
+    """A few of each group, by weight and without replacement."""
+    eligible = np.flatnonzero(weights)
+    keys = random.exponential(size=len(eligible)) / weights[eligible]
+    order = eligible[np.lexsort([keys, groups[eligible]])]
+    return order[_running(np.ones(len(order)), groups[order]) <= _ROWS_OF_AN_ACTOR]
