@@ -27,7 +27,7 @@ COLUMNS = [
 
 _MAX_HELD = 50_000  # flows of incidents; past this, only alarms get more
 _RECENT_SECONDS = 86400  # a record this much older is e times less likely to be kept
-_FLOW = ("src", "dst", "src_port", "dst_port", "protocol", "start")
+FLOW_KEY = ("src", "dst", "src_port", "dst_port", "protocol", "start")
 _NO_BAR = np.iinfo(np.int64).max
 
 
@@ -63,7 +63,7 @@ class IncidentSamples:
         rows = np.flatnonzero((serials > 0) & (alarming | (self._size < _MAX_HELD)))[::-1]
         if not len(rows):
             return
-        lots = flows.key(_FLOW)
+        lots = flows.key(FLOW_KEY)
         rows = rows[np.unique(combine(lots[rows], serials[rows]), return_index=True)[1]]
         rows = rows[np.lexsort([lots[rows], serials[rows]])]
         owners, first, owner = np.unique(serials[rows], return_index=True, return_inverse=True)
@@ -111,7 +111,7 @@ class RecentSample:
         self._features = features
 
     def add(self, flows: Flows) -> None:
-        lots = combine(flows.key(_FLOW), flows["end"] + flows["closes"])
+        lots = combine(flows.key(FLOW_KEY), flows["end"] + flows["closes"])
         uniform = ((lots >> 12) + 0.5) / 2.0**52 + 0.5
         days = flows["end"] / (_RECENT_SECONDS * 1e9)
         priorities = ((days - np.log(-np.log(uniform))) * 2.0**40).astype(np.int64)
