@@ -16,6 +16,7 @@ from flowjury.cli.detect import detect
 from flowjury.cli.evaluate import evaluate
 from flowjury.cli.extract import extract
 from flowjury.cli.flows import flows
+from flowjury.cli.incidents import incidents
 from flowjury.cli.inspect import inspect
 from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
@@ -37,6 +38,7 @@ app.command()(demo)
 app.command()(detect)
 app.command()(extract)
 app.command()(watch)
+app.add_typer(incidents, name="incidents")
 app.add_typer(blocks, name="blocks")
 app.command()(flows)
 app.command()(inspect)

@@ -9,18 +9,20 @@ import typer
 
 from flowjury.cli import table_options as options
 from flowjury.cli.cluster_options import Cluster, fitting_on
+from flowjury.errors import InputError
 
 
 def train(
     tables: options.Tables,
     output: options.Output,
     learner: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME|FILE.toml",
             help="Such as c45, reptree, forest, lightgbm, bagging:c45 or vote:c45,knn,mlp.",
+            show_default="fused:deep-lightgbm,log-trees; for verdicts, log-trees",
         ),
-    ] = "fused:deep-lightgbm,log-trees",
+    ] = None,
     false_alarms: Annotated[
         str | None,
         typer.Option(
@@ -49,44 +51,62 @@ def train(
             help="Filter over the order of the rows instead. That can leak the labels.",
         ),
     ] = False,
-    target: options.Target = options.Level.binary,
+    target: Annotated[
+        options.Level | None,
+        typer.Option(
+            help="Learn normal against attack, each attack's category, or its name.",
+            show_default="binary; for verdicts, attack",
+        ),
+    ] = None,
     seed: options.Seed = 0,
     label_column: options.LabelColumn = None,
     normal_label: options.NormalLabel = None,
     labels: options.Schedule = None,
     cluster: Cluster = None,
 ) -> None:
-    """Fit a model to labelled flows and write it to a file."""
+    """Fit a model to labelled flows, or to the verdicts in a store, and write it to a file."""
+    from flowjury.cli import retrain
     from flowjury.readers.load import read_table
     from flowjury.scoring.model_file import save_model
     from flowjury.streams import expand, replacing
+    from flowjury.training import retraining
     from flowjury.training import train as training
     from flowjury.training.budget import read_budget
     from flowjury.training.filtering import train_filtered
-    from flowjury.training.spec import read_spec
+    from flowjury.training.spec import DEFAULT, read_spec
+    from flowjury.training.stored import split_inputs
 
+    source, (store, others) = options.name_inputs(tables), split_inputs(tables)
+    inputs = [*expand(tables), *(Path(path) for path in (learner, labels) if path)]
+    old = retraining.load_old(output) if store else None
+    if learner is None:
+        learner = retraining.LEARNER if store and not (old and old.profile) else DEFAULT
     spec = read_spec(learner, select, balance)
-    budget = None if false_alarms is None else read_budget(false_alarms)
     options.refuse_folder(output)
-    inputs = [*expand(tables), Path(learner), *([labels] if labels else [])]
+    read = functools.partial(
+        read_table, others, label_column=label_column, normal_label=normal_label, schedule=labels
+    )
+    fit = functools.partial(
+        training.train,
+        learner=spec,
+        false_alarms=None if false_alarms is None else read_budget(false_alarms),
+        target=target.value if target else "attack" if store else "binary",
+        seed=seed,
+        source=source,
+    )
+    if store and (kalman or kalman_row_order):
+        raise InputError("--kalman", "needs whole runs of traffic, and a store has only samples")
+    if store:
+        with fitting_on(cluster):
+            trial = retraining.retrain(store, read() if others else None, old, fit)
+        retrain.settle(trial, output, inputs, replaces=old is not None)
+        return
     # Opened first, so that a path that cannot be written is refused before a long fit.
     with replacing(output, inputs) as scratch, fitting_on(cluster):
-        table = read_table(
-            tables, label_column=label_column, normal_label=normal_label, schedule=labels
-        )
-        source = options.name_inputs(tables)
-        fit = functools.partial(
-            training.train,
-            learner=spec,
-            false_alarms=budget,
-            target=target.value,
-            seed=seed,
-            source=source,
-        )
         if kalman or kalman_row_order:
-            model = train_filtered(table, fit, row_order=kalman_row_order, source=source)
+            model = train_filtered(read(), fit, row_order=kalman_row_order, source=source)
         else:
-            model = fit(table)
+            model = fit(read())
         save_model(model, scratch)
     rows = sum(model.manifest.training.rows.values())
     logging.getLogger("flowjury").info(

@@ -6,6 +6,7 @@ and times.
 """
 
 import ipaddress
+import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from flowjury.detection.extent import Extent
 from flowjury.detection.incidents import Incident
-from flowjury.detection.samples import ATTACK, NORMAL
+from flowjury.detection.samples import _FLOW, ATTACK, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.flows.tally import combine
@@ -94,3 +95,19 @@ def _rows_of(sample: Flows, incident: Incident) -> np.ndarray:
     if extent.all_ports:
         rows = rows[np.isin(sample["dst_port"][rows], extent.ports)]
     return rows
+
+
+def lots(sample: Flows) -> np.ndarray:
+    """What tells each record's flow from all others, in any sample."""
+    return sample.key(_FLOW)
+
+
+def sampled_lots(
+    db: sqlite3.Connection, recent: Flows, also: Sequence[Stored]
+) -> list[tuple[str, int]]:
+    """The id and lots of each incident that may share a flow with `recent`, and of some more."""
+    return db.execute(
+        "SELECT id, lot FROM incidents JOIN flows ON incident = number"
+        " WHERE last_seen >= ? OR number IN (SELECT value FROM json_each(?))",
+        [_since(recent), json.dumps([stored.number for stored in also])],
+    ).fetchall()

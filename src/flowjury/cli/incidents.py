@@ -1,0 +1,242 @@
+"""`flowjury incidents`: look through a store, and give verdicts."""
+
+import contextlib
+import enum
+import json
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from flowjury.cli.detect_options import DEFAULT_STORE, Store
+from flowjury.cli.table_options import AsJson
+from flowjury.errors import InputError, printable
+from flowjury.words import counted
+
+if TYPE_CHECKING:
+    from flowjury.store.incidents import Stored
+
+incidents = typer.Typer(
+    help="List the incidents in a store, and mark them true or false.", no_args_is_help=True
+)
+log = logging.getLogger("flowjury")
+
+Status = enum.StrEnum("Status", "open confirmed dismissed allowed withdrawn")
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `list` prints them.")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the verdict.")]
+Time = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:00 (UTC), or 6h ago."),
+]
+
+
+@incidents.command("list")
+def list_(
+    store: Store = DEFAULT_STORE,
+    since: Time = None,
+    until: Time = None,
+    host: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A listed source or target.")
+    ] = None,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="One kind.")] = None,
+    severity: Annotated[
+        Literal["low", "medium", "high"] | None,
+        typer.Option(help="The least. Medium unless given."),
+    ] = None,
+    status: Annotated[
+        list[Status] | None, typer.Option(help="May repeat. Open and confirmed unless given.")
+    ] = None,
+    show_all: Annotated[bool, typer.Option("--all", help="Of any severity and status.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, metavar="N", help="50 in a table unless given."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List stored incidents, the most severe first."""
+    from flowjury.cli import stored_view
+    from flowjury.cli.filter_options import read_host, read_time
+    from flowjury.cli.incident_view import MAX_ROWS
+    from flowjury.store import incidents as stored
+    from flowjury.store.database import open_store
+
+    statuses: Any = status or (list(Status) if show_all else stored.Filter.statuses)
+    wanted = stored.Filter(
+        read_time(since, "--since", time.time()),
+        read_time(until, "--until", time.time()),
+        read_host(host),
+        kind and printable(kind),
+        severity or ("low" if show_all else "medium"),
+        tuple(map(str, statuses)),  # type: ignore[arg-type]
+    )
+    with open_store(store) as db:
+        found = stored.find(db, wanted, limit or (-1 if as_json else MAX_ROWS))
+        if as_json:
+            stored_view.print_json(found)
+        else:
+            held = db.execute("SELECT count(*) FROM incidents").fetchone()[0]
+            stored_view.show_list(found, stored.count(db, wanted), held)
+
+
+@incidents.command()
+def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
+    """Show incidents in full, with a sample of their flows."""
+    from flowjury.cli import stored_view
+    from flowjury.store import flows
+    from flowjury.store.database import open_store
+
+    with open_store(store) as db:
+        for stored in _get(db, ids):
+            sample = stored_view.sample_rows(flows.of_incident(db, stored.number))
+            if as_json:
+                print(json.dumps(stored_view.as_json(stored) | {"sample": sample}))
+            else:
+                stored_view.show_one(stored, sample)
+
+
+@incidents.command()
+def confirm(
+    ids: Ids,
+    store: Store = DEFAULT_STORE,
+    note: Note = "",
+    label: Annotated[
+        str, typer.Option(metavar="NAME", help="The attack's name, for `train` to learn.")
+    ] = "",
+    signature: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Make a signature for its like from the first incident."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Mark incidents as attacks."""
+    from flowjury.store import rules, verdicts
+
+    with _deciding(store, ids, as_json) as (db, chosen, said):
+        for stored in chosen:
+            verdicts.give(db, stored, True, time.time(), note, label or signature or "")
+        if signature is not None:
+            said.append(rules.make_signature(db, chosen[0], signature, time.time()).rstrip())
+            verdicts.give(db, chosen[0], True, time.time(), note, label)
+
+
+@incidents.command()
+def dismiss(
+    ids: Ids,
+    store: Store = DEFAULT_STORE,
+    note: Note = "",
+    allow: Annotated[
+        bool, typer.Option("--allow", help="Also add a narrow allow rule for each.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Mark incidents as false alarms."""
+    from flowjury.store import rules, verdicts
+
+    with _deciding(store, ids, as_json) as (db, chosen, said):
+        numbers = set()
+        for stored in chosen:
+            verdicts.give(db, stored, False, time.time(), note)
+            if allow:
+                rule = rules.propose_allow(db, stored)
+                numbers.add(rules.add_allow(db, rule, stored.incident.id, time.time()))
+        said += [
+            f"Allow rule {a.number}: {a.text}. It hides {counted(a.hides, 'stored incident')}."
+            for a in rules.list_allow(db)
+            if a.number in numbers
+        ]
+
+
+@incidents.command()
+def reopen(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
+    """Take verdicts back. The rules that were made from them stay."""
+    from flowjury.store import rules, verdicts
+
+    with _deciding(store, ids, as_json) as (db, chosen, said):
+        for stored in chosen:
+            verdicts.take_back(db, stored)
+        origins = {stored.incident.id for stored in chosen}
+        left = [str(a.number) for a in rules.list_allow(db) if a.origin in origins]
+        left += [s.name for s in rules.list_signatures(db) if s.origin in origins]
+        if left:
+            said.append(f"To remove their rules too: flowjury incidents forget {' '.join(left)}")
+
+
+@incidents.command("rules")
+def list_rules(
+    store: Store = DEFAULT_STORE,
+    export: Annotated[
+        Literal["allow", "signatures"] | None,
+        typer.Option(help="Print these as a TOML file for --allow or --signatures."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the allow rules and signatures that were made from verdicts."""
+    from flowjury.cli import rules_view
+    from flowjury.store import rules
+    from flowjury.store.database import open_store
+
+    if export and as_json:
+        raise InputError("--export", "prints TOML, so it cannot go with --json")
+    with open_store(store) as db:
+        allowed, learned = rules.list_allow(db), rules.list_signatures(db)
+    if export == "allow":
+        print(rules_view.allow_file(allowed), end="")
+    elif export:
+        print("\n".join(made.text for made in learned) or "signature = []\n", end="")
+    else:
+        (rules_view.print_json if as_json else rules_view.show)(allowed, learned)
+
+
+@incidents.command()
+def forget(
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="RULE...", help="An allow rule's number, or a signature's name."),
+    ],
+    store: Store = DEFAULT_STORE,
+) -> None:
+    """Remove allow rules or signatures. What an allow rule hid in the store comes back."""
+    from flowjury.store import rules
+    from flowjury.store.database import open_store, transaction
+
+    with open_store(store) as db, transaction(db):
+        for name in (names := list(dict.fromkeys(names))):
+            if name.isdecimal() and len(name) < 19:
+                rules.remove_allow(db, int(name))
+            else:
+                rules.remove_signature(db, name)
+    print(f"Removed {counted(len(names), 'rule')}.")
+
+
+def _get(db: sqlite3.Connection, ids: list[str]) -> list["Stored"]:
+    from flowjury.store.incidents import get
+
+    found = (get(db, printable(incident_id)) for incident_id in ids)
+    return list({stored.number: stored for stored in found}.values())
+
+
+@contextlib.contextmanager
+def _deciding(
+    store: Path, ids: list[str], as_json: bool
+) -> Iterator[tuple[sqlite3.Connection, list["Stored"], list[str]]]:
+    """One transaction for all the incidents. Once it holds, says what became of them."""
+    from flowjury.cli import stored_view
+    from flowjury.store.database import open_store, transaction
+
+    said: list[str] = []
+    with open_store(store) as db, transaction(db):
+        yield db, _get(db, ids), said
+        decided = _get(db, ids)
+    if as_json:
+        stored_view.print_json(decided)
+    else:
+        for stored in decided:
+            print(
+                f"{stored.incident.id} {printable(stored.incident.kind)}: {stored_view.standing(stored)}"
+            )
+    for line in "\n".join(said).splitlines():
+        (log.info if as_json else print)(line)

@@ -1,0 +1,44 @@
+"""The end of `flowjury train` on a store: the comparison, and what becomes of the model file."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from flowjury.errors import printable
+from flowjury.scoring.model_file import save_model
+from flowjury.streams import replacing
+from flowjury.training.retraining import Trial
+
+_ROWS = (
+    "Confirmed incidents found",
+    "Their flows flagged",
+    "Dismissed flows flagged",
+    "Later normal flows flagged",
+)
+
+
+def settle(trial: Trial, output: Path, inputs: Sequence[Path], replaces: bool) -> None:
+    if not trial.objections:
+        with replacing(output, inputs) as scratch:
+            save_model(trial.model, scratch)
+    starter = "starter + " * trial.beside_starter
+    lines = [("", "Held out", f"{starter}old" if replaces else "starter", f"{starter}new")]
+    for title, held, old, new in zip(_ROWS, trial.held, trial.old, trial.new, strict=True):
+        lines.append((title, f"{held:,}", _share(old, held), _share(new, held)))
+    for line in lines:
+        print("{:<27}{:>9}{:>18}{:>18}".format(*line))
+    print(printable(_outcome(trial, output, replaces)))
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} ({count / total:.1%})" if total else "0"
+
+
+def _outcome(trial: Trial, output: Path, replaces: bool) -> str:
+    if trial.objections:
+        kept = f"Kept {output} as it was" if replaces else f"Did not write {output}"
+        return f"{kept}: the new model {', and '.join(trial.objections)}."
+    rows = trial.model.manifest.training.rows.items()
+    learned = ", ".join(f"{count:,} {name}" for name, count in rows)
+    use = f" Use it as: --model starter --model {shlex.quote(str(output))}"
+    return f"Wrote {output}, from {learned} rows." + use * trial.beside_starter
