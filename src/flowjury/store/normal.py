@@ -14,7 +14,7 @@ import numpy as np
 
 from flowjury.detection.extent import Extent
 from flowjury.detection.incidents import Incident
-from flowjury.detection.samples import _FLOW, ATTACK, NORMAL
+from flowjury.detection.samples import ATTACK, FLOW_KEY, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.flows.tally import combine
@@ -99,7 +99,7 @@ def _rows_of(sample: Flows, incident: Incident) -> np.ndarray:
 
 def lots(sample: Flows) -> np.ndarray:
     """What tells each record's flow from all others, in any sample."""
-    return sample.key(_FLOW)
+    return sample.key(FLOW_KEY)
 
 
 def sampled_lots(
