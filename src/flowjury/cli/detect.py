@@ -34,6 +34,10 @@ def detect(
         Path | None,
         typer.Option(metavar="DB", help="Keep the incidents in this store, and heed its rules."),
     ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="F.html", help="Write the console's pages for this run as one file."),
+    ] = None,
     cluster: Cluster = None,
     sensors: Sensors = False,
 ) -> None:
@@ -42,7 +46,10 @@ def detect(
 
     jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
     each_archive(
-        inputs, sensors, cluster, lambda one: _judge(one, jury, show_all, as_json, eve, store)
+        inputs,
+        sensors,
+        cluster,
+        lambda one: _judge(one, jury, show_all, as_json, eve, store, report),
     )
 
 
@@ -53,13 +60,14 @@ def _judge(
     as_json: bool,
     eve: Path | None,
     store: Path | None,
+    report: Path | None,
 ) -> None:
     from flowjury.cli import incident_view
     from flowjury.detection.eve import eve_alert
     from flowjury.detection.incidents import ranked
     from flowjury.pipeline.recorder import Recorder
     from flowjury.store.database import open_store
-    from flowjury.streams import appending
+    from flowjury.streams import appending, replacing
 
     traffic = archive.traffic
     with contextlib.ExitStack() as stack:
@@ -67,14 +75,23 @@ def _judge(
         detector = jury.detector(traffic, db=db)
         kept = [*archive.paths, *jury.files, *filter(None, [store])]
         file = stack.enter_context(appending(eve, kept)) if eve else None
+        if report and archive.sensor:
+            report = report.parent / f"{report.stem}-{archive.sensor}{report.suffix}"
+        page = report and stack.enter_context(replacing(report, [*kept, *filter(None, [eve])]))
         recorder = Recorder(traffic.features, live=False)
-        found = detector.find(archive.batches(), recorder.add if db else None)
+        found = detector.find(archive.batches(), recorder.add if db or page else None)
         incidents = ranked(each.incident for each in found)
         if db:
             recorder.save_run(db, found, detector)
         if file:
             alerts = (eve_alert(incident) | archive.named("host") for incident in incidents)
             file.writelines(json.dumps(alert) + "\n" for alert in alerts)
+        if page:
+            from flowjury.console.report import Run, report_of
+
+            names = [path.name for path in traffic.paths]
+            run = Run(names, incident_view.run_notes(traffic, detector), detector)
+            page.write_text(report_of(run, recorder, found), encoding="utf-8")
     incident_view.note_run(traffic, detector)
     if as_json:
         for incident in incidents:

@@ -27,7 +27,12 @@ _TIME = "%Y-%m-%d %H:%M:%S"
 
 
 def note_run(traffic: Traffic, detector: Detector) -> None:
-    """Say on standard error what was read, skipped, assumed, hidden and dropped."""
+    for note in run_notes(traffic, detector):
+        logging.getLogger("flowjury").info("%s", note)
+
+
+def run_notes(traffic: Traffic, detector: Detector) -> list[str]:
+    """What was read, skipped, assumed, hidden and dropped."""
     notes = [f"Read {amount_read(traffic)}.", *traffic.notes(), detector.home.describe()]
     notes += detector.anomalies.notes() if detector.anomalies else []
     if evicted := detector.ledger.evicted:
@@ -35,8 +40,7 @@ def note_run(traffic: Traffic, detector: Detector) -> None:
     for number, hidden in enumerate(detector.hidden(), 1):
         amounts = f"{counted(hidden.incidents, 'incident')} of {counted(hidden.flows, 'flow')}"
         notes.append(f"Allow rule {number} ({hidden.rule}) hid {amounts}.")
-    for note in notes:
-        logging.getLogger("flowjury").info("%s", note)
+    return notes
 
 
 def show(incidents: Sequence[Incident], show_all: bool) -> None:

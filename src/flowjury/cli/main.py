@@ -21,6 +21,7 @@ from flowjury.cli.inspect import inspect
 from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
+from flowjury.cli.serve import serve
 from flowjury.cli.starter import starter
 from flowjury.cli.train import train
 from flowjury.cli.watch import watch
@@ -40,6 +41,7 @@ app.command()(extract)
 app.command()(watch)
 app.add_typer(incidents, name="incidents")
 app.add_typer(blocks, name="blocks")
+app.command()(serve)
 app.command()(flows)
 app.command()(inspect)
 app.command()(select)

@@ -44,12 +44,12 @@ def extent(db: sqlite3.Connection) -> tuple[float, float] | None:
     return None if first is None else (first, last)
 
 
-def span(db: sqlite3.Connection, wanted: Filter) -> tuple[float, float] | None:
-    """From the first sight of any of these incidents to the last."""
+def span(db: sqlite3.Connection, wanted: Filter) -> tuple[int, float, float]:
+    """The number of incidents, and the first and last sight of any. All are 0 if there is none."""
     condition, values = wanted.sql()
-    query = f"SELECT min(first_seen), max(last_seen) FROM {JOINED} WHERE {condition}"
-    first, last = db.execute(query, values).fetchone()
-    return None if first is None else (first, last)
+    times = "coalesce(min(first_seen), 0), coalesce(max(last_seen), 0)"
+    query = f"SELECT count(*), {times} FROM {JOINED} WHERE {condition}"
+    return tuple(db.execute(query, values).fetchone())
 
 
 def tally(db: sqlite3.Connection, wanted: Filter) -> Tally:
@@ -122,3 +122,7 @@ def nearest(
 def revisions(db: sqlite3.Connection, incident: int) -> list[Revision]:
     query = "SELECT last_seen, severity, flows FROM revisions WHERE incident = ? ORDER BY revision"
     return [Revision(*row) for row in db.execute(query, [incident])]
+
+
+def confirmed(db: sqlite3.Connection) -> int:
+    return db.execute("SELECT count(*) FROM verdicts WHERE attack").fetchone()[0]

@@ -1,0 +1,173 @@
+"""The console's routes. Each request opens the store anew, in its own thread."""
+
+import functools
+import sqlite3
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from flowjury.console import actions, query
+from flowjury.console.access import Access, Guard, read_form
+from flowjury.console.links import Served
+from flowjury.console.pages import hosts, incident, listing, models, overview, rules, traffic_map
+from flowjury.console.query import Query
+from flowjury.console.rendering import STATIC, Page, problem, render
+from flowjury.console.snapshot import Snapshot, snapshot
+from flowjury.errors import InputError
+from flowjury.store import incidents
+from flowjury.store.database import open_store, transaction
+from flowjury.store.incidents import Stored
+
+_NOT_FOUND = "There is no such page. Check the address, or start again from the overview."
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request to the console of one store."""
+
+    store: Path
+    link: Served
+    query: Mapping[str, str]
+    form: Mapping[str, str]
+
+    def show(self, read: Callable[[Snapshot], Page], refusal: str = "") -> Response:
+        with snapshot(self.store) as store:
+            page = read(store)
+            return self.framed(page._replace(status=400) if refusal else page, store, refusal)
+
+    def framed(self, page: Page, store: Snapshot | None = None, refusal: str = "") -> Response:
+        done = actions.DONE.get(self.query.get("done", ""))
+        html = render("frame", page, self.link, store=store, done=done, refusal=refusal)
+        return HTMLResponse(html, page.status)
+
+    def act(
+        self,
+        write: Callable[[sqlite3.Connection], str],
+        read: Callable[[Snapshot], Page],
+        *back: str,
+    ) -> Response:
+        """Write, and go back to a page. If the store refuses, show that page with the cause."""
+        try:
+            with open_store(self.store) as db, transaction(db):
+                done = write(db)
+        except InputError as error:
+            return self.show(read, refusal=str(error))
+        return RedirectResponse(self.link(*back, done=done), HTTPStatus.SEE_OTHER)
+
+
+async def _visit(request: Request) -> Visit:
+    form = await read_form(request)
+    return Visit(request.app.state.store, request.app.state.link, request.query_params, form)
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+routes = APIRouter()
+
+
+@routes.get("/")
+def _overview(visit: Visiting) -> Response:
+    return visit.show(lambda store: overview.overview(store, visit.query.get("range", "")))
+
+
+@routes.get("/incidents")
+def _incidents(visit: Visiting) -> Response:
+    return visit.show(lambda store: listing.listing(store, Query.of(visit.query)))
+
+
+@routes.get("/incidents/{name}")
+def _incident(visit: Visiting, name: str) -> Response:
+    return visit.show(lambda store: incident.incident(store, _stored(store.db, name), {}))
+
+
+@routes.post("/incidents/{name}")
+def _settle(visit: Visiting, name: str) -> Response:
+    action = _chosen(actions.ON_INCIDENT, visit.form)
+    return visit.act(
+        lambda db: action(db, _stored(db, name), visit.form, time.time()),
+        lambda store: incident.incident(store, _stored(store.db, name), visit.form),
+        *("incidents", name),
+    )
+
+
+@routes.get("/hosts")
+def _hosts(visit: Visiting) -> Response:
+    if typed := visit.query.get("address", "").strip():
+        return RedirectResponse(visit.link("hosts", query.address(typed)), HTTPStatus.SEE_OTHER)
+    return visit.show(hosts.hosts)
+
+
+@routes.get("/hosts/{address}")
+def _host(visit: Visiting, address: str) -> Response:
+    page = Query.of(visit.query).page_number()
+    return visit.show(lambda store: hosts.host(store, query.address(address), page))
+
+
+@routes.get("/map")
+def _map(visit: Visiting) -> Response:
+    return visit.show(traffic_map.traffic_map)
+
+
+@routes.get("/rules")
+def _rules(visit: Visiting) -> Response:
+    pages = [Query(page=visit.query.get(name, "1")).page_number() for name in ("blocks", "allow")]
+    return visit.show(lambda store: rules.rules(store, *pages))
+
+
+@routes.post("/rules")
+def _change_rules(visit: Visiting) -> Response:
+    action = _chosen(actions.ON_RULES, visit.form)
+    return visit.act(lambda db: action(db, visit.form, time.time()), rules.rules, "rules")
+
+
+@routes.get("/models")
+def _models(visit: Visiting) -> Response:
+    return visit.show(models.models)
+
+
+def _chosen(table: Mapping[str, Callable[..., str]], form: Mapping[str, str]) -> Callable[..., str]:
+    if form.get("do") not in table:
+        raise InputError("The form", f"`do` must be one of {', '.join(table)}")
+    return table[form["do"]]
+
+
+def _stored(db: sqlite3.Connection, name: str) -> Stored:
+    try:
+        return incidents.get(db, name)
+    except InputError as error:
+        advice = "The store holds no such incident. Old ones without a verdict are dropped in time."
+        raise HTTPException(HTTPStatus.NOT_FOUND, advice) from error
+
+
+def _explain(visit: Visit, request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        title = HTTPStatus(error.status_code).phrase
+        advice = _NOT_FOUND if error.detail == title else error.detail
+        page = problem(error.status_code, title.capitalize(), advice)
+    elif isinstance(error, InputError) and error.source == str(visit.store):
+        page = problem(503, "The store cannot be read", str(error))
+    elif isinstance(error, InputError):
+        page = problem(400, "That cannot be shown", str(error))
+    else:
+        page = problem(500, "Something went wrong", "The console's log on standard error has more.")
+    return visit.framed(page)
+
+
+def console(store: Path, access: Access) -> ASGIApp:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.store, app.state.link = store, Served(access.base)
+    app.include_router(routes)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    for kind in (HTTPException, InputError, Exception):
+        app.add_exception_handler(
+            kind, functools.partial(_explain, Visit(store, app.state.link, {}, {}))
+        )
+    return Guard(app, access)

@@ -1,0 +1,107 @@
+"""An incident's deciding features, each against the normal flows in the recent sample."""
+
+import ipaddress
+from dataclasses import dataclass
+
+import numpy as np
+
+from flowjury.console.wording import percent, value_text
+from flowjury.detection.incidents import Incident
+from flowjury.detection.reasons import Factor
+from flowjury.detection.samples import NORMAL
+from flowjury.flows.addresses import within
+from flowjury.flows.batch import Flows
+from flowjury.flows.features import FEATURES
+from flowjury.scoring.nodes.votes import compressed
+from flowjury.words import counted
+
+MOST_FEATURES = 8
+BINS = 28
+
+_LEAD_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """heights: a histogram of the normal flows on a logarithmic scale, in percent of its peak.
+    place: where the incident's value lies along it, in percent.
+    """
+
+    feature: str
+    meaning: str
+    jurors: list[str]
+    value: str
+    usual: str | None
+    standing: str
+    heights: tuple[float, ...] = ()
+    place: float = 0
+
+
+def contrasts(incident: Incident, recent: Flows) -> list[Contrast]:
+    normal = _normal_rows(incident, recent)
+    by_feature: dict[str, list[Factor]] = {}
+    for factor in incident.factors:
+        if factor.feature in FEATURES:
+            by_feature.setdefault(factor.feature, []).append(factor)
+    return [
+        _contrast(factors, _column(recent, name)[normal])
+        for name, factors in list(by_feature.items())[:MOST_FEATURES]
+    ]
+
+
+def _normal_rows(incident: Incident, recent: Flows) -> np.ndarray:
+    """An attack's first flows pass as normal, so its sources' flows of that time are left out."""
+    theirs = np.zeros(len(recent), bool)
+    for source in incident.sources:
+        theirs |= within(recent["src_hi"], recent["src_lo"], ipaddress.ip_network(source))
+    theirs &= recent["end"] / 1e9 >= incident.first_seen.timestamp() - _LEAD_SECONDS
+    theirs &= recent["start"] / 1e9 <= incident.last_seen.timestamp()
+    return (recent["judged"] == NORMAL) & ~theirs
+
+
+def _column(recent: Flows, name: str) -> np.ndarray:
+    return recent.columns.get(name, np.full(len(recent), np.nan)).astype(np.float64)
+
+
+def _contrast(factors: list[Factor], normal: np.ndarray) -> Contrast:
+    name, value, usual = factors[0].feature, factors[0].value, factors[0].usual
+    feature, normal = FEATURES[name], normal[np.isfinite(normal)]
+    about = name, feature.meaning, [factor.juror for factor in factors], value_text(value, name)
+    if not len(normal):
+        known = None if usual is None else f"{value_text(usual, name)} in the model's training"
+        return Contrast(*about, known, "No normal flow in the recent sample has this feature.")
+    flows = counted(len(normal), "normal flow")
+    if feature.categories or feature.unit == "flag":
+        texts = feature.categories or ("no", "yes")
+        counts = dict(
+            zip(texts, np.bincount(normal.astype(int), minlength=len(texts)), strict=False)
+        )
+        shown = value_text(bool(value), name) if feature.unit == "flag" else about[3]
+        standing = f"The same in {percent(counts.get(shown, 0) / len(normal))} of {flows}."
+        return Contrast(*about[:3], shown, max(counts, key=counts.__getitem__), standing)
+    median = value_text(float(np.median(normal)), name)
+    if value is None or isinstance(value, str):
+        return Contrast(*about, median, f"This flow lacks it, unlike {flows}.")
+    return Contrast(*about, median, _standing(value, normal), *_histogram(value, normal))
+
+
+def _standing(value: float, normal: np.ndarray) -> str:
+    """
+    >>> _standing(9, np.array([1.0, 2, 3])), _standing(1, np.array([1.0, 2, 3, 4]))
+    ('Higher than all of 3 normal flows.', 'Lower than 75% of 4 normal flows.')
+    """
+    differs = ~np.isclose(normal, value, rtol=1e-4)  # a factor's value is rounded
+    below, above = (differs & (normal < value)).mean(), (differs & (normal > value)).mean()
+    word, share = ("Higher", below) if below >= above else ("Lower", above)
+    flows = counted(len(normal), "normal flow")
+    if share < 0.5:
+        return f"Typical of {flows}."
+    return f"{word} than {'all' if share == 1 else percent(share)} of {flows}."
+
+
+def _histogram(value: float, normal: np.ndarray) -> tuple[tuple[float, ...], float]:
+    scaled = compressed(np.append(normal, value))
+    low = min(scaled.min(), 0)
+    bins = np.minimum((scaled - low) / (scaled.max() - low or 1) * BINS, BINS - 1).astype(int)
+    roots = np.sqrt(np.bincount(bins[:-1], minlength=BINS))
+    return tuple((roots / roots.max() * 100).tolist()), (bins[-1] + 0.5) / BINS * 100

@@ -1,0 +1,1 @@
+"""One module for each page. Each reads a `Snapshot` and returns a `Page`."""

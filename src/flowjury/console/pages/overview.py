@@ -1,0 +1,34 @@
+"""Is anything wrong? The headline counts every open alarm, whatever the range."""
+
+from dataclasses import replace
+
+from flowjury.console import risk
+from flowjury.console.charts import Activity
+from flowjury.console.query import RANGES, Query
+from flowjury.console.rendering import Page
+from flowjury.console.snapshot import Snapshot
+from flowjury.store import incidents, summaries
+from flowjury.store.incidents import Filter
+
+ALARMS, HOSTS = 6, 5
+
+
+def overview(store: Snapshot, chosen: str = "") -> Page:
+    first, last = store.extent or (store.now, store.now)
+    chosen = chosen or ("day" if store.sensor.runs and last - first > 86400 else "all")
+    since = Query(range=chosen).filter(last).since
+    waiting, shown = Filter(statuses=("open",)), Filter(since)
+    tally = summaries.tally(store.db, replace(waiting, severity="low"))
+    values = {
+        "tally": tally,
+        "confirmed": summaries.confirmed(store.db),
+        "alarms": incidents.find(store.db, waiting, ALARMS),
+        "extent": store.extent,
+        "activity": store.extent
+        and Activity.read(store.db, shown, max(first, since or first), last),
+        "ranges": RANGES,
+        "chosen": chosen,
+        "hosts": risk.riskiest(store.db, shown)[:HOSTS],
+        "sensor": store.sensor,
+    }
+    return Page("overview", f"Overview ({tally.alarms:,})" if tally.alarms else "Overview", values)

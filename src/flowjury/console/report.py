@@ -1,0 +1,97 @@
+"""The console's pages as one HTML file. CSS shows the section that the URL's fragment names."""
+
+import base64
+import hashlib
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from flowjury.console import risk
+from flowjury.console.links import Written, anchor
+from flowjury.console.pages import hosts, incident, listing, models, overview, rules, traffic_map
+from flowjury.console.query import Query
+from flowjury.console.rendering import STATIC, TEMPLATES, Page, body
+from flowjury.console.snapshot import Snapshot
+from flowjury.pipeline.detector import Detector, Found
+from flowjury.pipeline.recorder import Recorder
+from flowjury.store.database import open_store
+from flowjury.store.incidents import Filter
+from flowjury.words import counted
+
+LISTED, DETAILED, HOSTS, FLOWS = 1000, 150, 50, 10
+
+_NAMED_INPUTS = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    """inputs: the files' names. notes: what was read, skipped and assumed."""
+
+    inputs: Sequence[str]
+    notes: Sequence[str]
+    detector: Detector
+
+    @property
+    def title(self) -> str:
+        more = len(self.inputs) - _NAMED_INPUTS
+        named = ", ".join(self.inputs[:_NAMED_INPUTS])
+        return f"{named} and {counted(more, 'more file')}" if more > 0 else named
+
+
+def report_of(run: Run, recorder: Recorder, found: Sequence[Found]) -> str:
+    """The pages are read from a temporary store, which holds this run alone."""
+    with (
+        tempfile.TemporaryDirectory(prefix="flowjury-") as folder,
+        open_store(Path(folder, "run.db"), create=True) as db,
+    ):
+        recorder.save_run(db, found, run.detector)
+        store = Snapshot(db, time.time())
+        pages = _pages(store, run)
+    link = Written(pages.keys())
+    style, script = (
+        Markup((STATIC / f"console.{end}").read_text("utf-8")) for end in ("css", "js")
+    )
+    return TEMPLATES.get_template("report.html").render(
+        sections={name: body(page, link) for name, page in pages.items()},
+        link=link,
+        run=run,
+        made=store.now,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)};"
+        " base-uri 'none'; form-action 'none'",
+    )
+
+
+def _pages(store: Snapshot, run: Run) -> dict[str, Page]:
+    first = overview.overview(store)
+    listed = listing.listing(store, Query(severity="low"), LISTED)
+    detailed = listed.values["found"][:DETAILED]
+    addresses = [each.address for each in risk.riskiest(store.db, Filter())[:HOSTS]]
+    for stored in detailed:
+        sides = stored.incident.sources, stored.incident.targets
+        addresses += [address for side in sides if len(side) <= risk.FEW for address in side]
+    signatures = [rule for rule in run.detector.ledger.rules if rule.juror == "signatures"]
+    applied = {"kinds": rules.triggers_by_kind(signatures), "hidden": run.detector.hidden()}
+    return {
+        anchor(): first._replace(values=first.values | {"run": run}),
+        anchor("incidents"): listed._replace(values=listed.values | {"detailed": len(detailed)}),
+        anchor("hosts"): hosts.hosts(store),
+        anchor("map"): traffic_map.traffic_map(store),
+        anchor("rules"): Page("rules", "Rules", applied),
+        anchor("models"): models.models(store),
+        **{
+            anchor("incidents", s.incident.id): incident.evidence(store, s, FLOWS) for s in detailed
+        },
+        **{
+            anchor("hosts", a): hosts.host(store, a) for a in list(dict.fromkeys(addresses))[:HOSTS]
+        },
+    }
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,164 @@
+// Conveniences only: every page works without this file.
+"use strict";
+
+const UPDATE_MS = 5000;
+const root = document.documentElement;
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const visible = (selector) => all(selector).filter((element) => element.offsetParent);
+
+// A browser may forbid storage, as some do for a report that is opened from a file.
+function stored(area, key, value) {
+  try {
+    if (value === undefined) return window[area].getItem(key);
+    if (value === null) window[area].removeItem(key);
+    else window[area].setItem(key, value);
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+  return null;
+}
+
+function switchTheme() {
+  const dark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const now = root.dataset.theme || (dark ? "dark" : "light");
+  root.dataset.theme = now === "dark" ? "light" : "dark";
+  stored("localStorage", "theme", root.dataset.theme);
+}
+
+async function copy(button) {
+  const text = button.previousElementSibling;
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(text.textContent);
+  } else {
+    getSelection().selectAllChildren(text);
+    document.execCommand("copy");
+  }
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+function onKey(event) {
+  const typing = event.target.matches("input, select, textarea");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const rows = visible("a.row-link");
+  const at = rows.indexOf(document.activeElement);
+  const target = { j: rows[at + 1], k: rows[at - 1], "/": visible("[data-find]")[0] }[event.key];
+  if (target) {
+    event.preventDefault();
+    target.focus();
+  } else if (event.key === "n") {
+    one("[data-next]")?.click();
+  }
+}
+
+// Replaces a region with its new version, unless the user is at work in it.
+function renew(region, fresh) {
+  const selection = getSelection();
+  if (!selection.isCollapsed && selection.containsNode(region, true)) return;
+  if (region.matches(":active")) return;
+  const opened = all("details", region).map((details) => details.open);
+  all("details", fresh).forEach((details, n) => (details.open = opened[n] ?? details.open));
+  if (region.isEqualNode(fresh)) return;
+  const focused = region.contains(document.activeElement) && document.activeElement;
+  const twin = focused && all(focused.localName, fresh).find((e) => e.isEqualNode(focused));
+  if (focused && !twin) return;
+  const scrolled = one(".scroll", region)?.scrollLeft;
+  region.replaceWith(fresh);
+  if (scrolled) one(".scroll", fresh)?.scrollTo(scrolled, 0);
+  if (twin) twin.focus({ preventScroll: true });
+}
+
+async function update() {
+  const signal = AbortSignal.timeout(3 * UPDATE_MS);
+  const text = await fetch(location.href, { signal })
+    .then((response) => (response.ok ? response.text() : null))
+    .catch(() => null);
+  one("[data-offline]").hidden = text !== null;
+  if (text === null) return;
+  const page = new DOMParser().parseFromString(text, "text/html");
+  document.title = page.title;
+  for (const region of all("[data-live]")) {
+    const fresh = one(`[data-live="${region.dataset.live}"]`, page);
+    if (fresh) renew(region, fresh);
+  }
+}
+
+async function keepUpdating() {
+  const wanted = one("[data-updating]");
+  wanted.checked = !stored("sessionStorage", "paused");
+  wanted.onchange = () => stored("sessionStorage", "paused", wanted.checked ? null : "yes");
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, UPDATE_MS));
+    if (wanted.checked && !document.hidden) await update();
+  }
+}
+
+// A half-typed note outlives a visit to another page, or a press of another button.
+function keepDraft(form) {
+  const key = `note ${location.pathname}`;
+  const note = form.elements.note;
+  note.value = stored("sessionStorage", key) ?? note.value;
+  note.oninput = () => stored("sessionStorage", key, note.value);
+  form.onsubmit = () => stored("sessionStorage", key, null);
+}
+
+// The report has no server to filter its list.
+function sieve(form) {
+  const levels = ["low", "medium", "high"];
+  const { host, kind, severity } = form.elements;
+  const rows = all(".rows > li", form.parentElement);
+  form.onsubmit = (event) => event.preventDefault();
+  form.oninput = () => {
+    for (const row of rows) {
+      const hosts = row.dataset.hosts.split(" ");
+      row.hidden =
+        levels.indexOf(row.dataset.severity) < levels.indexOf(severity.value) ||
+        (kind.value !== "" && kind.value !== row.dataset.kind) ||
+        !hosts.some((address) => address.startsWith(host.value.trim().toLowerCase()));
+    }
+    const count = rows.filter((row) => !row.hidden).length;
+    one("[data-count]").textContent = `${count} of the ${rows.length} listed incidents`;
+  };
+}
+
+function markSection() {
+  const section = (location.hash || "#overview").split("-")[0];
+  for (const tab of all(".tabs a")) tab.ariaCurrent = tab.hash === section ? "page" : null;
+}
+
+// Storage belongs to one port, so it can hold the path that the cookie is good for.
+function findBase() {
+  const base = stored("localStorage", "base");
+  if (base && !location.pathname.startsWith(base)) {
+    location.replace(base + location.pathname.replace(/^\/c\/\w+/, "") + location.search);
+  }
+}
+
+function tidyAddress() {
+  const url = new URL(location);
+  if (url.searchParams.has("done")) {
+    url.searchParams.delete("done");
+    history.replaceState(null, "", url);
+  }
+}
+
+root.classList.add("js");
+root.dataset.theme = stored("localStorage", "theme") ?? "";
+addEventListener("keydown", onKey);
+addEventListener("click", ({ target }) => {
+  if (target.closest("[data-theme-switch]")) switchTheme();
+  if (target.matches("[data-copy]")) copy(target);
+});
+addEventListener("DOMContentLoaded", () => {
+  if (root.dataset.base) stored("localStorage", "base", root.dataset.base);
+  if (one("[data-sign-in]")) findBase();
+  if (one("[data-updates]")) keepUpdating();
+  all("[data-draft]").forEach(keepDraft);
+  all("[data-sieve]").forEach(sieve);
+  tidyAddress();
+  if (one(".report")) {
+    markSection();
+    addEventListener("hashchange", markSection);
+  }
+});

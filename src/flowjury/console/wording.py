@@ -1,0 +1,89 @@
+"""How values read on a page."""
+
+import datetime
+import string
+
+from flowjury.detection.ballot import Value
+from flowjury.detection.sentences import feature_text
+from flowjury.flows.features import FEATURES
+
+_SPELLINGS = {word: word.upper() for word in ("arp", "dns", "http", "icmp", "ssh", "syn", "udp")}
+_SPELLINGS |= {"ddos": "DDoS", "dos": "DoS"}
+_STAND_INS = {
+    "sources": "a host",
+    "targets": "a target",
+    "ports": "some ports",
+    "packets": "n packets",
+    "bytes": "n bytes",
+    "time": "some time",
+    "domain": "a domain",
+    "transport": "a protocol",
+}
+
+STATUSES = {
+    "open": "Open",
+    "confirmed": "Confirmed",
+    "dismissed": "False alarm",
+    "allowed": "Allowed",
+    "withdrawn": "Withdrawn",
+}
+
+
+def kind_name(kind: str) -> str:
+    """
+    >>> kind_name("dns_tunnel"), kind_name("reflection_ddos"), kind_name("PortScan")
+    ('DNS tunnel', 'Reflection DDoS', 'PortScan')
+    """
+    text = " ".join(_SPELLINGS.get(word, word) for word in kind.split("_"))
+    return text[:1].upper() + text[1:]
+
+
+def moment(time: float | datetime.datetime, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    """In UTC.
+
+    >>> moment(86400), moment(60.5, "%H:%M")
+    ('1970-01-02 00:00:00', '00:01')
+    """
+    if not isinstance(time, datetime.datetime):
+        time = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=float(time))
+    return time.strftime(form)
+
+
+def compact(count: float) -> str:
+    """
+    >>> compact(950), compact(12_345), compact(999_999), compact(2_500_000)
+    ('950', '12.3k', '1M', '2.5M')
+    """
+    rounded = float(f"{count:.3g}")
+    for suffix, scale in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if rounded >= scale:
+            return f"{rounded / scale:g}{suffix}"
+    return f"{count:.0f}"
+
+
+def percent(share: float) -> str:
+    """
+    >>> percent(0), percent(0.004), percent(0.5), percent(0.999)
+    ('0%', '<1%', '50%', '>99%')
+    """
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def value_text(value: Value, feature: str) -> str:
+    if value is None or isinstance(value, str | bool):
+        return {None: "none", True: "yes", False: "no"}.get(value, str(value))  # type: ignore[arg-type]
+    if feature not in FEATURES:
+        return f"{value:g}"
+    return "0 s" if value == 0 and FEATURES[feature].unit == "s" else feature_text(feature, value)
+
+
+def pattern(sentence: str) -> str:
+    """A signature's sentence, with stand-ins for its fields.
+
+    >>> pattern("{sources} sent {flows:probe} of {fwd_bytes} to {targets} in {time}.")
+    'A host sent n probes of … to a target in some time.'
+    """
+    text = ""
+    for literal, field, noun, _ in string.Formatter().parse(sentence):
+        text += literal + (f"n {noun}s" if noun else _STAND_INS.get(field or "", "…" * bool(field)))
+    return text[:1].upper() + text[1:]
