@@ -102,10 +102,10 @@ class CaptureReader:
             while count == len(frames):
                 count, at, damage = framer.split(chunk, at, frames)
                 total += count
-                if damage:
-                    raise InputError(stream.name, _damaged(damage, total))
                 if count:
                     yield chunk, frames[:count]
+                if damage:
+                    raise InputError(stream.name, _damaged(damage, total))
             kept = len(chunk) - at
             buffer[:kept] = chunk[at:]
         if kept or stream.cut_short:

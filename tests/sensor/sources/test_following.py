@@ -227,6 +227,23 @@ def test_a_half_written_line_waits(tmp_path, form):
     assert (reader.read(), reader.source.health().skipped) == ([1, 2], 0)
 
 
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path, form):
+    header, row = FORMATS[form]
+    (tmp_path / "conn.log").write_text(header + row(1) + row(2), "utf-8-sig", newline="\r\n")
+    reader = Reader(tmp_path / "conn.log")
+    assert (reader.read(2), reader.source.health().skipped) == ([1, 2], 0)
+
+
+def test_logs_that_begin_with_the_same_scrap_are_told_apart(tmp_path):
+    log, reader = Writer(tmp_path / "eve.json", "eve"), Reader(tmp_path)
+    for _ in range(2):
+        os.truncate(log.path, 0)
+        log.put("false}}\n")
+        log.add()
+        assert reader.read(2) == log.all
+
+
 SPOILERS = [
     lambda row: row[:20] + "\n",
     lambda row: "\0\xff\x1b[2J\n",

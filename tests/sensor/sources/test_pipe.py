@@ -80,9 +80,8 @@ def test_a_live_stream_ticks_while_it_is_quiet(piped, skew, monkeypatch):
     [
         (b"", "empty"),
         (b"12:00:00.1 IP 10.0.0.1.80 > 10.0.0.2.99: Flags [S]\n", "not a pcap"),
-        (PCAP[:80] + b"\xff" * 99, "damaged after 1 packets"),
     ],
-    ids=["empty", "text", "damaged"],
+    ids=["empty", "text"],
 )
 def test_a_bad_stream_is_named(piped, data, cause):
     source, pipe = piped
@@ -90,6 +89,14 @@ def test_a_bad_stream_is_named(piped, data, cause):
     pipe.close()
     with pytest.raises(InputError, match=f"standard input: .*{cause}"):
         to_the_end(source)
+
+
+def test_what_came_before_damage_is_kept(tmp_path, recorded):
+    (tmp_path / "bad.pcap").write_bytes(PCAP + b"\xff" * 99)
+    source = open_source(str(tmp_path / "bad.pcap"))
+    assert to_the_end(source) == recorded
+    with pytest.raises(InputError, match=f"damaged after {len(PACKETS)} packets"):
+        source.close()
 
 
 def test_a_file_resumes_where_it_stopped(tmp_path, recorded, monkeypatch):

@@ -30,9 +30,13 @@ def open_source(what: str, position: dict[str, Any] | None = None) -> Source:
     path, interfaces = Path(what), [*(name for _, name in socket.if_nameindex()), "any"]
     if what in interfaces:
         return Interface(what)
+    try:
+        exists = what != "-" and path.exists()
+    except OSError as error:
+        raise InputError(what, error.strerror or str(error)) from error
     if what == "-" or holds_packets(path):
         return Pipe(path, position or {})
-    if path.exists() or "/" in what or what.endswith(_LOG_ENDINGS):
+    if exists or "/" in what or what.endswith(_LOG_ENDINGS):
         from flowjury.sensor.sources.following import Following  # captures need no Polars
 
         return Following(path, position or {})

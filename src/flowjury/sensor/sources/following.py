@@ -22,7 +22,14 @@ from flowjury.readers.logs import LogReader
 from flowjury.readers.ordering import Arrivals
 from flowjury.readers.text import note
 from flowjury.sensor.sources.lines import Parser, header_in, logged, recognise
-from flowjury.sensor.sources.logfiles import ARCHIVE_SECONDS, Finder, LogFile, head_of, mark_of
+from flowjury.sensor.sources.logfiles import (
+    ARCHIVE_SECONDS,
+    WHOLE_ROW,
+    Finder,
+    LogFile,
+    head_of,
+    mark_of,
+)
 from flowjury.sensor.sources.source import SourceHealth
 from flowjury.sensor.sources.tail import Tail
 
@@ -215,7 +222,7 @@ def _refuse_others(path: Path) -> None:
     head, compressed = head_of(path)
     if compressed:
         raise InputError(path, "is compressed, so it cannot be followed; use `flowjury detect`")
-    if not mark_of(head) and b"\0" not in head:
+    if not WHOLE_ROW.search(head) and b"\0" not in head:
         return
     if (found := recognise(head)) is None:
         raise InputError(path, "is not a capture, a Zeek log or EVE; `flowjury detect` reads more")

@@ -33,6 +33,7 @@ class Interface(Metered):
             batches += self._metering.flush(self._ring.read_until())
             if (now := time.monotonic()) > self._checked + _CHECK_SECONDS:
                 self._trouble, self._checked = self._ring.mend(), now
+                self.local_networks = networks_of(self.name) or self.local_networks
             if batches or now >= deadline:
                 return batches
 

@@ -18,7 +18,7 @@ from flowjury.readers.text import note
 _SEARCH_SECONDS = 0.25  # for which bad lines are sought at a time
 _NOTE_SECONDS = 3600.0
 _FIELDS = re.compile(rb"#fields[^\w\n][^\n]*\n", re.IGNORECASE)
-_OBJECT = re.compile(rb"^\W*\{.*\}\s*$", re.MULTILINE)
+_OBJECT = re.compile(rb"^[^\w\n{]*\{.*\}[^\S\n]*$", re.MULTILINE)
 
 
 def recognise(head: bytes) -> Log | None:

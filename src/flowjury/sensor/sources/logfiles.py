@@ -21,7 +21,9 @@ from flowjury.streams import HEAD_BYTES, is_compressed, open_stream
 OLD_COPIES = 64  # of the files rotated before the time that is asked for, so many are looked into
 ARCHIVE_SECONDS = 5.0  # between looks into Zeek's dated folders, which hold many files
 
-_FIRST_ROW = re.compile(rb"^(?!#|\xef\xbb\xbf#)[^\r\n]+(?=\r?\n)", re.MULTILINE)
+WHOLE_ROW = re.compile(rb"^(?!#|\xef\xbb\xbf#)[^\r\n]+(?=\r?\n)", re.MULTILINE)
+
+_TIME = re.compile(rb"\d{9}|\d\.\d{6}|\d:\d\d:\d")
 _CURRENT = re.compile(r"(?!.*\d{4}|.*\d\d[-:]\d\d)[^.].*\.(log|json|jsonl|ndjson)")
 _ANY_LOG = re.compile(r"[^.].*\.(log|json|jsonl|ndjson)\b.*")
 _STAMP = r"([-._][\d._:T-]+)?"
@@ -43,7 +45,8 @@ class LogFile:
 
 
 def mark_of(head: bytes) -> str:
-    row = _FIRST_ROW.search(head)
+    """A hash of the text up to the first row with a time, since a mere scrap may come again."""
+    row = next((row for row in WHOLE_ROW.finditer(head) if _TIME.search(row[0])), None)
     if not row and len(head) < HEAD_BYTES:
         return ""
     return hashlib.sha256(head[: row.end()] if row else head).hexdigest()[:16]

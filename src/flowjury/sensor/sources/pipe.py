@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowjury.errors import InputError
+from flowjury.errors import InputError, printable
 from flowjury.flows.batch import Flows
 from flowjury.flows.metering import Metering
 from flowjury.packets.capture import Capture, CaptureReader, Packets, is_capture
@@ -60,6 +60,7 @@ class Pipe(Metered):
         if self._returned:
             _note(f"{path}: going on after the {counted(self._returned, 'record')} already judged.")
         self._live: _Arrival | None = None
+        self._damage: InputError | None = None
         self._lag = 0.0
         self._arrivals: queue.Queue[_Arrival | BaseException | None] = queue.Queue(4)
         self._closed = threading.Event()
@@ -97,7 +98,10 @@ class Pipe(Metered):
             return self._tick(asked)
         if isinstance(arrival, BaseException):
             self.ended = True
-            raise arrival
+            if not (isinstance(arrival, InputError) and self._metering.reader.packets):
+                raise arrival
+            self._damage = arrival
+            return []
         if arrival is None:
             self.ended = True
             for note in self._metering.notes():
@@ -136,12 +140,14 @@ class Pipe(Metered):
         return {"capture": self._file, "records": records} if self._file else {}
 
     def health(self) -> SourceHealth:
-        return self._health(self._lag, "")
+        return self._health(self._lag, printable(self._damage.cause) if self._damage else "")
 
     def close(self) -> None:
         self._closed.set()
         while not self._arrivals.empty():
             self._arrivals.get()
+        if self._damage:
+            raise self._damage
 
 
 def _identity(path: Path) -> str:

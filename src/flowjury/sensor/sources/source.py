@@ -1,6 +1,5 @@
 """What the sensor's loop may ask of any source."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,7 +23,7 @@ class SourceHealth:
 class Source(Protocol):
     name: str
     is_capture: bool
-    features: Sequence[str]  # those that it can supply
+    features: tuple[str, ...]  # those that it can supply
     paths: list[Path]
     local_networks: list[Network]  # an interface's own
     ended: bool  # a pipe has closed, or a capture is read: only `finish` has more to give
@@ -40,4 +39,5 @@ class Source(Protocol):
 
     def health(self) -> SourceHealth: ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Raises if damage ended a stream: only now, so that what came before it is kept."""
