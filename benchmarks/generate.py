@@ -7,7 +7,7 @@
 The office has 4,000 clients and 20,000 servers of Zipf popularity, and starts 500 flows a second:
 30% DNS, 56% TLS, 5% HTTP, 6% QUIC, 1% ping and 2% refused connections. Session lengths are
 log-normal, which gives about 30 packets a flow. Frames have their real sizes, and the first 128
-bytes of each are kept. The packets are only ever written to a file or a pipe.
+bytes of each are kept. The packets go only to a file, a pipe or a sealed test link.
 """
 
 import struct
