@@ -10,11 +10,20 @@ import numpy as np
 from flowjury.detection.ballot import LOW
 from flowjury.detection.evidence import Entry
 from flowjury.detection.incidents import Incident, stands
+from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
 from flowjury.flows.meter import MAX_FLOWS
 from flowjury.flows.tally import combine
 from flowjury.pipeline.detector import Detector
+
+# Short encrypted sessions are enough for an alarm, but a script that does log in makes them too.
+# For a block they must come quickly and look refused, or come in a rush and be all alike.
+_GROUNDS = Predicate(
+    """not login or denials > 0
+    or (turned_away_10m >= 4.5 and turned_away_10m >= 0.8 * logins_10m)
+    or (logins_1m >= 15 and sent_jitter <= 0.05)"""
+)
 
 
 class Witness:
@@ -39,10 +48,12 @@ class Witness:
         own = Flows({}, self._from_their_start(flows.metered[heard]), flows.spell)
         # To each client a target is a different one, so no count mixes two clients.
         own.columns["dst"] = combine(own["src"], own["dst"])
-        self._detector.judge(self._context.add(own))
-        used = self._detector.ledger.used
-        lately = np.flatnonzero(used["last_trigger"] >= own["clock"].min())
-        self._triggered.update(lately.tolist())
+        judged = self._detector.judge(self._context.add(own))
+        if judged.alarming.any():
+            used = self._detector.ledger.used
+            grounded = np.isin(used["serial"], judged.serials[judged.alarming & _GROUNDS(own)])
+            lately = used["last_trigger"] >= own["clock"].min()
+            self._triggered.update(np.flatnonzero(grounded & lately).tolist())
 
     def _from_their_start(self, records: np.ndarray) -> np.ndarray:
         """A flow may be announced before it is verified. Here it opens with its first record."""
