@@ -28,7 +28,7 @@ _LIMITS = f"""\
 """
 
 
-def warnings(scenario: Scenario, report: Report) -> list[str]:
+def warnings(scenario: Scenario, report: Report, unscheduled: int) -> list[str]:
     """What makes the run less than its scenario."""
     notes = []
     if report.cut_short:
@@ -38,6 +38,8 @@ def warnings(scenario: Scenario, report: Report) -> list[str]:
         )
     if report.dropped:
         notes.append(f"The capture missed {counted(report.dropped, 'packet')}.")
+    if unscheduled:
+        notes.append(f"The schedule misses {counted(unscheduled, 'flow')} of the attackers.")
     played = {mark.note.partition(":")[0] for mark in report.marks}
     if missing := sorted({attack.play for attack in scenario.attack} - played):
         notes.append(f"These attacks never began: {', '.join(missing)}.")
@@ -91,7 +93,7 @@ def datasheet(
     sections = (
         "# Data sheet",
         f"Made by `flowjury lab` {version('flowjury')} on Linux {platform.release()}, with seed"
-        f" {scenario.seed}, from {began:%Y-%m-%d %H:%M:%S} UTC for {report.end - report.start:.0f} s."
+        f" {scenario.seed}, from {began:%F %T} UTC for {report.end - report.start:.0f} s."
         f" The capture of the victim network's bridge has {counted(packets, 'packet')}, and dropped"
         f" {report.dropped:,}. Each address in it was checked to be the lab's own.",
         *notes,

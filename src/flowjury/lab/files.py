@@ -46,7 +46,7 @@ def _publish(draw: Draw) -> None:
     """Small linked pages, objects of every size, and large files."""
     for page in range(PAGES):
         links = (f'<a href="/{(2 * page + step) % PAGES}.html">more</a>' for step in (1, 2))
-        write(f"www/{page}.html", *links, "Office notes. " * draw.size(5, 400))
+        write(f"www/{page}.html", *links, *["Office notes."] * draw.size(5, 400))
     for number in range(OBJECTS):
         write(f"www/{number}.bin", "x" * min(int(draw.lognormvariate(8, 1.6)), 300_000))
     for number in range(8):

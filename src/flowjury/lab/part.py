@@ -47,10 +47,17 @@ class World:
     locks: dict[tuple[str, int], threading.Lock] = field(default_factory=dict)
 
 
+@dataclass
 class Part:
-    def __init__(self, world: World, name: str, host: Host, draw: Draw, deadline: float) -> None:
-        self.world, self.cast = world, world.cast
-        self.name, self.host, self.draw, self.deadline = name, host, draw, deadline
+    world: World
+    name: str
+    host: Host
+    draw: Draw
+    deadline: float  # by time.monotonic()
+
+    @property
+    def cast(self) -> Cast:
+        return self.world.cast
 
     @property
     def left(self) -> float:
@@ -102,7 +109,7 @@ class Part:
             try:
                 yield process
             finally:
-                if process.poll() is None:
+                with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
     def run(self, script: str, host: Host | None = None, fine: tuple[int, ...] = (0,)) -> None:
@@ -123,6 +130,7 @@ class Part:
         return made
 
 
+@dataclass
 class Raid(Part):
     """An attacker's part."""
 

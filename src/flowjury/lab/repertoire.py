@@ -36,6 +36,7 @@ _ACTIVITIES = (
     Activity(web.download, "curl", "web dns"),
     Activity(web.crawler, "wget", "web"),
     Activity(web.updater, "", "web dns"),
+    Activity(web.poller, "", "web"),
     Activity(web.health_checks, "", "web"),
     Activity(office.ssh_session, _SSH, "ssh"),
     Activity(office.ssh_jobs, _SSH, "ssh"),

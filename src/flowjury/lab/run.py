@@ -3,7 +3,9 @@
 import csv
 import logging
 import os
+import select
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,12 +22,14 @@ from flowjury.flows.output import write_frames
 from flowjury.lab import programs, seal
 from flowjury.lab.casting import cast_for
 from flowjury.lab.datasheet import datasheet, warnings
+from flowjury.lab.hosts import Cast
 from flowjury.lab.machine import FILES
 from flowjury.lab.scenario import Scenario
 from flowjury.lab.stage import Report
 from flowjury.packets.capture import Capture, CaptureReader
 from flowjury.pipeline.tabulation import flow_frames
-from flowjury.readers.schedule import Schedule, read_schedule
+from flowjury.readers.schedule import read_schedule
+from flowjury.readers.table import NORMAL
 from flowjury.readers.traffic import Traffic
 from flowjury.streams import open_stream
 
@@ -98,6 +102,9 @@ def _stage(scenario: Scenario, recording: IO[bytes]) -> Report:
         assert stage.stdin and stage.stdout
         try:
             os.write(stage.stdin.fileno(), scenario.model_dump_json().encode() + b"\n")
+            # Polars' signal handler restarts a blocked read, which would put off Ctrl-C.
+            while not select.select([stage.stdout], [], [], 0.2)[0]:
+                pass
             answer = stage.stdout.read()
         finally:
             stage.stdin.close()
@@ -118,6 +125,18 @@ def addresses_in(capture: Path) -> tuple[set[str], int]:
     return {str(address_of(*halves)) for halves in found}, reader.packets
 
 
+def unscheduled(cast: Cast, flows: pl.DataFrame) -> int:
+    """The attackers' TCP and UDP flows that are labelled normal, and are not their browsing."""
+    hostile = [a for actor in cast.actors for a in (actor.host.address, actor.host.address6)]
+    browsed = [cast.resolver.address, *(a for site in cast.names.values() for a in site)]
+    return flows.filter(
+        pl.col("src").cast(pl.String).is_in(hostile),
+        ~pl.col("dst").cast(pl.String).is_in(browsed),
+        pl.col("protocol").is_in([socket.IPPROTO_TCP, socket.IPPROTO_UDP]),
+        pl.col("label") == NORMAL,
+    ).height
+
+
 def _write(
     scenario: Scenario, report: Report, recording: IO[bytes], folder: Path
 ) -> dict[str, int]:
@@ -126,14 +145,19 @@ def _write(
     with capture.open("wb") as file:
         shutil.copyfileobj(recording, file)
     addresses, packets = addresses_in(capture)
-    seal.check_addresses(cast_for(scenario), addresses)
+    cast = cast_for(scenario)
+    seal.check_addresses(cast, addresses)
     _write_schedule(report, schedule)
-    rules: Schedule = read_schedule(schedule)
+    rules = read_schedule(schedule)
     traffic = Traffic(capture)
     write_frames(flow_frames(traffic, traffic, rules, snapshots=False), flows.suffix, flows)
-    labels = pl.read_parquet(flows, columns=["label"])["label"].value_counts(sort=True)
-    counts = dict(labels.iter_rows())
-    notes = [*warnings(scenario, report), *traffic.notes(), *rules.notes()]
+    table = pl.read_parquet(flows, columns=["src", "dst", "protocol", "label"])
+    counts = dict(table["label"].value_counts(sort=True).iter_rows())
+    notes = [
+        *warnings(scenario, report, unscheduled(cast, table)),
+        *traffic.notes(),
+        *rules.notes(),
+    ]
     sheet.write_text(datasheet(scenario, report, counts, packets, notes), encoding="utf-8")
     for note in notes:
         logging.getLogger("flowjury").info("%s", note)

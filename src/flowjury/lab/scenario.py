@@ -43,7 +43,7 @@ class Scenario(Strict):
     snap_length: int = Field(1514, ge=96, le=1514)
     clients: int = Field(8, ge=2, le=60)
     servers: int = Field(2, ge=1, le=10)
-    normal: dict[str, Annotated[int, Field(ge=0, le=MOST_ACTORS)]] = {}
+    normal: dict[str, Annotated[int, Field(ge=0, le=MOST_ACTORS)]] = Field({})
     attack: list[Attack] = Field([], max_length=100)
 
     @field_validator("normal")

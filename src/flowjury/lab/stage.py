@@ -83,9 +83,8 @@ def _begin_attacks(world: World, scenario: Scenario) -> None:
             draw.uniform(0, scenario.seconds - seconds) if attack.start is None else attack.start
         )
         deadline = time.monotonic() + min(start + seconds, scenario.seconds)
-        raid = Raid(world, attack.play, actor.host, draw, deadline)
-        raid.actor, raid.slowdown = actor, scenario.slow
-        raid.fast = (attack.pace or draw.choice(("fast", "slow"))) == "fast"
+        fast = (attack.pace or draw.choice(("fast", "slow"))) == "fast"
+        raid = Raid(world, attack.play, actor.host, draw, deadline, actor, fast, scenario.slow)
         _begin(play.act, raid, start)
 
 

@@ -27,7 +27,7 @@ def _hping(raid: Raid, label: str, protocol: str, options: str) -> None:
         gap = f"u{1e6 / rate:.0f}" if rate > 1 else f"{1 / rate:.0f}"
         limit = count / rate + 2  # hping3 waits for as many answers as it sent packets
         raid.run(
-            f"timeout {limit:.1f} hping3 -nq {options} -i {gap} -c {count} {target}",
+            f"timeout --foreground {limit:.1f} hping3 -nq {options} -i {gap} -c {count} {target}",
             fine=(0, 1, 124),
         )
 
@@ -162,7 +162,7 @@ def reflection(raid: Raid) -> None:
         answer = bytes(_REFLECTORS[service]) or dns_message(7, "big.example", 16, records)
         return _datagram((service, port or draw.port()), answer)
 
-    _from_crowd(raid, "reflection_ddos", "udp", draw.size(15, 1500), packet)
+    _from_crowd(raid, "reflection_ddos", "udp", draw.size(6, 1000), packet)
 
 
 def tcp_reflection(raid: Raid) -> None:

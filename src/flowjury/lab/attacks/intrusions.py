@@ -16,7 +16,7 @@ _ODD_PORTS = (1337, 4444, 6667, 7331, 8888, 9001)
 @contextmanager
 def _calls(raid: Raid, protocol: str, port: int) -> Iterator[Iterator[int]]:
     """The turns of a beacon's timer, marked."""
-    period = 1 / raid.rate(slow=(0.08, 0.2), fast=(0.25, 1))
+    period = 1 / raid.rate(slow=(0.12, 0.35), fast=(0.5, 1.2))
     jitter = raid.draw.choice((0, 0.02, 0.1, 0.2, 0.3, 0.5))
     route = (raid.host.address, raid.actor.remote.address)
     with raid.marked("beaconing", route, protocol, f"every {period:.1f} s ± {jitter:.0%}", port):

@@ -21,7 +21,7 @@ def scan(raid: Raid, method: str, protocol: str = "tcp", hosts: int = 1) -> None
     victims = [raid.actor.victim, *draw.sample(others, min(hosts - 1, len(others)))]
     version6 = draw.chance(0.1) and method in ("-sS", "-sT")
     targets = [victim.address6 if version6 else victim.address for victim in victims]
-    count = max(min(draw.size(200, 1500) // hosts, int(rate * raid.left / hosts)), 10)
+    count = max(min(draw.size(30, 1500) // hosts, int(rate * raid.left / hosts)), 5)
     first = draw.choice((1, 1, draw.randint(1, 60000)))
     ports = draw.choice((*[f"--top-ports {count}"] * 2, f"-r -p {first}-{first + count - 1}"))
     options = f"{method} {ports}" + " -6" * version6

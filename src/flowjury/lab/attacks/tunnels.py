@@ -55,7 +55,7 @@ def _far_sshd(raid: Raid) -> str:
 def iodine(raid: Raid) -> None:
     """IP over DNS, with datagrams of many sizes inside."""
     draw, actor = raid.draw, raid.actor
-    record = draw.choice(("NULL", "TXT", "CNAME", "MX", "SRV"))
+    record = draw.choice(("NULL", "TXT", "CNAME", "MX", "SRV", "A"))
     rate, inner = raid.rate(slow=(0.3, 1), fast=(2, 8)), "100.64.0.1"
     far_end = f"iodined -f -c -P {PASSWORD} {inner} {actor.domain} 2>/dev/null"
     with (

@@ -41,17 +41,17 @@ def ssh_jobs(part: Part) -> None:
     """Automation that logs in for one command at a time."""
     server = _server(part)
     for _ in part.now_and_then(30, 90):
-        for _ in range(part.draw.size(1, 7)):
+        for _ in range(part.draw.size(2, 25)):
             part.run(f"{ssh_login(server)} seq {part.draw.size(1, 5000)}")
             part.think(1)
 
 
 def mistyped_password(part: Part) -> None:
-    """One or two slips, and then the right password."""
+    """One to four slips, and then the right password."""
     draw = part.draw
     for _ in part.now_and_then(60, 150):
         server, by_ssh = _server(part), draw.chance(0.7)
-        for password in (*[PASSWORD[:-1], PASSWORD.upper()][: draw.randint(1, 2)], PASSWORD):
+        for password in (*[PASSWORD[:-1]] * (1 + draw.rank(4)), PASSWORD):
             ssh = f"{ssh_login(server, 22, password)} 'seq 2000; sleep {draw.size(2, 20)}; seq 500'"
             ftp = f"{CURL} -u {USER}:{password} ftp://{server}/"
             refused = () if password == PASSWORD else (_SSH_FAILED, _CURL_DENIED)
@@ -90,7 +90,7 @@ def mail(part: Part) -> None:
             sender = draw.choice((peer(part), End(part.host, part.host.address)))
             part.run(
                 f"{CURL} --interface {sender.address} smtp://{server} --mail-from a@mail.example"
-                f" --mail-rcpt b@mail.example -T {FILES}/www/{draw.randrange(PAGES)}.html",
+                f" --mail-rcpt b@mail.example --crlf -T {FILES}/www/{draw.randrange(PAGES)}.html",
                 sender.host,
             )
 

@@ -60,7 +60,7 @@ def video(part: Part) -> None:
         ends = [End(part.host, port=draw.randint(5000, 30000)), peer(part, draw.port())]
         draw.shuffle(ends)
         cells, reports, frames = draw.chance(0.3), draw.chance(0.5), draw.size(150, 600)
-        weight = draw.size(2, 10)
+        weight = min(draw.size(2, 60), 12_000 // frames)
         with datagrams(part, *ends) as line:
             for frame in part.every(0.04):
                 sizes = [1188] * draw.randrange(weight) + [draw.randint(100, 1188)]

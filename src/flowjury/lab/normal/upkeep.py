@@ -26,12 +26,20 @@ def _question(part: Part) -> str:
     return draw.choice(odd) if draw.chance(0.3) else f"{name} {draw.choice(('A', 'A', 'AAAA'))}"
 
 
+def _edge(part: Part) -> str:
+    """One of a content network's many names."""
+    draw = part.draw
+    label = draw.choice((f"e{draw.randrange(9999)}.a", draw.word(draw.randint(10, 30))))
+    return f"{label}.edge.example {draw.choice(('A', 'AAAA'))}"
+
+
 def lookups(part: Part) -> None:
     """Bursts of queries with dig: reverse names, block lists, hashes, names that do not exist."""
     draw = part.draw
     server = draw.choice((part.cast.resolver, part.cast.provider)).address
     for _ in part.now_and_then(8, 40):
-        batch = write(f"tmp/{draw.word(12)}", *(_question(part) for _ in range(draw.size(1, 60))))
+        ask = draw.choice((_question, _question, _question, _edge))
+        batch = write(f"tmp/{draw.word(12)}", *(ask(part) for _ in range(draw.size(1, 60))))
         part.run(f"dig -r +time=1 @{server} -f {batch}; rm {batch}")
 
 
@@ -50,7 +58,7 @@ def recursion(part: Part) -> None:
 
 def name_service(part: Part) -> None:
     """Resolvers outside that ask the first server for names."""
-    draw, server = part.draw, part.cast.servers[0].address
+    server = part.cast.servers[0].address
     for number in part.now_and_then(0.15, 1):
         with part.socket(socket.SOCK_DGRAM, *peer(part)) as asker, suppress(TimeoutError):
             asker.settimeout(1)
@@ -108,13 +116,18 @@ def ping(part: Part) -> None:
 
 
 def monitor(part: Part) -> None:
-    """Polls the same hosts again and again, by ping and a scripted SNMP. A few are switched off."""
+    """Polls the same hosts again and again, by ping, TCP and a scripted SNMP. A few are off."""
     draw, cast = part.draw, part.cast
     hosts = [host for host in (*cast.servers, *cast.clients) if host != part.host]
     off = [block.removesuffix("/32") for block in draw.sample(cast.dark.blocks, draw.rank(4))]
     addresses = " ".join([host.address for host in hosts] + off)
+    connects = draw.chance(0.5)
     for _ in part.every(draw.choice((20, 30, 60))):
         part.run(f"for a in {addresses}; do ping -nq -c 1 -W 1 $a & done; wait")
+        with ExitStack() as tries:
+            for address in addresses.split() * connects:
+                tries.enter_context(knock(part, address, 22))
+            part.pause(0.5)
         for host in hosts[: len(cast.servers) + 2]:
             with datagrams(part, End(host, port=161)) as line:
                 for _ in range(draw.size(1, 20)):

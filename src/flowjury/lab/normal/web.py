@@ -89,10 +89,11 @@ def api_client(part: Part) -> None:
     address = draw.choice((part.cast.names[name][0], draw.choice(part.cast.servers).address))
     port = draw.choice(HTTP_PORTS + TLS_PORTS) if address in part.cast.names[name] else 8080
     for _ in part.now_and_then(20, 80):
-        for _ in range(draw.size(4, 60)):
+        gap = draw.spread(0.02, 0.5)
+        for _ in range(draw.size(5, 200)):
             with open_web(part, (address, port), name) as web:
                 request(web, name, f"/{draw.randrange(PAGES)}.html", draw.word(draw.size(9, 90)))
-            part.think(0.25)
+            part.think(gap)
 
 
 def download(part: Part) -> None:
@@ -101,7 +102,7 @@ def download(part: Part) -> None:
     for _ in part.now_and_then(50, 150):
         base, name = f"{draw.choice(('http', 'https'))}://{site(part)}", f"large{draw.rank(8)}.bin"
         way = f"-T {FILES}/www/{name} {base}/upload" if draw.chance(0.3) else f"{base}/{name}"
-        part.run(f"{CURL} -f --limit-rate {draw.size(60, 5000)}k {way}")
+        part.run(f"{CURL} -f --limit-rate {draw.size(20, 5000)}k {way}")
 
 
 def crawler(part: Part) -> None:
@@ -129,6 +130,18 @@ def updater(part: Part) -> None:
     for _ in part.every(period):
         with open_web(part, (socket.gethostbyname(name), port), name) as web:
             request(web, name, "/upload", body=draw.randbytes(draw.size(200, 2500)))
+
+
+def poller(part: Part) -> None:
+    """A program that polls any site often: by an exact timer, or loosely and for changing news."""
+    draw, name = part.draw, site(part)
+    target, exact = (part.cast.names[name][0], draw.choice((80, 443, 443))), draw.chance(0.5)
+    for _ in part.every(draw.choice((2, 3, 5, 10)), 0 if exact else draw.uniform(0.1, 0.8)):
+        with open_web(part, target, name) as web:
+            if exact:
+                request(web, name, "/status")
+            else:
+                request(web, name, f"/{draw.randrange(PAGES)}.html", draw.word(draw.size(20, 900)))
 
 
 def health_checks(part: Part) -> None:
