@@ -1,8 +1,10 @@
 """`flowjury watch`"""
 
+import contextlib
 import json
 import signal
 import threading
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -80,12 +82,21 @@ def watch(
     settings = sensor_settings(config, given)
     if not settings.source:
         raise InputError("watch", "name an interface, a log, a folder or -, here or in --config")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     if not Path(settings.source).exists():
         warm_up(settings.jury)
-    service.watch(settings, _print_json if as_json else _Lines().print, stop.is_set)
+    with _until_signalled() as stop:
+        service.watch(settings, _print_json if as_json else _Lines().print, stop.is_set)
+
+
+@contextlib.contextmanager
+def _until_signalled() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    before = {n: signal.signal(n, lambda *_: stop.set()) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _print_json(incident: "Incident") -> None:

@@ -1,6 +1,5 @@
 """The sensor's loop: read, judge, commit, and only then report."""
 
-import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
@@ -32,8 +31,6 @@ _CHORES = 60.0  # seconds between rounds that also prune the store
 _LESSONS = 600.0  # and between those that save the profile
 _ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the ledger is large
 _LONGEST_ROUND = 3.0
-
-log = logging.getLogger("flowjury")
 
 
 class Sensor:
@@ -114,11 +111,11 @@ class Sensor:
         try:
             self._round()
         except sqlite3.OperationalError as error:
-            self.health = self._health(False)
             silent = self._now() - self._last["commit"] > health.SILENT_AFTER
             if silent or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                 cause = cause_of(error, self._settings.store)
                 self._store_trouble = f"The store cannot be written ({cause}); incidents wait."
+            self.health = self._health(False)
         self._notices.give(self.health, self._now())
 
     def _round(self) -> None:
@@ -165,7 +162,7 @@ class Sensor:
         for number, incident in revised:
             outbox.add(db, number, self._couriers.wanting(incident))
         self._open.save(db, seating.detector.ledger, self._clock_zero)
-        state.put(db, f"position in {self._settings.source}", self._source.position())
+        state.put(db, self._settings.position_key, self._source.position())
         self._learning.save(db)
         if "chores" in tasks:
             self._homing.save(db)

@@ -12,7 +12,7 @@ from flowjury.sensor.loop import Sensor
 from flowjury.sensor.notices import summary
 from flowjury.sensor.outputs import Couriers
 from flowjury.sensor.settings import SensorSettings
-from flowjury.sensor.sources import open_source
+from flowjury.sensor.sources import Source, open_source
 from flowjury.store import state
 from flowjury.store.database import open_store
 
@@ -23,10 +23,12 @@ def watch(
     settings: SensorSettings, report: Callable[[Incident], None], stopping: Callable[[], bool]
 ) -> None:
     with contextlib.ExitStack() as stack:
+        # A mistyped source should leave no empty store behind.
+        new = not settings.store.exists()
+        source = _opened(stack, settings, None) if new else None
         db = stack.enter_context(open_store(settings.store, create=True))
         stack.enter_context(_only_sensor(settings.store))
-        position = state.get(db, f"position in {settings.source}")
-        source = stack.enter_context(contextlib.closing(open_source(settings.source, position)))
+        source = source or _opened(stack, settings, state.get(db, settings.position_key))
         inputs = [*source.paths, *settings.jury.files, settings.store]
         couriers = stack.enter_context(Couriers(settings.outputs, settings.store, inputs))
         sensor = Sensor(settings, db, source, couriers, report)
@@ -37,6 +39,10 @@ def watch(
         log.info("Watching %s; incidents go to %s.", source.name, settings.store)
         sensor.run(stopping)
         log.info("%s", summary(sensor.health, source.is_capture))
+
+
+def _opened(stack: contextlib.ExitStack, settings: SensorSettings, position: dict | None) -> Source:
+    return stack.enter_context(contextlib.closing(open_source(settings.source, position)))
 
 
 @contextlib.contextmanager

@@ -37,6 +37,11 @@ class SensorSettings(Strict):
         return self.store.with_name(self.store.name + ".baseline")
 
     @property
+    def position_key(self) -> str:
+        """Under which the store keeps the place reached in this source."""
+        return f"position in {Path(self.source).absolute()}"
+
+    @property
     def jury(self) -> Jury:
         return Jury(**{name: getattr(self, name) for name in Jury.__dataclass_fields__})
 

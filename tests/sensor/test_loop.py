@@ -1,0 +1,99 @@
+import json
+import sqlite3
+
+import pytest
+
+from flowjury.store import health
+from flowjury.store.database import open_store
+from tests.craft import CLIENT, write
+from tests.detection.scenes import ATTACKS, SSH_FAILURE, scan, sessions
+from tests.sensor.played import play, standing, stored
+
+ONE_BY_ONE = [
+    p for n in range(4) for p in scan(range(1, 200), 0.5, f"10.3.3.{n + 1}", start=20 * n)
+]
+SCENES = {
+    **{name: ATTACKS[name][1] for name in ("spraying", "spoofed SYNs", "slow headers")},
+    **{name: ATTACKS[name][1] for name in ("long DNS names", "beacon with jitter")},
+    "a crowd that gathers": ONE_BY_ONE,
+    "two scans, hours apart": scan() + scan(start=20_000),
+}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store.db"
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_the_incidents_that_stand_are_those_of_detect(name, cli, store, tmp_path):
+    packets = SCENES[name]
+    step = max(6, max(time for time, _ in packets) / 40)
+    detected = cli("detect", write(tmp_path / "in.pcap", packets), "--json").out.splitlines()
+    expected = standing(map(json.loads, detected))
+    assert expected
+    assert standing(play(store, packets, step)) == expected
+    assert {incident.id for incident in stored(store)} == set(expected)
+
+
+def test_revisions_count_up_and_grow_rarer(store):
+    told = play(store, scan(range(1, 1200), gap=0.5))
+    assert [r["revision"] for r in told] == list(range(1, len(told) + 1))
+    assert 4 < len(told) < 10
+    assert told[0]["flows"] < 30
+    assert told[-1]["flows"] == 1199
+
+
+def test_sources_that_join_a_crowd_are_withdrawn(store):
+    told = play(store, ONE_BY_ONE)
+    assert [r["sources"] for r in told if r["withdrawn"]] == [["10.3.3.2"]]
+    assert [incident.source_count for incident in stored(store)] == [4]
+
+
+def test_an_attack_that_spans_a_restart_is_one_incident(store):
+    first = play(store, sessions(12, 3, SSH_FAILURE))
+    second = play(store, sessions(12, 3, SSH_FAILURE, start=300))
+    (incident,) = stored(store)
+    assert second[0]["revision"] == first[-1]["revision"] + 1
+    assert (incident.id, incident.flows, incident.source_count) == (first[0]["id"], 24, 1)
+
+
+def test_an_attack_long_after_a_restart_is_another_and_the_first_leaves_the_ledger(store):
+    play(store, scan())
+    play(store, scan(start=200_000), events={200_030: lambda: None})
+    assert [incident.flows for incident in stored(store)] == [20, 20]
+    with open_store(store) as db:
+        assert db.execute("SELECT count(*) FROM open_incidents").fetchone()[0] == 1
+
+
+def test_changed_rules_load_while_an_incident_goes_on(store, tmp_path):
+    allow = tmp_path / "allow.toml"
+    allow.write_text("")
+    events = {20: lambda: allow.write_text('[[allow]]\nsource = "10.7.7.7"')}
+    packets = scan(range(1, 121), gap=0.5) + scan(src="10.7.7.7", start=50)
+    play(store, packets, events=events, allow=allow)
+    assert [(i.sources, i.flows, i.port_count) for i in stored(store)] == [((CLIENT,), 120, 120)]
+
+
+def test_a_broken_file_leaves_the_jury_seated_and_is_named(store, tmp_path):
+    allow = tmp_path / "allow.toml"
+    allow.write_text("")
+    play(store, scan() + scan(start=40, src="10.0.0.9"), events={9: allow.unlink}, allow=allow)
+    assert len(stored(store)) == 2
+    with open_store(store) as db:
+        assert health.latest(db).troubles == [
+            f"The jury stays as it was: {allow}: No such file or directory"
+        ]
+
+
+def test_nothing_is_reported_until_the_store_takes_it(store):
+    with open_store(store, create=True):
+        other, counts = sqlite3.connect(store, isolation_level=None), []
+
+    def release():
+        counts.append(other.execute("SELECT count(*) FROM incidents").fetchone()[0])
+        other.close()
+
+    events = {0: lambda: other.execute("BEGIN IMMEDIATE"), 30: release}
+    told = play(store, scan(), events=events)
+    assert (counts, [r["revision"] for r in told]) == ([0], [1])

@@ -1,0 +1,259 @@
+"""`flowjury watch` as a process of its own, and what may befall it."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from flowjury.store import health
+from flowjury.store.database import open_store
+from tests.conftest import unavailable
+from tests.craft import SERVER, START, session, tcp, write
+from tests.detection.scenes import scan
+from tests.sensor.played import standing, stored
+from tests.sensor.testbed import sealed, wait_for
+
+PATIENCE = 120  # seconds; the first start compiles
+
+
+class Watch:
+    def __init__(self, cleanup, *arguments, start=lambda *c, **o: subprocess.Popen(c, **o)):
+        command = map(str, [sys.executable, "-m", "flowjury", "watch", *arguments, "--json"])
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.process = start(*command, **pipes)
+        cleanup.callback(self.process.kill)
+        self._out, self._err = [], []
+        pairs = (self._out, self.process.stdout), (self._err, self.process.stderr)
+        self._readers = [threading.Thread(target=keep.extend, args=[pipe]) for keep, pipe in pairs]
+        for reader in self._readers:
+            reader.start()
+        self.wait_to_say("Watching")
+
+    @property
+    def told(self):
+        return [json.loads(line) for line in self._out if line.endswith("\n")]
+
+    @property
+    def said(self):
+        return "".join(self._err)
+
+    def wait_to_say(self, words):
+        wait_for(lambda: words in self.said or self.process.poll() is not None, PATIENCE)
+        assert words in self.said
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        for reader in self._readers:
+            reader.join(PATIENCE)
+        return self.process.wait()
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+def log_scan(log, number):
+    """Zeek's rows for a scan from a source of its own, in two writes."""
+    ends = {"id.orig_h": f"10.1.{number // 250}.{number % 250 + 1}", "id.orig_p": 50000}
+    ends |= {"id.resp_h": f"10.2.{number // 250}.{number % 250 + 1}", "proto": "tcp"}
+    ends |= {"conn_state": "S0", "history": "S", "orig_pkts": 1, "resp_pkts": 0, "uid": "C"}
+    text = "".join(
+        json.dumps({"ts": START + 10 * number + port / 100, "id.resp_p": port} | ends) + "\n"
+        for port in range(1, 81)
+    )
+    cut = random.randrange(len(text))
+    for part in (text[:cut], text[cut:]):
+        with log.open("a") as file:
+            file.write(part)
+        time.sleep(0.03)
+
+
+def test_kill_9_at_random_moments_loses_nothing_and_stores_nothing_twice(cleanup, tmp_path):
+    log, store, eve = (tmp_path / name for name in ("conn.log", "store.db", "eve.json"))
+    told, scans, arguments = [], 0, (log, "--store", store, "--eve", eve)
+    for _ in range(5):
+        watch = Watch(cleanup, *arguments)
+        killer = threading.Timer(random.uniform(0, 2.5), watch.process.kill)
+        killer.start()
+        while watch.process.poll() is None:
+            log_scan(log, scans)
+            scans += 1
+        watch.stop()
+        told += watch.told
+        kept = {incident.id: incident.revision for incident in stored(store)}
+        assert all(kept[r["id"]] >= r["revision"] for r in standing(told).values())
+    watch = Watch(cleanup, *arguments)
+    wait_for(lambda: len(stored(store)) >= scans, PATIENCE)
+    assert watch.stop() == 0
+    told += watch.told
+    incidents = stored(store)
+    assert len({incident.sources for incident in incidents}) == len(incidents) == scans
+    assert max(incident.flows for incident in incidents) == 80
+    assert len({(r["id"], r["revision"]) for r in told}) == len(told)
+    alerts = [json.loads(line)["alert"] for line in eve.read_text().splitlines()]
+    delivered = {(alert["metadata"]["flowjury_id"][0], alert["rev"]) for alert in alerts}
+    assert delivered >= {(incident.id, incident.revision) for incident in incidents}
+    with contextlib.closing(sqlite3.connect(store)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_full_disk_is_named_and_incidents_wait_for_room(cleanup, tmp_path):
+    if os.geteuid():
+        unavailable("a small file system needs root")
+    disk, log = tmp_path / "disk", tmp_path / "conn.log"
+    disk.mkdir()
+    script = 'mount -t tmpfs -o size=8m none "$0" && exec "$@"'
+
+    def on_small_disk(*command, **options):
+        return subprocess.Popen(
+            ["unshare", "--mount", "sh", "-c", script, disk, *command], **options
+        )
+
+    watch = Watch(cleanup, log, "--store", disk / "store.db", start=on_small_disk)
+    log_scan(log, 0)
+    wait_for(lambda: watch.told, PATIENCE)
+    there = Path(f"/proc/{watch.process.pid}/root{disk}")
+    with pytest.raises(OSError, match="No space"):
+        (there / "filler").write_bytes(bytes(9 << 20))
+    for number in range(1, 20):
+        log_scan(log, number)
+    watch.wait_to_say("The store cannot be written (the disk is full)")
+    assert len(standing(watch.told)) < 20
+    listing = [sys.executable, "-m", "flowjury", "incidents", "list", "--store", disk / "store.db"]
+    listed = subprocess.check_output(
+        ["nsenter", "--mount", f"--target={watch.process.pid}", *listing, "--json"]
+    )
+    assert {json.loads(line)["id"] for line in listed.splitlines()} == set(standing(watch.told))
+    (there / "filler").unlink()
+    watch.wait_to_say("All is well again")
+    assert watch.stop() == 0
+    assert [incident["flows"] for incident in standing(watch.told).values()] == [80] * 20
+
+
+def test_live_traffic_gives_the_incidents_of_its_recording(cleanup, cli, tool, tmp_path):
+    net, recording = cleanup.enter_context(sealed()), tmp_path / "recording.pcap"
+    watch = Watch(cleanup, "eth0", "--store", tmp_path / "store.db", start=net.sensor.start)
+    dump = [
+        tool("tcpdump"),
+        "-ni",
+        "eth0",
+        "-Z",
+        "root",
+        "--immediate-mode",
+        "-B",
+        65536,
+        "-s",
+        256,
+    ]
+    tcpdump = net.sensor.start(*dump, "-w", recording, stderr=subprocess.PIPE)
+    assert "listening" in tcpdump.stderr.readline()
+    server = net.sensor.socket()
+    server.bind(("", 8080))
+    server.listen(50)
+    for _ in range(5):
+        net.client.socket().connect((net.sensor.address, 8080))
+    for port in range(8000, 8150):
+        net.attacker.socket().connect_ex((net.sensor.address, port))
+    flood = [tcp(net.server.address, 5, net.sensor.address, 81, "S", seq=n) for n in range(900)]
+    net.server.send(flood, to=net.sensor)
+    wait_for(lambda: len(standing(watch.told)) >= 2, PATIENCE)
+    tcpdump.terminate()
+    assert "\n0 packets dropped by kernel" in tcpdump.communicate()[1]
+    assert watch.stop() == 0
+    assert "; 0 dropped by the kernel" in watch.said
+
+    def gist(revisions):
+        """The kernel stamps a packet anew for each listener, and an id rests on a time."""
+        timed = ("id", "first_seen", "last_seen", "reason", "votes", "factors")
+        incidents = standing(revisions).values()
+        return sorted(json.dumps({k: v for k, v in i.items() if k not in timed}) for i in incidents)
+
+    detected = list(map(json.loads, cli("detect", recording, "--json").out.splitlines()))
+    assert {"port_scan", "syn_flood"} <= {incident["kind"] for incident in detected}
+    assert gist(watch.told) == gist(detected)
+
+
+def test_an_interface_that_goes_down_is_named_and_taken_up_again(cleanup, tmp_path):
+    net, store = cleanup.enter_context(sealed()), tmp_path / "store.db"
+    watch = Watch(cleanup, "eth0", "--store", store, "--metrics", 9477, start=net.sensor.start)
+    net.sensor.run("ip link set eth0 down")
+    watch.wait_to_say("is down")
+    with open_store(store) as db:
+        assert "is down" in health.latest(db).troubles[0]
+    net.sensor.run("ip link set eth0 up")
+    probes = scan(range(1, 99), src=net.server.address, dst=net.sensor.address)
+    wait_for(lambda: net.server.send([p for _, p in probes], to=net.sensor) or watch.told, PATIENCE)
+    watch.wait_to_say("All is well again")
+    with net.sensor.inside():
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert "drops" in direct.open("http://127.0.0.1:9477/metrics").read().decode()
+    assert watch.stop() == 0
+    assert "port_scan" in {incident.kind for incident in stored(store)}
+
+
+def test_a_baseline_is_learned_and_seated_with_no_restart(cleanup, tmp_path):
+    rng, pipe, store = random.Random(0), tmp_path / "pipe", tmp_path / "store.db"
+    usual = [
+        packet
+        for n in range(900)
+        for packet in session(
+            5 * n + rng.random() * 5,
+            20000 + n,
+            talk=[bytes(rng.randrange(200, 300)), bytes(rng.randrange(500, 900))],
+            src=f"10.0.1.{rng.randrange(1, 30)}",
+            dst=SERVER,
+        )
+    ]
+    os.mkfifo(pipe)
+    (tmp_path / "sensor.toml").write_text(f"source = '{pipe}'\nstore = '{store}'\nlearn_hours = 1")
+    with os.fdopen(os.open(pipe, os.O_RDWR), "wb") as feed:
+        watch = Watch(cleanup, "--config", tmp_path / "sensor.toml")
+        watch.wait_to_say("Still learning a baseline, so no anomalies yet: 0.0 of 1 hours")
+        feed.write(write(tmp_path / "usual.pcap", usual).read_bytes())
+        feed.flush()
+        watch.wait_to_say("Loaded new models")
+        odd = [
+            p for n in range(60) for p in session(4600 + n, 3000 + n, 99, [bytes(9 * n + 1)] * 40)
+        ]
+        feed.write(write(tmp_path / "odd.pcap", odd).read_bytes()[24:])
+    assert watch.process.wait(PATIENCE) == 0
+    assert any("profile" in incident.jurors for incident in stored(store))
+    with open_store(store) as db:
+        assert not health.latest(db).learning
+
+
+def test_one_store_has_one_sensor(cleanup, tmp_path):
+    arguments = tmp_path / "conn.log", "--store", tmp_path / "store.db"
+    Watch(cleanup, *arguments)
+    command = [sys.executable, "-m", "flowjury", "watch", *arguments]
+    second = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert (second.returncode, "another sensor is using" in second.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("", "name an interface"),
+        ("sourse = 'eth0'", "sourse: Extra inputs"),
+        ("source = 'a.log'\n[retention]\ndays = 0", "retention days"),
+        ("source = 'no-such-interface'", "no such interface"),
+    ],
+)
+def test_bad_settings(cli, tmp_path, monkeypatch, settings, cause):
+    monkeypatch.chdir(tmp_path)
+    Path("sensor.toml").write_text(settings)
+    result = cli("watch", "--config", "sensor.toml")
+    assert (result.status, cause in result.err) == (2, True)
+    assert not Path("flowjury.db").exists()
