@@ -16,6 +16,11 @@ CREATE TABLE incidents (
     updated REAL NOT NULL  -- when it was last stored, which retention goes by
 ) STRICT;
 CREATE INDEX incidents_by_time ON incidents (last_seen);
+-- In the order of incidents.RANK, with all that a filter reads.
+CREATE INDEX incidents_by_rank ON incidents (
+    severity DESC, direction = 'inbound', last_seen DESC, number DESC,
+    direction, first_seen, kind, hidden_by, withdrawn
+);
 CREATE INDEX incidents_hidden ON incidents (hidden_by) WHERE hidden_by IS NOT NULL;
 
 CREATE TABLE bodies (
