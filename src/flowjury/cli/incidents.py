@@ -235,8 +235,7 @@ def _deciding(
         stored_view.print_json(decided)
     else:
         for stored in decided:
-            print(
-                f"{stored.incident.id} {printable(stored.incident.kind)}: {stored_view.standing(stored)}"
-            )
+            kind = printable(stored.incident.kind)
+            print(f"{stored.incident.id} {kind}: {stored_view.standing(stored)}")
     for line in "\n".join(said).splitlines():
         (log.info if as_json else print)(line)

@@ -14,7 +14,7 @@ from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
 from flowjury.flows.features import FEATURES
 
-MOST_CONDITIONS = 5
+MOST_CONDITIONS = 6
 MARGINS = (4.0, 2.5, 1.5)
 
 _CLEARANCE = 1.3
@@ -56,7 +56,7 @@ def separate(attack: Flows, others: Flows, firm: np.ndarray, crowd: bool) -> lis
     """Conditions that none of the `firm` others meets, and few of the rest; else the best try."""
     tries = []
     for margin in MARGINS:
-        chosen = _choose(list(_candidates(attack, margin, crowd)), attack, others, firm)
+        chosen = _choose(_Choice(list(_candidates(attack, margin, crowd)), attack, others, firm))
         tries.append((int((meet([c.near for c in chosen], others) & firm).sum()), chosen))
         if not tries[-1][0]:
             break
@@ -67,36 +67,51 @@ def meet(texts: Sequence[str], flows: Flows) -> np.ndarray:
     return Predicate(" and ".join(texts))(flows) if texts else np.ones(len(flows), bool)
 
 
-def _choose(
-    candidates: list[Condition], attack: Flows, others: Flows, firm: np.ndarray
-) -> list[Condition]:
-    """Greedily, by the others that each condition rules out. Ties go to the more selective."""
-    held = np.array([meet([c.text], attack) for c in candidates]).reshape(-1, len(attack))
-    near = np.array([meet([c.near], others) for c in candidates]).reshape(-1, len(others))
-    weights, alone = np.where(firm, 1.0, 0.25), near.mean(axis=1)
-    chosen = [n for n, c in enumerate(candidates) if c.feature == "transport"]
+class _Choice:
+    """Conditions taken greedily, by the others that they rule out and the attack that they keep."""
 
-    def best(among: Sequence[int]) -> list[int]:
-        covered, left = held[chosen].all(axis=0), near[chosen].all(axis=0)
-        coverage = (held & covered).mean(axis=1)
-        costs = (near[:, left] @ weights[left] + 0.1 * alone + 1e-6) / np.maximum(
-            coverage, 0.1
-        ) ** 4
-        fit = [n for n in among if coverage[n] >= _COVERAGE and n not in chosen]
-        return sorted(fit, key=costs.__getitem__)[:1]
+    def __init__(
+        self, candidates: list[Condition], attack: Flows, others: Flows, firm: np.ndarray
+    ) -> None:
+        self.taken: list[Condition] = []
+        self._held = {c: meet([c.text], attack) for c in candidates}
+        self._near = {c: meet([c.near], others) for c in candidates}
+        self._covered, self._left = np.ones(len(attack), bool), np.where(firm, 1.0, 0.25)
 
-    while len(chosen) < MOST_CONDITIONS:
-        left = near[chosen].all(axis=0)
-        if not (step := best(np.flatnonzero((left & ~near).any(axis=1)).tolist())):
+    def take(self, features: Sequence[str], must_help: bool) -> bool:
+        """Add the best condition on one of the features, if there is any."""
+        costs = {}
+        for condition, near in self._near.items():
+            if condition.feature in features and condition not in self.taken:
+                coverage = (self._covered & self._held[condition]).mean()
+                if coverage >= _COVERAGE and (not must_help or self._left[~near].any()):
+                    # Of two that rule out as much, the one that is rarer by itself wins.
+                    left = self._left[near].sum() + 0.1 * near.mean() + 1e-6
+                    costs[condition] = left / coverage**4
+        if costs:
+            best = min(costs, key=costs.__getitem__)
+            self.taken.append(best)
+            self._covered &= self._held[best]
+            self._left *= self._near[best]
+        return bool(costs)
+
+
+def _choose(choice: _Choice) -> list[Condition]:
+    """A sample misses rare traffic, so separating the two is not enough.
+
+    The conditions also say what the flows look like, how many there are, and what they are.
+    """
+    choice.take(["transport"], must_help=False)
+    shapes, counts = (*_SIGNS, *_SIZES), (*_OF_SOURCE, *_OF_TARGET)
+    choice.take((*shapes, *counts), must_help=True)
+    for features in (shapes, counts, _TRAITS):
+        held = any(condition.feature in features for condition in choice.taken)
+        if not held and not choice.take(features, must_help=False):
+            choice.take(shapes, must_help=False)
+    while len(choice.taken) < MOST_CONDITIONS:
+        if not choice.take((*shapes, *counts, *_TRAITS), must_help=True):
             break
-        chosen += step
-    # A sample misses rare traffic, so a signature also says what the flows themselves look like.
-    shapes = [n for n, c in enumerate(candidates) if c.feature in (*_SIZES, *_SIGNS)]
-    while len(chosen) < 3 or not set(chosen) & set(shapes):
-        if not (step := best([n for n in shapes if alone[n] < 1])):
-            break
-        chosen += step
-    return [candidates[n] for n in chosen]
+    return choice.taken
 
 
 def _candidates(attack: Flows, margin: float, crowd: bool) -> Iterator[Condition]:
@@ -104,9 +119,11 @@ def _candidates(attack: Flows, margin: float, crowd: bool) -> Iterator[Condition
         yield from _trait(name, attack[name].astype(float))
     for name in (*_SIGNS, *_SIZES, *(_OF_TARGET if crowd else _OF_SOURCE)):
         values, least = attack[name].astype(float), _LEAST_BOUNDS.get(FEATURES[name].unit, 1.0)
-        low = np.quantile(np.nan_to_num(values), _TAIL, method="lower")
-        bound = 1.0 if name in _SIGNS and least == 1 <= low < margin else _round(low / margin)
-        if bound >= least:
+        # A count starts from nothing, so its lower quartile says little.
+        tail = 0.5 if FEATURES[name].set == "context" else _TAIL
+        low = np.quantile(np.nan_to_num(values), tail, method="lower")
+        if low >= least * (1 if least == 1 and name in _SIGNS else MARGINS[-1]):
+            bound = _round(max(low / margin, least))
             yield Condition(name, f"{name} >= {bound:.0f}", f"{name} >= {bound / _CLEARANCE}")
         high = np.quantile(np.nan_to_num(values, nan=np.inf), 1 - _TAIL, method="higher")
         if name in _SIZES and np.isfinite(high):
@@ -121,7 +138,8 @@ def _trait(name: str, values: np.ndarray) -> Iterator[Condition]:
         text = (
             f'{name} == "{categories[code]}"' if categories else f"{'' if code else 'not '}{name}"
         )
-        yield Condition(name, text, text)
+        if text != 'app == "unknown"':
+            yield Condition(name, text, text)
 
 
 def _round(value: float) -> float:

@@ -115,7 +115,8 @@ def remove_allow(db: sqlite3.Connection, number: int) -> None:
 def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float) -> str:
     """Confirm the incident under this name, and save a signature for its like. Returns the TOML."""
     name, incident = verdicts.attack_name(name), stored.incident
-    if incident.is_alarm and incident.jurors[0] == "signatures":
+    unaided = incident.is_alarm and "jurors agree" not in incident.raised_by
+    if unaided and incident.jurors[0] == "signatures":
         raise InputError(incident.id, f"the signature {incident.kind} finds this already")
     kinds = [rule.kind for rule in Signatures((), signatures(db)).rules]
     if name in kinds:

@@ -1,0 +1,108 @@
+import pytest
+
+from flowjury.detection.allow import AllowRule
+from flowjury.errors import InputError
+from flowjury.store import hiding, incidents, rules, verdicts
+from flowjury.store.database import open_store
+from tests.craft import CLIENT, SERVER
+from tests.made_up import incident
+
+STORED = {
+    "a": {},
+    "b": {},
+    "wider": {"targets": (SERVER, "10.0.0.3")},
+    "other": {"sources": ("10.0.0.9",)},
+    "beacon": {"kind": "beaconing"},
+}
+
+
+@pytest.fixture
+def db(tmp_path):
+    with open_store(tmp_path / "store.db", create=True) as db:
+        for name, fields in STORED.items():
+            incidents.save(db, incident(name, **fields), 0)
+        yield db
+
+
+def having(db, status):
+    return {name for name in STORED if incidents.get(db, name).status == status}
+
+
+def allow_like(db, name):
+    return rules.add_allow(db, rules.propose_allow(db, incidents.get(db, name)), name, 0)
+
+
+def test_a_verdict_can_be_changed_and_taken_back(db):
+    def after(*verdict, **words):
+        verdicts.give(db, incidents.get(db, "a"), *verdict, 0, **words)
+        stored = incidents.get(db, "a")
+        return stored.status, stored.label, stored.note
+
+    assert after(True, note="seen", label="Data theft") == ("confirmed", "data_theft", "seen")
+    assert after(True, note="again") == ("confirmed", "data_theft", "again")
+    assert after(False) == ("dismissed", "", "")
+    verdicts.take_back(db, incidents.get(db, "a"))
+    assert having(db, "open") == set(STORED)
+    with pytest.raises(InputError, match="no verdict"):
+        verdicts.take_back(db, incidents.get(db, "a"))
+
+
+@pytest.mark.parametrize(
+    ("attack", "words", "cause"),
+    [
+        (True, {"label": "normal"}, "cannot be the name"),
+        (True, {"label": 'x"\n[[signature]]'}, "letters, digits"),
+        (False, {"label": "worm"}, "only a confirmed"),
+        (True, {"note": "x" * 2001}, "limit is 2,000"),
+    ],
+)
+def test_bad_verdicts(db, attack, words, cause):
+    with pytest.raises(InputError, match=cause):
+        verdicts.give(db, incidents.get(db, "a"), attack, 0, **words)
+
+
+def test_a_rule_hides_what_fits_it_whole(db):
+    number = allow_like(db, "a")
+    assert having(db, "allowed") == {"a", "b"}
+    assert allow_like(db, "b") == number
+    assert [(rule.number, rule.origin, rule.hides) for rule in rules.list_allow(db)] == [
+        (1, "a", 2)
+    ]
+
+
+def test_a_confirmed_incident_is_never_hidden(db):
+    verdicts.give(db, incidents.get(db, "a"), True, 0)
+    allow_like(db, "b")
+    verdicts.give(db, incidents.get(db, "b"), True, 0)
+    assert rules.list_allow(db)[0].hides == 0
+    verdicts.take_back(db, incidents.get(db, "a"))
+    assert having(db, "allowed") == {"a"}
+
+
+def test_removing_a_rule_brings_back_what_no_other_rule_fits(db):
+    editions = [rules.edition(db)]
+    wide = rules.add_allow(db, AllowRule(source="10.0.0.0/29"), None, 0)
+    narrow = allow_like(db, "a")
+    assert having(db, "open") == {"other"}
+    for number, hidden in ((wide, {"a", "b"}), (narrow, set())):
+        editions.append(rules.edition(db))
+        rules.remove_allow(db, number)
+        assert having(db, "allowed") == hidden
+    assert len(set(editions)) == 3
+    with pytest.raises(InputError, match="no such rule"):
+        rules.remove_allow(db, wide)
+
+
+def test_an_incident_that_outgrows_its_rule_comes_back_on_review(db):
+    allow_like(db, "a")
+    number, _ = incidents.save(db, incident("b", targets=(SERVER, "10.0.0.3")), 0)
+    hiding.review(db, [number])
+    assert having(db, "allowed") == {"a"}
+
+
+def test_rules_are_capped(db, monkeypatch):
+    monkeypatch.setattr(rules, "MAX_RULES", 1)
+    allow_like(db, "a")
+    with pytest.raises(InputError, match="the limit"):
+        rules.add_allow(db, AllowRule(source=CLIENT), None, 0)
+    assert len(rules.allow_rules(db)) == 1
