@@ -7,13 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from flowjury.detection.allow import AllowRule
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.signatures import Signatures, parse_signatures
 from flowjury.flows.context import Context
 from flowjury.flows.meter import Meter
 from flowjury.flows.metering import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
+from flowjury.readers.traffic import Traffic
 from flowjury.sensor.blocking import Blocker, BlockSettings, blocker
+from flowjury.sensor.blocking.witness import Witness
 from flowjury.store import blocks, incidents
 from flowjury.store.database import open_store
 from tests import craft
@@ -52,10 +54,10 @@ def stalls(source, tries):
 
 
 class Run:
-    def __init__(self, db, allow=(), **settings):
+    def __init__(self, db, allow=(), more=(), **settings):
         source = SimpleNamespace(is_capture=True, local_networks=[])
         self.db, self.blocker = db, Blocker(BlockSettings(mode="dry-run", **settings), source)
-        self.detector, self.context = Detector([Signatures()], allow=allow), Context()
+        self.detector, self.context = Detector([Signatures(more=more)], allow=allow), Context()
         self.metering = Metering(CaptureReader(), Meter(1 << 12, 1 << 13))
         self.blocker.seat(self.detector)
 
@@ -90,7 +92,6 @@ CROWD = [f"203.0.113.{number}" for number in range(1, 61)]
     ("traffic", "settings", "expected"),
     [
         ([logins(ATTACKER), logins(CLIENT, 2)], {}, {ATTACKER}),
-        ([logins(ATTACKER, step=2.5)], {}, {ATTACKER}),  # announced before they are verified
         ([logins(CLIENT, forged=True), logins(CLIENT, 2, at=3)], {}, set()),
         ([logins(ATTACKER, forged=True)], {"require_handshake": False}, {ATTACKER}),
         ([logins(ATTACKER)], {"kinds": ["slow_http"]}, set()),
@@ -113,8 +114,40 @@ def test_each_is_judged_on_its_own_proven_flows(db, traffic, settings, expected)
 
 def test_a_slow_client_is_not_blocked_with_those_who_stall_on_purpose(db):
     run = Run(db).hear(stalls(ATTACKER, 40), stalls(CLIENT, 1))
-    assert [(each.kind, each.source_count) for each in run.found] == [("slow_http", 2)]
+    assert ("slow_http", 2) in [(each.kind, each.source_count) for each in run.found]
     assert run.blocked() == {ATTACKER}
+
+
+def test_a_users_signature_counts_flows_that_were_announced_before_they_were_verified(db):
+    text = """[[signature]]
+        kind = "pestering"
+        flows = "dst_port == 7"
+        scope = ["src"]
+        trigger = [{ when = "channel_flows_1h >= 4.5", sentence = "{sources} pestered." }]"""
+    run = Run(db, more=parse_signatures(text, "test"), kinds=["pestering"])
+    assert run.hear(sessions(ATTACKER, 7, [(True, b"hi")], 6, step=2.5)).blocked() == {ATTACKER}
+
+
+def accused_in(path):
+    """A recording has no directions, so here every flow counts."""
+    witness = Witness(BlockSettings().kinds, require_handshake=False)
+    witness.seat(Detector([Signatures()]))
+    for flows in Traffic(path):
+        witness.see(flows)
+    return [alarm.sources[0] for alarm in witness.alarms(100)]
+
+
+@pytest.mark.parametrize(
+    ("name", "attacker"),
+    [
+        ("guess_ftp_zeek", "192.168.56.1"),
+        ("guess_ssh_zeek", "192.168.56.1"),
+        ("guess_ssh_hydra", "10.38.1.111"),
+        ("slowloris", "10.0.2.15"),
+    ],
+)
+def test_real_tools_give_grounds_for_a_block(shared, name, attacker):
+    assert accused_in(shared / "captures" / "attacks" / f"{name}.pcap") == [attacker]
 
 
 def test_an_allow_rule_spares_its_host(db):

@@ -247,7 +247,7 @@ class Blocker:
         self._in_step = self._settings.mode != "on"
         try:
             tag = nftables.stored_tag(db) or nftables.new_tag(db)
-            if not nftables.holds(tag, seconds) or any(block not in live for block in standing):
+            if not set(standing) <= set(live) or not nftables.holds(tag, seconds):
                 nftables.replace(tag, seconds)
         except CommandError as error:
             self._troubles["nftables"] = f"the firewall may not match the list of blocks: {error}"
