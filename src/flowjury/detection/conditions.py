@@ -12,7 +12,7 @@ import numpy as np
 
 from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features import FEATURES, features_in
 
 MOST_CONDITIONS = 6
 MARGINS = (4.0, 2.5, 1.5)
@@ -33,11 +33,14 @@ _SIGNS = (
     *("fragments", "urg_flags", "fwd_zero_windows", "fwd_monologue", "denials", "passwords"),
 )
 _OF_SOURCE = (
-    *("pair_flows_1m", "pair_ports_1m", "source_targets_1m", "source_failures_1m"),
-    *("sweep_targets_10m", "channel_flows_1h", "source_targets_1h", "probed_ports_1m"),
-    *("probed_hosts_10m", "logins_10m", "denials_10m", "passwords_10m", "channel_stalling_1m"),
-    *("domain_names_10m", "domain_bytes_10m"),
+    *("pair_flows_1m", "channel_flows_1h", "logins_10m", "denials_10m", "passwords_10m"),
+    *("channel_stalling_1m", "domain_names_10m", "domain_bytes_10m"),
 )
+# A source may be busy with other things, so these serve only if its flows vary in that column.
+_SPREADS = {
+    "dst_port": ("pair_ports_1m", "probed_ports_1m"),
+    "dst": ("sweep_targets_10m", "probed_hosts_10m", "probed_neighbours_1m"),
+}
 # These also rise for a victim's innocent clients, so they serve only where a crowd attacks.
 _OF_TARGET = (
     *("service_flows_1m", "service_sources_1m", "service_unheard_flows_1m", "reflectors_1m"),
@@ -102,7 +105,7 @@ def _choose(choice: _Choice) -> list[Condition]:
     The conditions also say what the flows look like, how many there are, and what they are.
     """
     choice.take(["transport"], must_help=False)
-    shapes, counts = (*_SIGNS, *_SIZES), (*_OF_SOURCE, *_OF_TARGET)
+    shapes, counts = (*_SIGNS, *_SIZES), features_in("context")
     choice.take((*shapes, *counts), must_help=True)
     for features in (shapes, counts, _TRAITS):
         held = any(condition.feature in features for condition in choice.taken)
@@ -117,7 +120,8 @@ def _choose(choice: _Choice) -> list[Condition]:
 def _candidates(attack: Flows, margin: float, crowd: bool) -> Iterator[Condition]:
     for name in ("transport", *_TRAITS):
         yield from _trait(name, attack[name].astype(float))
-    for name in (*_SIGNS, *_SIZES, *(_OF_TARGET if crowd else _OF_SOURCE)):
+    spreads = [n for key, names in _SPREADS.items() if len(set(attack[key])) > 2 for n in names]
+    for name in (*_SIGNS, *_SIZES, *(_OF_TARGET if crowd else (*_OF_SOURCE, *spreads))):
         values, least = attack[name].astype(float), _LEAST_BOUNDS.get(FEATURES[name].unit, 1.0)
         # A count starts from nothing, so its lower quartile says little.
         tail = 0.5 if FEATURES[name].set == "context" else _TAIL

@@ -87,14 +87,20 @@ def _rows_of(sample: Flows, incident: Incident) -> np.ndarray:
     last = (incident.last_seen.timestamp() + _LEAD_SECONDS) * 1e9
     rows = np.flatnonzero((sample["end"] >= int(first)) & (sample["start"] <= int(last)))
     extent = Extent.of(incident)
-    sources = extent.all_sources if extent.all_targets else extent.sources
-    for end, hosts in (("src", sources), ("dst", extent.all_targets)):
-        if hosts:
-            pairs = np.array([halves(ipaddress.ip_address(host)) for host in hosts]).T.copy()
-            rows = rows[np.isin(sample[end][rows], combine(*pairs))]
     if extent.all_ports:
         rows = rows[np.isin(sample["dst_port"][rows], extent.ports)]
-    return rows
+    if extent.all_targets:
+        rows = rows[_among(sample["dst"][rows], extent.targets)]
+    listed = _among(sample["src"][rows], extent.sources)
+    if extent.all_sources:
+        return rows[listed]
+    # The rest of a crowd cannot be told from its victim's clients, but for what the jurors thought.
+    return rows[listed | (sample["judged"][rows] != NORMAL)]
+
+
+def _among(keys: np.ndarray, hosts: Sequence[str]) -> np.ndarray:
+    pairs = np.array([halves(ipaddress.ip_address(host)) for host in hosts], np.int64)
+    return np.isin(keys, combine(*pairs.reshape(-1, 2).T.copy()))
 
 
 def lots(sample: Flows) -> np.ndarray:
