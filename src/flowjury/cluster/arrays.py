@@ -1,16 +1,44 @@
 """Packing records and bytes for a journey between processes."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.kernel import kernel
+from flowjury.streams import zstd
+
+_FRAME_BYTES = 1 << 19  # stays in cache
 
 
 def joined(parts: Iterable[np.ndarray], dtype: np.dtype) -> np.ndarray:
     """A fresh array of all the records. NumPy copies plain bytes several times as fast."""
     plain = [part.view(np.uint8) for part in parts]
     return np.concatenate([np.zeros(0, np.uint8), *plain]).view(dtype)
+
+
+class Packed(NamedTuple):
+    """Compressed records. All of the driver's traffic passes through one thread of Dask's."""
+
+    size: int
+    frames: list[bytes]
+
+
+def packed(parts: Iterable[np.ndarray]) -> Packed:
+    plain = [part.view(np.uint8) for part in parts]
+    cut = (
+        each[at : at + _FRAME_BYTES] for each in plain for at in range(0, len(each), _FRAME_BYTES)
+    )
+    return Packed(sum(map(len, plain)), [zstd.compress(frame.data, 1) for frame in cut])
+
+
+def unpacked(parts: Iterable[Packed], dtype: np.dtype) -> np.ndarray:
+    parts, at = list(parts), 0
+    plain = np.empty(sum(part.size for part in parts), np.uint8)
+    for frame in (zstd.decompress(frame) for part in parts for frame in part.frames):
+        plain.data[at : at + len(frame)] = frame
+        at += len(frame)
+    return plain.view(dtype)
 
 
 class Excerpts:

@@ -13,7 +13,7 @@ from flowjury.cluster.decoding import Digest
 from flowjury.cluster.merging import Merger
 from flowjury.cluster.naming import Named
 from flowjury.cluster.pieces import PIECE_FRAMES, decoded_pieces
-from flowjury.cluster.shards import PORTS, Metered, Past, Saved, deal, meter_round, stamps_of
+from flowjury.cluster.shards import PORTS, Metered, Past, Saved, deal, meter_round
 from flowjury.cluster.workers import Workers
 from flowjury.flows.batch import Flows
 from flowjury.flows.metering import Metering
@@ -74,7 +74,7 @@ class SpreadMetering(Metering):
             dealt = workers.submit(deal, packets, past, self._shards)
             current.hands.append([workers.part(dealt, shard) for shard in range(self._shards)])
             current.named.append(named)
-            current.packets += len(digest.times)
+            current.packets += digest.packets
             current.flows += digest.flows
             if current.is_full(self._shards):
                 current.tick = self._tick
@@ -85,13 +85,13 @@ class SpreadMetering(Metering):
     def _take_in(self, digest: Digest) -> tuple[Past, Named]:
         """Run the stages that depend on all earlier packets."""
         first, clock = self._packets, copy.deepcopy(self.clock)
-        clocks = stamps_of(digest.times, self.clock)["clock"]
+        clocks = digest.times.run(self.clock)
         numbers, packets, chunk = digest.named
         packets, lookups = joined([packets], PACKET), joined([digest.lookups], LOOKUP)
-        packets["clock"] = clocks[numbers]
+        packets["clock"] = clocks[digest.times.asked]
         self.domains.add(packets, lookups)
         self._totals.outcomes += digest.outcomes
-        self._packets += len(clocks)
+        self._packets += digest.packets
         self._tick = int(clocks[-1]) if len(clocks) else self._tick
         past = Past(first, clock, self._ports(*digest.fragments), lookups)
         return past, (first + numbers, packets, chunk)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.cluster.arrays import Excerpts, joined
+from flowjury.cluster.timing import Times, times_of
 from flowjury.packets import layout
 from flowjury.packets.capture import Capture, CaptureReader
 from flowjury.packets.decode import Decoder
@@ -24,7 +25,8 @@ class NeedsOneProcess(Exception):
 class Digest(NamedTuple):
     """What the ordered stages need of a piece. Packets are numbered from its first."""
 
-    times: np.ndarray
+    packets: int
+    times: Times  # that give the clock at each of the named
     outcomes: np.ndarray
     flows: int  # roughly
     named: tuple[np.ndarray, np.ndarray, np.ndarray]  # DNS messages, and packets that name a host
@@ -110,8 +112,13 @@ class _Piece:
     def result(self) -> tuple[np.ndarray, Digest]:
         named, lookups = self._named.whole(), joined(self._lookups, LOOKUP)
         lookups["packet"] = named[0].searchsorted(lookups["packet"])
-        times, flows = self._times[: self._count], int(np.count_nonzero(self._keys))
         digest = Digest(
-            times, self._decoder.outcomes, flows, named, lookups, self._fragments.whole()
+            self._count,
+            times_of(self._times[: self._count], named[0]),
+            self._decoder.outcomes,
+            int(np.count_nonzero(self._keys)),
+            named,
+            lookups,
+            self._fragments.whole(),
         )
         return self._packets[: self._count], digest

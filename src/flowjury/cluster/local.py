@@ -11,6 +11,14 @@ from distributed import Nanny, Scheduler, Security, SpecCluster, Worker
 
 from flowjury.scoring.graph import available_threads
 
+_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ": {},  # Dask would set these for the driver too
+    # What these measure is only for a dashboard.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
+
 
 class _WithoutHttp:
     """Even with its dashboard off, Dask would serve logs and metrics to anyone who asks."""
@@ -32,8 +40,6 @@ def local_cluster() -> Iterator[SpecCluster]:
     # Loopback is open to every user of the machine, so both ends show a key made for this run.
     security = Security.temporary()
     common = {"host": "127.0.0.1", "protocol": "tls://", "security": security}
-    # Dask would set these in the driver's environment too.
-    settings = {"distributed.nanny.pre-spawn-environ": {}}
     with tempfile.TemporaryDirectory(prefix="flowjury-") as folder:
         worker = {
             "worker_class": _Worker,
@@ -44,7 +50,7 @@ def local_cluster() -> Iterator[SpecCluster]:
             **common,
         }
         with (
-            dask.config.set(settings, temporary_directory=folder),
+            dask.config.set(_SETTINGS, temporary_directory=folder),
             SpecCluster(
                 scheduler={"cls": _Scheduler, "options": {"port": 0, "dashboard": False, **common}},
                 workers={

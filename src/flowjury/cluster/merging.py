@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from flowjury.cluster.arrays import joined
+from flowjury.cluster.arrays import joined, unpacked
 from flowjury.cluster.decoding import NeedsOneProcess
 from flowjury.cluster.naming import Named, Naming
 from flowjury.cluster.shards import EVENT, UNKNOWN_NAME, Metered
@@ -42,10 +42,10 @@ class Merger:
             raise full
         starts = joined((shard.starts for shard in shards), EVENT)
         by_number = starts["number"].argsort()
-        firsts = joined((shard.first_packets for shard in shards), PACKET).take(by_number)
+        firsts = unpacked((shard.first_packets for shard in shards), PACKET).take(by_number)
         starts, known = starts.take(by_number), len(self._open)
         flows = self._with_new(starts)
-        records = joined((shard.records for shard in shards), FLOW)
+        records = unpacked((shard.records for shard in shards), FLOW)
         events, reports = _events(starts, shards), _reports(records)
         by_id = flows["shard_id"].argsort()
         for ids in (events["flow"], reports["flow"]):

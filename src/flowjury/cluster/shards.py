@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowjury.cluster.arrays import joined
+from flowjury.cluster.arrays import Packed, joined, packed, unpacked
 from flowjury.flows.clock import Clock
 from flowjury.flows.meter import Meter
-from flowjury.flows.records import FLOW
 from flowjury.flows.table import FlowTable
 from flowjury.packets import layout
 from flowjury.packets.capture import Packets
@@ -19,7 +18,6 @@ from flowjury.packets.layout import LOOKUP, PACKET
 
 UNKNOWN_NAME = 1  # stands for what DNS said of a flow's target, which only the driver knows
 
-STAMP = np.dtype([("time", "i8"), ("clock", "f8")])
 PORTS = np.dtype([("number", "i8"), ("key", "i8"), ("src_port", "i4"), ("dst_port", "i4")])
 EVENT = np.dtype([("number", "i8"), ("clock", "f8"), ("flow", "i8")])
 
@@ -36,8 +34,8 @@ class Past(NamedTuple):
 class Saved(NamedTuple):
     """A shard's table between rounds: the rows of each array that are in use."""
 
-    rows: list[np.ndarray]
-    values: list[np.ndarray]
+    rows: list[Packed]
+    values: list[Packed]
 
 
 class Metered(NamedTuple):
@@ -45,18 +43,11 @@ class Metered(NamedTuple):
 
     saved: Saved
     evicted: int
-    records: np.ndarray
+    records: Packed
     starts: np.ndarray  # of EVENT, one for each new flow
-    first_packets: np.ndarray  # of those flows
+    first_packets: Packed  # of those flows
     errors: np.ndarray  # of EVENT, one for each ICMP error
     provoked: np.ndarray  # numbers of other shards' errors that quote a flow of this one
-
-
-def stamps_of(times: np.ndarray, clock: Clock) -> np.ndarray:
-    stamps = np.empty(len(times), STAMP)
-    stamps["time"] = times
-    clock.stamp(stamps)
-    return stamps
 
 
 def deal(decoded: np.ndarray, past: Past, shards: int) -> list[Packets]:
@@ -92,7 +83,8 @@ def meter_round(
 ) -> Metered:
     """Meter the hands, and run the timers up to `tick`, or to the end for None."""
     meter = _Shard(saved)
-    records, starts, firsts, errors, provoked = [], [], [], [], []
+    records: list[np.ndarray] = []
+    starts, firsts, errors, provoked = [], [], [], []
     for hand in hands:
         packets, known = joined([hand.packets], PACKET), meter.flows
         records += meter.feed(packets, joined([hand.lookups], LOOKUP))
@@ -103,18 +95,17 @@ def meter_round(
         errors.append(_events(hand.packets, np.flatnonzero(hints & layout.ICMP_ERROR), ids))
         provoked.append(hand.packets["flow"][(hints == layout.QUOTE_ONLY) & (ids >= 0)])
     records += meter.finish() if tick is None else meter.flush(tick)
-    result = Metered(
+    for ids in (*(r["id"] for r in records), *(events["flow"] for events in starts + errors)):
+        ids[:] = ids * shards + shard
+    return Metered(
         meter.saved(),
         meter.evicted,
-        joined(records, FLOW),
+        packed(records),
         joined(starts, EVENT),
-        joined(firsts, PACKET),
+        packed(firsts),
         joined(errors, EVENT),
         joined(provoked, np.dtype(np.int64)),
     )
-    for ids in (result.records["id"], result.starts["flow"], result.errors["flow"]):
-        ids[:] = ids * shards + shard
-    return result
 
 
 def _events(dealt: np.ndarray, rows: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -128,7 +119,7 @@ class _Shard(Meter):
     def __init__(self, saved: Saved | None) -> None:
         super().__init__()
         for array, rows, values in zip(self._table, *saved, strict=True) if saved else ():
-            array.put(rows, values)
+            array.put(unpacked([rows], np.dtype(np.int64)), unpacked([values], array.dtype))
 
     def saved(self) -> Saved:
         table, counters = self._table, self._counters
@@ -138,4 +129,5 @@ class _Shard(Meter):
             np.flatnonzero(open_slots if array is table.flows else array != blank)
             for array, blank in zip(table, FlowTable.empty(len(table.queue)), strict=True)
         ]
-        return Saved(rows, [array.take(used) for array, used in zip(table, rows, strict=True)])
+        values = [packed([array.take(used)]) for array, used in zip(table, rows, strict=True)]
+        return Saved([packed([used]) for used in rows], values)
