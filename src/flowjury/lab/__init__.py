@@ -3,7 +3,7 @@
     clients, servers ─ bridge ─ gateway ═ wire ═ core ─ bridge ─ sites, peers, attackers
                        (captured)         (delay, loss)
 
-`run` starts `stage` as the first process of new network, mount and process namespaces. Each host
+`run` starts `stage` inside its own new network, mount and process namespaces. Each host
 is one more network namespace, held only by the stage's file descriptors. Nothing has a name on
 the machine, so when the stage ends, for any reason, the kernel removes it all.
 

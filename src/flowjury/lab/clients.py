@@ -10,7 +10,8 @@ from flowjury.lab.hosts import Host
 from flowjury.lab.part import Part
 from flowjury.lab.servers import TLS_PORTS
 
-CURL = "curl -q -sSk --connect-timeout 8"
+SSH_FAILED, CURL_DENIED = 255, 67  # exit statuses
+CURL = "curl -q -k --no-progress-meter --connect-timeout 8"
 SSH = (
     "ssh -F /dev/null -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"
 )

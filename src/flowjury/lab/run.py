@@ -4,12 +4,14 @@ import csv
 import logging
 import os
 import select
+import shlex
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 from datetime import UTC, datetime
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +24,7 @@ from flowjury.flows.output import write_frames
 from flowjury.lab import programs, seal
 from flowjury.lab.casting import cast_for
 from flowjury.lab.datasheet import datasheet, warnings
-from flowjury.lab.hosts import Cast
+from flowjury.lab.hosts import CROWDS, Cast
 from flowjury.lab.machine import FILES
 from flowjury.lab.scenario import Scenario
 from flowjury.lab.stage import Report
@@ -37,6 +39,7 @@ RESULTS = ("capture.pcap", "schedule.csv", "flows.parquet", "datasheet.md")
 _ENCLOSE = (
     "setpriv --pdeathsig KILL --bounding-set -sys_time"
     " unshare --net --pid --uts --ipc --mount-proc --kill-child"
+    """ sh -c '"$@" || exit' sh"""  # as the first process, a shell collects the tools' orphans
 )
 
 
@@ -78,7 +81,7 @@ def _check_ready(scenario: Scenario, folder: Path) -> None:
 def _stage(scenario: Scenario, recording: IO[bytes]) -> Report:
     """The stage has a session of its own, so Ctrl-C ends it only by way of its closed input."""
     command = [
-        *_ENCLOSE.split(),
+        *shlex.split(_ENCLOSE),
         sys.executable,
         "-m",
         "flowjury.lab.stage",
@@ -128,9 +131,11 @@ def addresses_in(capture: Path) -> tuple[set[str], int]:
 def unscheduled(cast: Cast, flows: pl.DataFrame) -> int:
     """The attackers' TCP and UDP flows that are labelled normal, and are not their browsing."""
     hostile = [a for actor in cast.actors for a in (actor.host.address, actor.host.address6)]
+    sources = flows["src"].cast(pl.String).unique()
+    forged = [source for source in sources if ip_address(source) in ip_network(CROWDS)]
     browsed = [cast.resolver.address, *(a for site in cast.names.values() for a in site)]
     return flows.filter(
-        pl.col("src").cast(pl.String).is_in(hostile),
+        pl.col("src").cast(pl.String).is_in(hostile + forged),
         ~pl.col("dst").cast(pl.String).is_in(browsed),
         pl.col("protocol").is_in([socket.IPPROTO_TCP, socket.IPPROTO_UDP]),
         pl.col("label") == NORMAL,
@@ -171,7 +176,7 @@ def _write_schedule(report: Report, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file, lineterminator="\n")
         rows.writerow(["label", "start", "end", "protocol", "dst_port", "src", "dst", "note"])
-        for mark in report.marks:
+        for mark in reversed(report.marks):  # where two overlap, the later must win
             times = moment(mark.start), moment(mark.end or report.end)
             rows.writerow(
                 [mark.label, *times, mark.protocol, mark.dst_port, mark.src, mark.dst, mark.note]

@@ -33,6 +33,7 @@ from flowjury.lab.scenario import Scenario
 SETUP_SECONDS = 240  # the most that a run may take beyond its scenario's time
 _WARM_UP = 2  # so that some sessions are older than the capture, as in any real one
 _TAIL = 1.5
+_FIRST_CHILD = 2  # the id of the stage in a new process namespace
 _COVER = ("browse", "updater")  # what infected clients do too, if the others do
 
 
@@ -118,7 +119,7 @@ def _record(world: World, scenario: Scenario, capture: int) -> Report:
 
 
 def _play(scenario: Scenario, capture: int) -> Report:
-    if os.getpid() != 1:
+    if os.getpid() != _FIRST_CHILD:
         raise InputError("lab", "is not sealed: the stage shares the machine's processes")
     seal.check_links({"the stage": shell(seal.SURVEY)})
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

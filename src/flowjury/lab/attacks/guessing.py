@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flowjury.lab.clients import CURL, ssh_login
+from flowjury.lab.clients import CURL, CURL_DENIED, SSH_FAILED, ssh_login
 from flowjury.lab.draw import WORDS
 from flowjury.lab.files import USER, write
 from flowjury.lab.hosts import alive_in
 from flowjury.lab.part import Raid
 from flowjury.lab.servers import FTP_PORT, SSH_PORTS
 from flowjury.lab.talk import End, connection
-
-_SSH_FAILED, _CURL_DENIED = 255, 67
 
 
 def _guess(raid: Raid) -> str:
@@ -37,7 +35,7 @@ def _try(raid: Raid, target: str, port: int, service: str, command: str) -> None
     rate = raid.rate(slow=(0.15, 0.7), fast=(1, 3))
     with _at(raid, target, port, f"one at a time, {rate:.2f}/s"):
         for _ in raid.every(1 / rate, raid.draw.uniform(0, 0.6)):
-            raid.run(command.replace("GUESS", _guess(raid)), fine=(0, _SSH_FAILED, _CURL_DENIED))
+            raid.run(command.replace("GUESS", _guess(raid)), fine=(0, SSH_FAILED, CURL_DENIED))
 
 
 def ssh_guessing(raid: Raid) -> None:
@@ -95,4 +93,4 @@ def spraying(raid: Raid) -> None:
     with _at(raid, block, 22, f"{len(targets)} hosts, {rate:.2f}/s"):
         for turn in raid.every(1 / rate, 0.3):
             login = ssh_login(targets[turn % len(targets)], 22, _guess(raid))
-            raid.run(f"{login} true", fine=(_SSH_FAILED,))
+            raid.run(f"{login} true", fine=(SSH_FAILED,))

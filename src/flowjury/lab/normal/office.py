@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from flowjury.lab.clients import CURL, SSH, ssh_login
+from flowjury.lab.clients import CURL, CURL_DENIED, SSH, SSH_FAILED, ssh_login
 from flowjury.lab.files import PAGES, PASSWORD, USER
 from flowjury.lab.machine import FILES
 from flowjury.lab.part import Part
@@ -10,7 +10,6 @@ from flowjury.lab.servers import CHRONY, SSH_PORTS
 from flowjury.lab.talk import End, connection, peer
 
 _LOGIN = f"-u {USER}:{PASSWORD}"
-_SSH_FAILED, _CURL_DENIED = 255, 67
 
 
 def _server(part: Part) -> str:
@@ -54,7 +53,7 @@ def mistyped_password(part: Part) -> None:
         for password in (*[PASSWORD[:-1]] * (1 + draw.rank(4)), PASSWORD):
             ssh = f"{ssh_login(server, 22, password)} 'seq 2000; sleep {draw.size(2, 20)}; seq 500'"
             ftp = f"{CURL} -u {USER}:{password} ftp://{server}/"
-            refused = () if password == PASSWORD else (_SSH_FAILED, _CURL_DENIED)
+            refused = () if password == PASSWORD else (SSH_FAILED, CURL_DENIED)
             part.run(ssh if by_ssh else ftp, fine=(0, *refused))
             part.pause(draw.uniform(2, 6))
 
