@@ -25,6 +25,7 @@ class Watch:
     def __init__(self, host, folder, mode, settings="", flowjury=(FLOWJURY,)):
         self.store, self._out, self._err = folder / "s.db", folder / "out", folder / "err"
         (folder / "sensor.toml").write_text(f"[blocking]\n{settings}")
+        (folder / "sensor.toml").chmod(0o644)
         command = ["watch", "eth0", "--store", self.store, "--block", mode, "--json"]
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = host.start(
