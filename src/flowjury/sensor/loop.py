@@ -109,7 +109,10 @@ class Sensor:
 
     def _try_round(self) -> None:
         try:
-            self._round()
+            try:
+                self._round()
+            finally:  # the firewall is kept right even while the store takes nothing
+                self._blocker.act(self._db, self._now())
         except sqlite3.OperationalError as error:
             silent = self._now() - self._last["commit"] > health.SILENT_AFTER
             if silent or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -131,7 +134,6 @@ class Sensor:
             seating.lessons.heed_verdicts(db)
         elif seating.wants_baseline:
             self._learning.go_on(db, self._now())
-        self._blocker.act(db, self._now())
 
     def _is_time(self, task: str, interval: float) -> bool:
         return not 0 <= self._now() - self._last[task] < interval

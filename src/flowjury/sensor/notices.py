@@ -35,7 +35,8 @@ class Notices:
         if self._troubles and not health.troubles:
             log.info("All is well again.")
         self._troubles = health.troubles
-        lost = health.drops + sum(health.evictions.values())
+        # Context forgets hosts that are long gone all the time, and that is no loss.
+        lost = health.drops + sum(n for table, n in health.evictions.items() if table != "context")
         if (lost > self._lost or health.lag > _LAG) and now >= self._next_loss:
             log.warning("So far: %s. Now %.0f s behind.", losses(health), health.lag)
             self._lost, self._next_loss = lost, now + _LOSSES
