@@ -100,4 +100,5 @@ ON_INCIDENT: dict[str, Callable[[sqlite3.Connection, Stored, Form, float], str]]
     "signature": _make_signature,
     "block": _block,
     "unblock": lambda db, stored, form, now: _unblock(db, form, now),
+    "remove-allow": lambda db, stored, form, now: _remove_allow(db, form, now),
 }

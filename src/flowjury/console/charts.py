@@ -11,8 +11,10 @@ from flowjury.store.incidents import Filter
 from flowjury.store.summaries import Tally
 
 _DAY = 86400
-_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200)
-_STEPS += tuple(days * _DAY for days in (1, 2, 4, 7, 14, 30, 90, 365, 1825, 7300, 36500))  # type: ignore[assignment]
+_STEPS = (
+    *(1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200),
+    *(days * _DAY for days in (1, 2, 4, 7, 14, 30, 90, 365, 1825, 7300, 36500)),
+)
 _MOST_BARS, _FEWEST_BARS, _MOST_TICKS = 72, 10, 7
 
 

@@ -23,7 +23,7 @@ _CATEGORIES = ("transport", "app")
 _CATEGORY_WEIGHT = 2.0
 _FLOWS_PER_CLUSTER = 5
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
-_ASPECT = 1.9
+_PULL = 0.992 + 0.95j  # towards the middle, and most from above and below: screens are wide
 _ROUNDS = 150
 
 
@@ -59,10 +59,17 @@ def arrange(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
     sizes = radii.tolist()
     for turn in range(_ROUNDS):
         if turn < 0.8 * _ROUNDS:
-            middles = [complex(m.real * (1 - 0.05 / _ASPECT**3), m.imag * 0.95) for m in middles]
+            middles = [complex(m.real * _PULL.real, m.imag * _PULL.imag) for m in middles]
         for one, other in itertools.combinations(range(len(sizes)), 2):
             apart = middles[other] - middles[one] or 1e-6
             if (overlap := sizes[one] + sizes[other] - abs(apart)) > 0:
                 middles[one] -= apart / abs(apart) * overlap / 2
                 middles[other] += apart / abs(apart) * overlap / 2
-    return np.array(middles)
+    return _lying_flat(np.array(middles), radii)
+
+
+def _lying_flat(middles: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """The same discs, turned to be as low as they can."""
+    turned = np.exp(1j * np.linspace(0, np.pi, 36))[:, None] * middles
+    heights = (turned.imag + radii).max(axis=1) - (turned.imag - radii).min(axis=1)
+    return turned[heights.argmin()]

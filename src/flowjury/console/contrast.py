@@ -1,5 +1,6 @@
 """An incident's deciding features, each against the normal flows in the recent sample."""
 
+import collections
 import ipaddress
 from dataclasses import dataclass
 
@@ -63,40 +64,41 @@ def _column(recent: Flows, name: str) -> np.ndarray:
     return recent.columns.get(name, np.full(len(recent), np.nan)).astype(np.float64)
 
 
-def _contrast(factors: list[Factor], normal: np.ndarray) -> Contrast:
+def _contrast(factors: list[Factor], column: np.ndarray) -> Contrast:
+    """A feature is null where it does not apply, as a count of probes is in most normal flows."""
     name, value, usual = factors[0].feature, factors[0].value, factors[0].usual
-    feature, normal = FEATURES[name], normal[np.isfinite(normal)]
+    feature, normal = FEATURES[name], column[np.isfinite(column)]
     about = name, feature.meaning, [factor.juror for factor in factors], value_text(value, name)
+    if not len(column):
+        trained = None if usual is None else value_text(usual, name)
+        return Contrast(*about, trained, "The recent sample has no normal flow to compare with.")
+    flows = counted(len(column), "normal flow")
     if not len(normal):
-        known = None if usual is None else f"{value_text(usual, name)} in the model's training"
-        return Contrast(*about, known, "No normal flow in the recent sample has this feature.")
-    flows = counted(len(normal), "normal flow")
+        return Contrast(*about, "absent", f"It arises in none of {flows}.")
+    if len(normal) < len(column):
+        flows = f"the {counted(len(normal), 'normal flow')} with it, of {len(column):,}"
     if feature.categories or feature.unit == "flag":
         texts = feature.categories or ("no", "yes")
-        counts = dict(
-            zip(texts, np.bincount(normal.astype(int), minlength=len(texts)), strict=False)
-        )
-        shown = value_text(bool(value), name) if feature.unit == "flag" else about[3]
-        standing = f"The same in {percent(counts.get(shown, 0) / len(normal))} of {flows}."
-        return Contrast(*about[:3], shown, max(counts, key=counts.__getitem__), standing)
+        counts = collections.Counter(texts[code] for code in normal.astype(int).tolist())
+        shown = about[3] if feature.categories or value is None else texts[bool(value)]
+        standing = f"The same in {percent(counts[shown] / len(normal))} of {flows}."
+        return Contrast(*about[:3], shown, counts.most_common(1)[0][0], standing)
     median = value_text(float(np.median(normal)), name)
     if value is None or isinstance(value, str):
         return Contrast(*about, median, f"This flow lacks it, unlike {flows}.")
-    return Contrast(*about, median, _standing(value, normal), *_histogram(value, normal))
+    standing = f"{_standing(value, normal)} of {flows}."
+    return Contrast(*about, median, standing, *_histogram(value, normal))
 
 
 def _standing(value: float, normal: np.ndarray) -> str:
     """
-    >>> _standing(9, np.array([1.0, 2, 3])), _standing(1, np.array([1.0, 2, 3, 4]))
-    ('Higher than all of 3 normal flows.', 'Lower than 75% of 4 normal flows.')
+    >>> [_standing(value, np.array([1.0, 2, 3, 4, 5])) for value in (9, 1, 3)]
+    ['Higher than all', 'Lower than 80%', 'Typical']
     """
     differs = ~np.isclose(normal, value, rtol=1e-4)  # a factor's value is rounded
     below, above = (differs & (normal < value)).mean(), (differs & (normal > value)).mean()
     word, share = ("Higher", below) if below >= above else ("Lower", above)
-    flows = counted(len(normal), "normal flow")
-    if share < 0.5:
-        return f"Typical of {flows}."
-    return f"{word} than {'all' if share == 1 else percent(share)} of {flows}."
+    return "Typical" if share < 0.5 else f"{word} than {'all' if share == 1 else percent(share)}"
 
 
 def _histogram(value: float, normal: np.ndarray) -> tuple[tuple[float, ...], float]:

@@ -53,6 +53,7 @@ TEMPLATES.filters |= {
     "pattern": wording.pattern,
     "pc": "{:.2f}%".format,
     "percent": wording.percent,
+    "period": wording.period,
     "printable": printable,
     "size": sentences.size,
 }

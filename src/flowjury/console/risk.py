@@ -1,7 +1,7 @@
 """Which home hosts are at most risk.
 
 Each kind of alarm counts once for a host, at its worst, so that a chain of different steps outranks
-one thing that repeats. Doing it weighs twice as much as suffering it: the host may be in other hands.
+one thing that repeats. A source weighs twice as much as a target: it may be in other hands.
 """
 
 import sqlite3

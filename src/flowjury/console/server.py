@@ -11,7 +11,7 @@ import uvicorn
 from flowjury.console import clusters
 from flowjury.console.access import Access
 from flowjury.console.app import console
-from flowjury.console.pages import overview, rules
+from flowjury.console.pages import hosts, overview, rules, traffic_map
 from flowjury.console.rendering import TEMPLATES
 from flowjury.console.snapshot import snapshot
 from flowjury.errors import InputError
@@ -39,7 +39,9 @@ def url_of(listener: socket.socket) -> str:
 def prepare(store: Path, access: Access) -> uvicorn.Server:
     """A server that has done what would hold up its first pages. It logs no request."""
     with snapshot(store) as first:
-        overview.overview(first)
+        for risk in overview.overview(first, "all").values["hosts"][:1]:
+            hosts.host(first, risk.address)
+        traffic_map.traffic_map(first)
         rules.rules(first)
     for name in TEMPLATES.list_templates():
         TEMPLATES.get_template(name)

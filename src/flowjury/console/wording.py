@@ -9,6 +9,7 @@ from flowjury.flows.features import FEATURES
 
 _SPELLINGS = {word: word.upper() for word in ("arp", "dns", "http", "icmp", "ssh", "syn", "udp")}
 _SPELLINGS |= {"ddos": "DDoS", "dos": "DoS"}
+_PERIODS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _STAND_INS = {
     "sources": "a host",
     "targets": "a target",
@@ -49,6 +50,15 @@ def moment(time: float | datetime.datetime, form: str = "%Y-%m-%d %H:%M:%S") -> 
     return time.strftime(form)
 
 
+def period(seconds: int) -> str:
+    """
+    >>> period(60), period(1800), period(86400)
+    ('minute', '30 minutes', 'day')
+    """
+    unit, size = next(pair for pair in _PERIODS.items() if seconds % pair[1] == 0)
+    return unit if seconds == size else f"{seconds // size} {unit}s"
+
+
 def compact(count: float) -> str:
     """
     >>> compact(950), compact(12_345), compact(999_999), compact(2_500_000)
@@ -70,10 +80,10 @@ def percent(share: float) -> str:
 
 
 def value_text(value: Value, feature: str) -> str:
-    if value is None or isinstance(value, str | bool):
-        return {None: "none", True: "yes", False: "no"}.get(value, str(value))  # type: ignore[arg-type]
-    if feature not in FEATURES:
-        return f"{value:g}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None or isinstance(value, str):
+        return value or "absent"
     return "0 s" if value == 0 and FEATURES[feature].unit == "s" else feature_text(feature, value)
 
 

@@ -21,6 +21,7 @@ from flowjury.store.incidents import Filter
 HOSTS, HISTORY, SERVICES, LANES = 100, 25, 5, 12
 
 _READ_FLOWS = 200
+_RARE = 0.02
 
 
 def hosts(store: Snapshot) -> Page:
@@ -62,4 +63,6 @@ def _services(recent: Flows, address: str, end: str) -> list[tuple[str, float]]:
     places = np.flatnonzero(own)
     places = places[:: 1 + len(places) // _READ_FLOWS]
     counts = collections.Counter(samples.row(recent, place).service for place in places)
-    return [(service, count / len(places)) for service, count in counts.most_common(SERVICES)]
+    common = [pair for pair in counts.most_common(SERVICES) if pair[1] >= _RARE * len(places)]
+    rest = len(places) - sum(count for _, count in common)
+    return [(name, count / len(places)) for name, count in (*common, ("Other", rest)) if count]

@@ -63,9 +63,9 @@ function renew(region, fresh) {
   const focused = region.contains(document.activeElement) && document.activeElement;
   const twin = focused && all(focused.localName, fresh).find((e) => e.isEqualNode(focused));
   if (focused && !twin) return;
-  const scrolled = one(".scroll", region)?.scrollLeft;
+  const { scrollLeft = 0, scrollTop = 0 } = one(".scroll", region) ?? {};
   region.replaceWith(fresh);
-  if (scrolled) one(".scroll", fresh)?.scrollTo(scrolled, 0);
+  one(".scroll", fresh)?.scrollTo(scrollLeft, scrollTop);
   if (twin) twin.focus({ preventScroll: true });
 }
 

@@ -1,0 +1,110 @@
+"""A console on a loopback port, over a store that a test can read and change."""
+
+import contextlib
+import html
+import http.client
+import ipaddress
+import re
+import threading
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from urllib.parse import urlencode
+
+import uvicorn
+
+from flowjury.console import server
+from flowjury.console.access import Access
+from flowjury.console.app import console
+from flowjury.store import health, incidents
+from flowjury.store.database import open_store, transaction
+
+TOKEN = "a-token-for-the-tests"
+MARKUP = (
+    "\"'></textarea></title></svg><img src=x onerror=window.ran=1><script>ran=1</script>{{7*7}}"
+)
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: http.client.HTTPMessage
+    html: str
+
+    @property
+    def text(self):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", self.html)).split())
+
+    @property
+    def listed(self):
+        return re.findall(r'/incidents/(\w+)" class="row-link"', self.html)
+
+
+@dataclass
+class Stage:
+    store: Path
+    port: int
+    access: Access
+
+    @property
+    def origin(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def ask(self, path, form=None, **headers):
+        """A request with just these headers."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            body = None if form is None else urlencode(form)
+            connection.request("GET" if form is None else "POST", path, body, headers)
+            answer = connection.getresponse()
+            return Answer(answer.status, answer.headers, answer.read().decode())
+
+    def get(self, path):
+        return self.ask(path, Authorization=f"Bearer {TOKEN}")
+
+    def post(self, path, **form):
+        return self.ask(path, form, Authorization=f"Bearer {TOKEN}")
+
+    @contextlib.contextmanager
+    def db(self):
+        with open_store(self.store) as db, transaction(db):
+            yield db
+
+    def stored(self, incident_id):
+        with self.db() as db:
+            return incidents.get(db, incident_id)
+
+    def of_kind(self, kind):
+        with self.db() as db:
+            return incidents.find(db, incidents.Filter(kind=kind))[0].incident
+
+    def add(self, incident_id, **changes):
+        """The demo's port scan with changes, as another incident."""
+        incident = replace(self.of_kind("port_scan"), id=incident_id, **changes)
+        with self.db() as db:
+            incidents.save(db, incident, time.time())
+        return incident
+
+    def report_health(self, age=0, **fields):
+        with self.db() as db:
+            now = time.time()
+            health.save(db, health.Health(**{"source": "eth0"} | fields, started=0, time=now - age))
+
+
+@contextlib.contextmanager
+def listening(app):
+    config = uvicorn.Config(app, lifespan="off", log_config=None, access_log=False)
+    running = uvicorn.Server(config)
+    with server.listen(ipaddress.ip_address("127.0.0.1"), 0) as listener:
+        thread = threading.Thread(target=running.run, args=([listener],))
+        thread.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            running.should_exit = running.force_exit = True
+            thread.join()
+
+
+@contextlib.contextmanager
+def staged(store, access):
+    with listening(console(store, access)) as port:
+        yield Stage(store, port, access)

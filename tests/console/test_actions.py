@@ -1,0 +1,116 @@
+import time
+from dataclasses import replace
+
+import pytest
+
+from flowjury.store import blocks, incidents, rules
+
+
+@pytest.fixture
+def scan(stage):
+    return stage.of_kind("port_scan")
+
+
+def test_a_verdict_can_be_changed_erased_and_taken_back(stage, scan):
+    def after(**form):
+        assert stage.post(f"/incidents/{scan.id}", **form).status == 303
+        stored = stage.stored(scan.id)
+        return stored.status, stored.label, stored.note
+
+    assert after(do="confirm", label="Red team", note="a\r\nb") == ("confirmed", "red_team", "a\nb")
+    assert after(do="confirm", label="red_team", note="") == ("confirmed", "red_team", "")
+    assert after(do="dismiss", label="red_team", note="ours") == ("dismissed", "", "ours")
+    assert after(do="reopen") == ("open", "", "")
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ({"do": "confirm", "note": "x" * 2001}, "the limit is 2,000"),
+        ({"do": "confirm", "label": "9 lives"}, "starts with a letter"),
+        ({"do": "reopen"}, "has no verdict to take back"),
+        ({"do": "allow", "rule": "an older wording"}, "has changed as the incident grew"),
+        ({"do": "signature", "name": "scan"}, "finds this already"),
+        ({"do": "block", "address": "192.0.2.99"}, "is not a host of this incident"),
+        ({"do": "unblock"}, "is not an IP address"),
+        ({"do": "explode"}, "must be one of confirm"),
+    ],
+)
+def test_a_refused_action_says_why_and_changes_nothing(stage, scan, form, words):
+    with stage.db() as db:
+        before = list(db.iterdump())
+    answer = stage.post(f"/incidents/{scan.id}", **form)
+    assert (answer.status, words in answer.text) == (400, True)
+    with stage.db() as db:
+        assert list(db.iterdump()) == before
+
+
+def test_a_refused_form_keeps_its_note(stage, scan):
+    answer = stage.post(f"/incidents/{scan.id}", do="confirm", label="?", note="Asked the owner.")
+    assert "Asked the owner.</textarea>" in answer.html
+
+
+def test_allowing_hides_the_like_until_the_rule_is_removed(stage, scan):
+    stage.add("twin")
+    with stage.db() as db:
+        text = rules.text_of(rules.propose_allow(db, incidents.get(db, scan.id)))
+    stage.post(f"/incidents/{scan.id}", do="allow", rule=text)
+    assert "twin" not in stage.get("/incidents").listed
+    assert f"Hidden by an allow rule{text}" in stage.get("/incidents/twin").text
+    assert "Hides 2 incidents" in stage.get("/rules").text
+    stage.post("/rules", do="remove-allow", number=1)
+    assert [stage.stored(name).status for name in (scan.id, "twin")] == ["dismissed", "open"]
+
+
+def test_a_signature_is_made_from_an_anomaly_and_removed(stage, scan):
+    with stage.db() as db:
+        incidents.save(db, replace(scan, kind="anomaly", jurors=("profile",)), time.time())
+        for _ in range(3):  # the demo has too little normal traffic to test a signature on
+            db.execute("INSERT INTO recent SELECT NULL, layout, record, name, domain FROM recent")
+    answer = stage.post(f"/incidents/{scan.id}", do="signature", name="Knocking")
+    assert answer.status == 303, answer.text
+    assert stage.stored(scan.id).label == "knocking"
+    assert 'kind = "knocking"' in stage.get("/rules").text
+    stage.post("/rules", do="remove-signature", name="knocking")
+    with stage.db() as db:
+        assert rules.list_signatures(db) == []
+
+
+@pytest.mark.parametrize(
+    ("health", "words"),
+    [
+        (None, "No sensor is running, so nothing will happen"),
+        ({"blocking": "on", "age": 300}, "No sensor is running, so nothing will happen"),
+        ({"blocking": "off"}, "blocking off, so nothing will happen"),
+        ({"blocking": "dry-run"}, "leaves the firewall alone"),
+    ],
+)
+def test_a_block_is_only_requested_and_the_page_says_if_it_is_in_vain(stage, scan, health, words):
+    if health:
+        stage.report_health(**health)
+    stage.post(f"/incidents/{scan.id}", do="block", address=scan.sources[0])
+    for path in f"/incidents/{scan.id}", f"/hosts/{scan.sources[0]}", "/rules":
+        text = stage.get(path).text
+        assert f"{scan.sources[0]} Requested" in text
+        assert words in text
+
+
+@pytest.mark.parametrize(
+    ("state", "remark", "shown", "after_unblock"),
+    [
+        ("refused", "it is at home", "Refused: it is at home", "refused"),
+        ("active", "", "Blocked", "lifting"),
+    ],
+)
+def test_the_sensors_answer_is_shown(stage, scan, state, remark, shown, after_unblock):
+    stage.report_health(blocking="on")
+    path, address = f"/incidents/{scan.id}", scan.sources[0]
+    stage.post(path, do="block", address=address)
+    with stage.db() as db:
+        blocks.move(db, blocks.find(db)[0], state, remark, time.time() + 600)
+    text = stage.get(path).text
+    assert f"{address} {shown}" in text
+    assert "nothing will happen" not in text
+    stage.post(path, do="unblock", address=address)
+    with stage.db() as db:
+        assert blocks.find(db)[0].state == after_unblock

@@ -1,0 +1,247 @@
+"""The console and the report in Chromium."""
+
+import time
+from dataclasses import replace
+
+import pytest
+from fastapi import FastAPI, Request
+from fastapi.responses import HTMLResponse
+from playwright.sync_api import expect, sync_playwright
+
+from flowjury.cli.demo import CAPTURE
+from flowjury.detection.reasons import Factor, Vote
+from flowjury.scoring.manifest import Manifest
+from flowjury.store import blocks, incidents, state
+from tests.console.stage import MARKUP, TOKEN, listening
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+PHONE = {"width": 360, "height": 740}
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def browser(tool):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visitor(browser):
+    """A page that has not signed in. Script errors and breaches of the policy fail the test."""
+    faults = []
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda note: "Security Policy" in note.text and faults.append(note.text))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def page(visitor, stage):
+    visitor.goto(f"{stage.origin}/?token={TOKEN}")
+    return visitor
+
+
+def go(page, stage, path):
+    return page.goto(stage.origin + stage.access.base + path)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def test_two_clicks_lead_from_the_overview_to_a_verdict(page, stage):
+    scan = stage.of_kind("port_scan")
+    assert TOKEN not in page.url
+    alarms = page.locator("[data-live=alarms] li").count()
+    expect(page.locator("h1")).to_have_text(f"{alarms} alarms need a look")
+    page.get_by_role("link", name="Port scan").click()
+    expect(page.locator(".reason")).to_have_text(scan.reason)
+    button(page, "Confirm").click()
+    expect(page.get_by_role("status")).to_have_text("Confirmed as an attack.")
+    assert stage.stored(scan.id).status == "confirmed"
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator("h1")).to_have_text(f"{alarms - 1} alarms need a look")
+
+
+def test_the_other_buttons_work(page, stage):
+    scan = stage.of_kind("port_scan")
+    go(page, stage, f"/incidents/{scan.id}")
+    button(page, "Copy the capture filter").click()
+    expect(page.locator("[data-copy]")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == scan.filter
+    page.get_by_label("Note").fill("Our scanner.")
+    button(page, "Block").click()
+    button(page, f"Unblock {scan.sources[0]}").click()
+    expect(page.locator("[data-live=blocks] .tag")).to_have_text("Lifted")
+    button(page, "Allow").click()
+    expect(page.locator(".settled")).to_contain_text("Hidden by an allow rule")
+    assert stage.stored(scan.id).note == "Our scanner."
+    button(page, "Remove rule").click()
+    expect(page.locator(".settled")).to_contain_text("False alarm")
+    button(page, "Undo").click()
+    expect(page.locator(".title .tag")).to_have_text("Open")
+
+
+def test_an_incident_is_settled_by_keyboard(page, stage):
+    first, second = stage.get("/").listed[:2]
+    for key in "j", "j", "Enter":
+        page.keyboard.press(key)
+    page.wait_for_url(f"**/incidents/{second}")
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.value") == "dismiss":
+            break
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_have_text("Marked as a false alarm.")
+    page.keyboard.press("n")
+    page.wait_for_url(f"**/incidents/{first}")
+    assert stage.stored(second).status == "dismissed"
+
+
+def test_the_filter_goes_into_the_url(page, stage):
+    go(page, stage, "/incidents")
+    page.get_by_label("Kind").select_option("DNS tunnel")
+    button(page, "Filter").click()
+    page.wait_for_url("**kind=dns_tunnel**")
+    page.reload()
+    expect(page.locator("a.row-link")).to_have_text(["DNS tunnel"])
+
+
+def test_without_the_token_there_is_only_a_form_to_give_it(visitor, stage):
+    assert visitor.goto(f"{stage.origin}/incidents?kind=dns_tunnel").status == 401
+    assert "10.20." not in visitor.content()
+    for token in "wrong", TOKEN:
+        visitor.get_by_label("Token").fill(token)
+        button(visitor, "Sign in").click()
+        if token != TOKEN:
+            expect(visitor.get_by_role("alert")).to_have_text("That is not the token.")
+    expect(visitor.locator("a.row-link")).to_have_text(["DNS tunnel"])
+    visitor.goto(f"{stage.origin}/map")
+    expect(visitor.locator("h1")).to_have_text("Map of recent traffic")
+
+
+def test_another_port_gets_no_cookie_and_cannot_post_a_verdict(page, stage):
+    scan, neighbour, cookies = stage.of_kind("port_scan"), FastAPI(), []
+    target = f"{stage.origin}{stage.access.base}/incidents/{scan.id}"
+
+    @neighbour.get("/")
+    def form(request: Request):
+        cookies.append(request.cookies)
+        return HTMLResponse(f'<form method=post action="{target}"><button name=do value=dismiss>Go')
+
+    with listening(neighbour) as port:
+        page.goto(f"http://127.0.0.1:{port}/")
+        with page.expect_response(target) as answer:
+            button(page, "Go").click()
+    assert (answer.value.status, cookies) == (403, [{}])
+    assert "flowjury=" in answer.value.request.all_headers()["cookie"]
+    assert stage.stored(scan.id).status == "open"
+
+
+def assert_inert(page):
+    traces = page.evaluate("[window.ran, document.images.length, document.scripts.length]")
+    assert traces == [None, 0, 1]
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_markup_in_a_note_or_a_label_stays_text(page, stage):
+    scan = stage.of_kind("port_scan")
+    go(page, stage, f"/incidents/{scan.id}")
+    page.get_by_label("Note").fill(MARKUP)
+    page.get_by_label("Label").fill(MARKUP[:40])
+    button(page, "Confirm").click()
+    expect(page.get_by_role("alert")).to_contain_text(MARKUP[:40])
+    expect(page.get_by_label("Label")).to_have_value(MARKUP[:40])
+    assert_inert(page)
+    page.get_by_label("Label").clear()
+    button(page, "Confirm").click()
+    expect(page.locator(".note")).to_have_text(MARKUP)
+    expect(page.get_by_label("Note")).to_have_value(MARKUP)
+    assert_inert(page)
+
+
+def test_markup_from_traffic_and_models_stays_text_and_fits_a_phone(page, stage):
+    scan = stage.of_kind("port_scan")
+    texts = dict.fromkeys(("kind", "reason", "domain"), MARKUP)
+    votes, factors = [Vote("profile", 1, {MARKUP: 1})], [Factor("profile", "app", MARKUP, MARKUP)]
+    names = dict.fromkeys(scan.targets, f"{MARKUP}\u202e")
+    odd = replace(scan, **texts, filter=f"{MARKUP}\nls", names=names, votes=votes, factors=factors)
+    stage.report_health(source=MARKUP, troubles=[MARKUP])
+    with stage.db() as db:
+        incidents.save(db, odd, time.time())
+        db.execute("UPDATE flows SET name = ?", [MARKUP])
+        block = blocks.request(db, scan.sources[0], scan.id, time.time())
+        blocks.move(db, block, "refused", MARKUP, None)
+        manifest = {"family": "flows", "features": [{"name": MARKUP}], "classes": ["normal"]}
+        card = Manifest(**manifest, description=MARKUP).model_dump(mode="json")
+        state.put(db, "models", [{"name": MARKUP, "manifest": card}])
+    page.set_viewport_size(PHONE)
+    for path in (
+        *("/", f"/incidents?kind={MARKUP}", "/hosts", f"/hosts/{scan.targets[0]}"),
+        *("/rules", "/models", f"/incidents/{scan.id}"),
+    ):
+        assert go(page, stage, path).status == 200
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert_inert(page)
+    assert "\u202e" not in page.content()
+    button(page, "Copy the capture filter").click()
+    expect(page.locator("[data-copy]")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == rf"{MARKUP}\nls"
+
+
+def test_pages_update_by_themselves_and_leave_the_user_alone(page, stage):
+    scan = stage.of_kind("port_scan")
+    page.clock.install()
+    page.reload()
+    page.get_by_role("link", name="Port scan").focus()
+    stage.add("fresh", kind="beaconing")
+    page.clock.run_for(5000)
+    expect(page.get_by_role("link", name="Beaconing")).to_be_visible()
+    expect(page.get_by_role("link", name="Port scan")).to_be_focused()
+
+    go(page, stage, f"/incidents/{scan.id}")
+    page.get_by_label("Note").press_sequentially("half a jo")
+    stage.add(scan.id, reason="It grew.")
+    page.clock.run_for(5000)
+    expect(page.locator(".reason")).to_have_text("It grew.")
+    expect(page.get_by_label("Note")).to_be_focused()
+    expect(page.get_by_label("Note")).to_have_value("half a jo")
+
+    page.context.set_offline(True)
+    page.clock.run_for(5000)
+    expect(page.get_by_role("alert")).to_contain_text("stopped updating")
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(page, stage):
+    def is_dark():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").partition(",")[0]) < 128
+
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    button(page, "Switch between light and dark").click()
+    go(page, stage, "/map")
+    assert not is_dark()
+
+
+def test_the_report_works_as_one_file(visitor, cli, tmp_path):
+    capture, report, asked = tmp_path / "<img src=x onerror=ran=1>", tmp_path / "run.html", []
+    capture.symlink_to(CAPTURE)
+    cli("detect", capture, "--report", report)
+    visitor.on("request", lambda request: asked.append(request.url))
+    visitor.goto(report.as_uri())
+    heading, rows = visitor.locator("h1:visible"), visitor.locator("a.row-link:visible")
+    expect(visitor.locator(".headline")).to_contain_text(capture.name)
+    visitor.get_by_role("link", name="Incidents", exact=True).click()
+    visitor.get_by_label("Kind").select_option("DNS tunnel")
+    expect(rows).to_have_text(["DNS tunnel"])
+    rows.click()
+    expect(heading).to_have_text("DNS tunnel")
+    visitor.go_back()
+    expect(heading).to_have_text("Incidents")
+    assert_inert(visitor)
+    assert asked == [report.as_uri()]

@@ -1,0 +1,164 @@
+import datetime
+
+import pytest
+
+from flowjury.console import risk
+from flowjury.console.charts import Activity
+from flowjury.store import incidents, summaries
+from flowjury.store.database import open_store
+from flowjury.store.incidents import Filter
+
+PAGES = ["/", "/incidents", "/hosts", "/hosts/10.9.9.9", "/map", "/rules", "/models"]
+
+
+def day(number, hour=0):
+    return datetime.datetime(2001, 1, number, hour, tzinfo=datetime.UTC)
+
+
+@pytest.fixture
+def old(stage):
+    """A store with five incidents from 2001, and nothing else."""
+    common = {"kind": "port_scan", "sources": ("10.0.0.1",), "targets": ("10.0.0.2",)}
+    changes = {
+        "a": {"severity": "medium", "last_seen": day(20, 12)},
+        "b": {"severity": "high", "last_seen": day(1), "kind": "beaconing"},
+        "c": {"severity": "high", "last_seen": day(19), "direction": "inbound"},
+        "d": {"severity": "low", "last_seen": day(20)},
+        "e": {"severity": "medium", "last_seen": day(18), "sources": ("2001:db8::1",)},
+    }
+    for name, change in changes.items():
+        stage.add(name, **common | {"first_seen": change["last_seen"]} | change)
+    with stage.db() as db:
+        db.execute("DELETE FROM incidents WHERE length(id) > 1")
+        db.execute("DELETE FROM traffic")
+    return stage
+
+
+@pytest.mark.parametrize(
+    ("query", "ids"),
+    [
+        ("", "bcae"),
+        ("severity=high", "bc"),
+        ("severity=low", "bcaed"),
+        ("kind=beaconing", "b"),
+        ("host=+2001:DB8:0::1", "e"),
+        ("range=hour", "a"),
+        ("range=week", "cae"),
+        ("since=2001-01-18&until=2001-01-19+06:00", "ce"),
+        ("range=hour&until=2001-01-02T00:00%2B01:00", "b"),
+        ("status=confirmed", ""),
+        ("kind=%27+OR+1--", ""),
+        ("page=999&kind=&host=", "bcae"),
+    ],
+)
+def test_incidents_are_ranked_and_filtered_by_the_url(old, query, ids):
+    assert old.get(f"/incidents?{query}").listed == list(ids)
+
+
+def test_pages_of_the_list_hold_every_incident_once(stage):
+    for number in range(60):
+        stage.add(f"n{number}", kind="beaconing")
+    first, second = (stage.get(f"/incidents?kind=beaconing&page={page}") for page in (1, 2))
+    assert sorted(first.listed + second.listed) == sorted(f"n{number}" for number in range(60))
+    assert "/incidents?page=2&amp;kind=beaconing" in first.html
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("/incidents?severity=dire", 400, "Severity: choose one of low, medium, high"),
+        ("/incidents?status=x", 400, "Status: choose one of"),
+        ("/incidents?since=yesterday", 400, "From: give a time such as"),
+        ("/incidents?since=2002-01-01&until=2001-01-01", 400, "From: it is later than To"),
+        ("/incidents?since=0001-01-01T00:00%2B23:00&until=9999-12-31", 200, "Port scan"),
+        ("/incidents?host=10.0.0", 400, "10.0.0 is not an IP address"),
+        ("/incidents?page=-1", 400, "Page: give a number"),
+        (f"/incidents?page={'9' * 5000}", 400, "Page: give a number"),
+        ("/incidents?kind=%00%FF", 200, "No incident fits this filter"),
+        ("/?range=decade", 400, "Time: choose one of"),
+        ("/hosts/printer", 400, "printer is not an IP address"),
+        ("/hosts?address=printer", 400, "printer is not an IP address"),
+        ("/rules?blocks=x", 400, "Page: give a number"),
+        ("/incidents/ffff", 404, "no such incident"),
+        ("/nowhere", 404, "no such page"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_bad_address_gets_a_page_that_names_the_cause(stage, path, status, words):
+    answer = stage.get(path)
+    assert (answer.status, words in answer.text) == (status, True)
+
+
+def test_an_empty_store_says_how_to_fill_it(stage):
+    stage.store.unlink()
+    with open_store(stage.store, create=True):
+        pass
+    assert [stage.get(path).status for path in PAGES] == [200] * len(PAGES)
+    assert "No traffic yet Fill this store with flowjury watch" in stage.get("/").text
+
+
+def test_a_store_that_has_gone_is_explained(stage):
+    stage.store.write_bytes(b"not a database, but long enough to be read as one")
+    answer = stage.get("/")
+    assert (answer.status, "The store cannot be read" in answer.text) == (503, True)
+
+
+def test_the_headline_counts_open_alarms_outside_the_range(old):
+    assert "4 alarms need a look" in old.get("/?range=hour").text
+
+
+@pytest.mark.parametrize(
+    ("health", "words"),
+    [
+        ({}, "Sensor running"),
+        ({"age": 120}, "No open alarms, but the sensor is silent"),
+        ({"stopped": True}, "No open alarms, but the sensor has stopped"),
+        ({"troubles": ["The disk is full."]}, "The disk is full."),
+        ({"packets": 900, "drops": 100}, "It has dropped 10% of the packets."),
+    ],
+)
+def test_a_quiet_overview_does_not_hide_a_blind_sensor(stage, health, words):
+    with stage.db() as db:
+        db.execute("DELETE FROM incidents")
+    stage.report_health(**health)
+    assert words in stage.get("/").text
+
+
+def test_the_chart_holds_all_traffic_and_every_alarm(stage):
+    with stage.db() as db:
+        bars = Activity.read(db, Filter(), *summaries.extent(db)).bars
+        [(flows,)] = db.execute("SELECT sum(flows) FROM traffic")
+        assert sum(bar.flows for bar in bars) == flows > 0
+        assert sum(bar.incidents.alarms for bar in bars) == incidents.count(db, Filter()) > 0
+
+
+def test_a_chain_of_steps_outranks_a_repeat_and_outsiders_and_crowds_are_not_at_risk(stage):
+    crowd = tuple(f"10.3.0.{n}" for n in range(5))
+    for number, kind in enumerate(["a", "b", "a", "a", "a"]):
+        source = "10.1.0.1" if number < 2 else "10.1.0.2"
+        stage.add(f"n{number}", kind=kind, sources=(source,), targets=crowd, severity="high")
+    stage.add("in", kind="a", sources=("192.0.2.1",), targets=("10.1.0.3",), direction="inbound")
+    with stage.db() as db:
+        db.execute("DELETE FROM incidents WHERE kind NOT IN ('a', 'b')")
+        ranked = [(each.address, each.alarms) for each in risk.riskiest(db, Filter())]
+    assert ranked == [("10.1.0.1", 2), ("10.1.0.2", 3), ("10.1.0.3", 1)]
+
+
+def test_a_hosts_history_has_all_its_incidents_newest_first(old):
+    old.post("/incidents/a", do="dismiss")
+    assert old.get("/hosts/10.0.0.1").listed == list("adcb")
+
+
+def test_an_incident_shows_its_evidence(stage):
+    scan = stage.of_kind("port_scan")
+    text = stage.get(f"/incidents/{scan.id}").text
+    for words in (scan.reason, scan.filter, "Opened it", scan.factors[0].feature, "normal flow"):
+        assert words in text
+    assert f"Sample flows30 of {scan.flows:,}" in text
+
+
+def test_a_growing_incident_shows_when_its_severity_rose(stage):
+    stage.add("grows", severity="low", flows=3, kind="beaconing")
+    stage.add("grows", severity="high", flows=90, kind="beaconing")
+    text = stage.get("/incidents/grows").text
+    assert text.index("Reported as low, at 3 flows") < text.index("Reported as high, at 90 flows")
