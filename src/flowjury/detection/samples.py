@@ -33,7 +33,8 @@ _NO_BAR = np.iinfo(np.int64).max
 
 class Sampled(NamedTuple):
     key: int  # a lot or a priority
-    record: np.void
+    record: bytes
+    dtype: np.dtype
     name: str
     domain: str
 
@@ -44,10 +45,10 @@ def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterato
     records = np.empty(len(flows), list((fields | dict(COLUMNS)).items()))
     for name in records.dtype.names or ():
         records[name] = flows[name]
-    for key, record, *ids in zip(
-        keys.tolist(), records, flows["name"], flows["domain"], strict=True
-    ):
-        yield Sampled(key, record.copy(), *(flows.spell(int(n)) if n else "" for n in ids))
+    names = ([flows.spell(n) if n else "" for n in flows[of].tolist()] for of in ("name", "domain"))
+    packed = records.view(f"V{records.itemsize}").tolist()
+    for key, record, name, domain in zip(keys.tolist(), packed, *names, strict=True):
+        yield Sampled(key, record, records.dtype, name, domain)
 
 
 class IncidentSamples:

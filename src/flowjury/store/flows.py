@@ -42,7 +42,7 @@ def save_recent(db: sqlite3.Connection, flows: Sequence[Sampled]) -> int | None:
 
 def _rows(db: sqlite3.Connection, flows: Sequence[Sampled]) -> list[tuple]:
     rows: list[tuple] = []
-    for dtype, alike in itertools.groupby(flows, lambda flow: flow.record.dtype):
+    for dtype, alike in itertools.groupby(flows, lambda flow: flow.dtype):
         layout = layout_of(db, dtype)
         rows += [(flow.key, layout, pack(flow.record), flow.name, flow.domain) for flow in alike]
     return rows

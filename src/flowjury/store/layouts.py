@@ -17,8 +17,8 @@ def layout_of(db: sqlite3.Connection, dtype: np.dtype) -> int:
     return found.fetchone()[0]
 
 
-def pack(record: np.void) -> bytes:
-    return zlib.compress(record.tobytes(), 1)
+def pack(record: bytes) -> bytes:
+    return zlib.compress(record, 1)
 
 
 def unpack(db: sqlite3.Connection, layout: int, packed: Iterable[bytes]) -> np.ndarray:

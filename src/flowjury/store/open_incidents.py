@@ -12,7 +12,10 @@ def save(db: sqlite3.Connection, changed: Sequence[Open], gone: Iterable[int]) -
     db.executemany("DELETE FROM open_incidents WHERE serial = ?", [(serial,) for serial in gone])
     if changed:
         layout = layout_of(db, changed[0].record.dtype)
-        rows = [(o.serial, o.rule, layout, pack(o.record), json.dumps(o.names)) for o in changed]
+        rows = [
+            (serial, rule, layout, pack(record.tobytes()), json.dumps(names))
+            for serial, rule, record, names in changed
+        ]
         db.executemany("INSERT OR REPLACE INTO open_incidents VALUES (?, ?, ?, ?, ?)", rows)
 
 
