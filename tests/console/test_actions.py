@@ -46,8 +46,8 @@ def test_a_refused_action_says_why_and_changes_nothing(stage, scan, form, words)
 
 
 def test_a_refused_form_keeps_its_note(stage, scan):
-    answer = stage.post(f"/incidents/{scan.id}", do="confirm", label="?", note="Asked the owner.")
-    assert "Asked the owner.</textarea>" in answer.html
+    answer = stage.post(f"/incidents/{scan.id}", do="confirm", label="?", note="Ask\u00a0<them>")
+    assert "Ask\u00a0&lt;them&gt;</textarea>" in answer.html
 
 
 def test_allowing_hides_the_like_until_the_rule_is_removed(stage, scan):

@@ -18,7 +18,7 @@ NAN = np.nan
     [
         ("fwd_packets", 90.0, [1, 2, 3], "2", "Higher than all of 3 normal flows."),
         ("fwd_packets", 1.0, [1, 2, 3, 4], "2.5", "Lower than 75% of 4 normal flows."),
-        ("visits", 9.0, [1, NAN], "1", "Higher than all of the 1 normal flow with it, of 2."),
+        ("visits", 9.0, [1, NAN], "1", "Higher than all of the 1 normal flow in which it arises."),
         ("visits", 9.0, [NAN, NAN], "absent", "It arises in none of 2 normal flows."),
         ("visits", None, [1, 1], "1", "This flow lacks it, unlike 2 normal flows."),
         ("failed", True, [0, 0, 0, 1], "no", "The same in 25% of 4 normal flows."),

@@ -76,7 +76,7 @@ def _contrast(factors: list[Factor], column: np.ndarray) -> Contrast:
     if not len(normal):
         return Contrast(*about, "absent", f"It arises in none of {flows}.")
     if len(normal) < len(column):
-        flows = f"the {counted(len(normal), 'normal flow')} with it, of {len(column):,}"
+        flows = f"the {counted(len(normal), 'normal flow')} in which it arises"
     if feature.categories or feature.unit == "flag":
         texts = feature.categories or ("no", "yes")
         counts = collections.Counter(texts[code] for code in normal.astype(int).tolist())

@@ -83,5 +83,5 @@ def _time(name: str, text: str) -> float | None:
     try:
         time = datetime.datetime.fromisoformat(text)
     except ValueError as error:
-        raise InputError(name, "give a time such as 2026-03-01T14:30") from error
+        raise InputError(name, "give a time such as 2026-03-01 14:30") from error
     return time.replace(tzinfo=time.tzinfo or datetime.UTC).timestamp()

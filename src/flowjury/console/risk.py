@@ -22,8 +22,7 @@ _OUTSIDERS = {("inbound", "source"), ("outbound", "target")}
 @dataclass
 class Risk:
     address: str
-    alarms: int = 0
-    last_seen: float = 0
+    alarms: int = 0  # among those weighed; it breaks ties
     worst: dict[tuple[str, str], int] = field(default_factory=dict)  # by role and kind
 
     @property
@@ -47,6 +46,5 @@ def riskiest(db: sqlite3.Connection, wanted: Filter) -> list[Risk]:
         for address in side.addresses:
             risk = hosts.get(address) or hosts.setdefault(address, Risk(address))
             risk.alarms += 1
-            risk.last_seen = max(risk.last_seen, side.last_seen)
             risk.worst.setdefault((side.role, side.kind), side.severity)  # the worst come first
     return sorted(hosts.values(), key=lambda risk: (-risk.score, -risk.alarms, risk.address))

@@ -22,7 +22,6 @@ class Side(NamedTuple):
     kind: str
     severity: int
     direction: str
-    last_seen: float
     role: str
     addresses: list[str]
 
@@ -92,29 +91,34 @@ def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list
         for role in ("source", "target")
     )
     rows = db.execute(
-        f"SELECT kind, severity, direction, last_seen, {ends} FROM"
-        f" (SELECT incidents.number, kind, severity, direction, last_seen FROM {JOINED}"
+        f"SELECT kind, severity, direction, {ends} FROM"
+        f" (SELECT incidents.number, kind, severity, direction FROM {JOINED}"
         f" WHERE {condition} ORDER BY {RANK} LIMIT ?) AS ranked",
         [*values, limit],
     )
     return [
-        Side(kind, severity, direction, last_seen, role, addresses.split())
-        for kind, severity, direction, last_seen, sources, targets in rows
+        Side(kind, severity, direction, role, addresses.split())
+        for kind, severity, direction, sources, targets in rows
         for role, addresses in (("source", sources), ("target", targets))
         if addresses and addresses.count(" ") < most
     ]
 
 
-def nearest(
-    db: sqlite3.Connection, wanted: Filter, time: float, limit: int, offset: int = 0
-) -> list[str]:
+def nearest(db: sqlite3.Connection, wanted: Filter, time: float, limit: int) -> list[str]:
     """The ids of the incidents that began nearest to a time, the nearest first."""
+    return _ids(db, wanted, f"abs(first_seen - {time:f})", limit, 0)
+
+
+def latest(db: sqlite3.Connection, wanted: Filter, limit: int, offset: int) -> list[str]:
+    """The ids of the incidents, the last seen first."""
+    return _ids(db, wanted, "-last_seen", limit, offset)
+
+
+def _ids(db: sqlite3.Connection, wanted: Filter, order: str, limit: int, offset: int) -> list[str]:
     condition, values = wanted.sql()
     rows = db.execute(
-        f"SELECT id FROM incidents JOIN (SELECT incidents.number FROM {JOINED} WHERE {condition}"
-        " ORDER BY abs(first_seen - ?), incidents.number LIMIT ? OFFSET ?) USING (number)"
-        " ORDER BY abs(first_seen - ?), number",
-        [*values, time, limit, offset, time],
+        f"SELECT id FROM {JOINED} WHERE {condition} ORDER BY {order}, id LIMIT ? OFFSET ?",
+        [*values, limit, offset],
     )
     return [found for (found,) in rows]
 

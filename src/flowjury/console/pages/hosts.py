@@ -35,7 +35,7 @@ def host(store: Snapshot, address: str, page: int = 1) -> Page:
     total, first, last = summaries.span(store.db, every)
     pages = max(math.ceil(total / HISTORY), 1)
     page = min(page, pages)
-    ids = summaries.nearest(store.db, every, last, HISTORY, (page - 1) * HISTORY)
+    ids = summaries.latest(store.db, every, HISTORY, (page - 1) * HISTORY)
     history = [incidents.get(store.db, each) for each in ids]
     values = {
         "address": address,
@@ -62,7 +62,7 @@ def _services(recent: Flows, address: str, end: str) -> list[tuple[str, float]]:
     own = within(recent[f"{end}_hi"], recent[f"{end}_lo"], ipaddress.ip_network(address))
     places = np.flatnonzero(own)
     places = places[:: 1 + len(places) // _READ_FLOWS]
-    counts = collections.Counter(samples.row(recent, place).service for place in places)
+    counts = collections.Counter(samples.row(recent, place).service for place in places.tolist())
     common = [pair for pair in counts.most_common(SERVICES) if pair[1] >= _RARE * len(places)]
     rest = len(places) - sum(count for _, count in common)
     return [(name, count / len(places)) for name, count in (*common, ("Other", rest)) if count]

@@ -28,6 +28,7 @@ class Cluster(NamedTuple):
     service: str
     state: str
     source: str | None  # if it sent most of the flows
+    target: str | None
     packets: float
     seconds: float
 
@@ -72,6 +73,7 @@ def _cluster(recent: Flows, places: np.ndarray, middle: complex, radius: float) 
         or (f"{protocol}, various ports" if protocol else "Mixed"),
         state=_commonest([row.state for row in rows]) or "mixed",
         source=_commonest([row.source for row in rows]),
+        target=_commonest([row.target for row in rows]),
         packets=float(np.median(recent["all_packets"][places])),
         seconds=float(np.median(np.nan_to_num(recent["duration"][places]))),
     )

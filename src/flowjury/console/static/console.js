@@ -94,13 +94,14 @@ async function keepUpdating() {
   }
 }
 
-// A half-typed note outlives a visit to another page, or a press of another button.
+// A half-typed note outlives another page, another button and a request that fails.
 function keepDraft(form) {
   const key = `note ${location.pathname}`;
   const note = form.elements.note;
+  const saved = /done=(confirmed|dismissed|allowed)/.test(location.search);
+  if (saved) stored("sessionStorage", key, null);
   note.value = stored("sessionStorage", key) ?? note.value;
   note.oninput = () => stored("sessionStorage", key, note.value);
-  form.onsubmit = () => stored("sessionStorage", key, null);
 }
 
 // The report has no server to filter its list.
