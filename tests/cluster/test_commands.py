@@ -68,6 +68,8 @@ def test_sensors_are_as_separate_runs(on_cluster, cli, cluster, sensors, tmp_pat
     assert objects(ran(cli("detect", *sensors, "--json", "--eve", "eve", *more))[0]) == wanted
     alerts = objects((tmp_path / "eve").read_text())
     assert [alert["host"] for alert in alerts] == [incident["sensor"] for incident in wanted]
+    ran(cli("detect", *sensors, "--report", "r.html", *more))
+    assert (tmp_path / "r-north.html").read_text() != (tmp_path / "r-south.html").read_text()
     ran(cli("flows", *sensors, "-o", "all.parquet", *more))
     for name in sensors:
         ran(cli("flows", name, "-o", "one.parquet"))

@@ -87,6 +87,7 @@ def test_a_lost_scheduler_is_one_line(plain_cluster):
     plain_cluster.add_worker()
     with connect(plain_cluster.address) as workers:
         assert list(workers.map(abs, [-1, -2])) == [1, 2]
+        workers._client._timeout = 0.5  # for which Dask tries to connect again
         plain_cluster.scheduler.kill()
         for _ in range(2):
             with pytest.raises(InputError, match="connection to the scheduler was lost"):

@@ -16,6 +16,7 @@ from flowjury.cluster import captures, logs, pieces
 from flowjury.cluster.traffic import SpreadTraffic
 from flowjury.errors import InputError
 from flowjury.flows.meter import MAX_FLOWS
+from flowjury.packets.names import NameBook
 from flowjury.pipeline.tabulation import flow_frames
 from flowjury.readers.traffic import Traffic
 from tests import craft
@@ -178,6 +179,13 @@ def test_so_are_awkward_archives(files, most, why, workers, tmp_path, monkeypatc
     packets = busy_network(4, 60)
     assert_same(archive(tmp_path, [craft.pcap(packets[n::files]) for n in range(files)]), workers)
     assert why in fell_back()[0]
+
+
+def test_forgotten_names_are_counted(workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(NameBook, "text", lambda book, name: "")
+    packets = craft.session(0, 4000, talk=[craft.hello(b"a.example")])
+    _, (*_, notes) = everything(SpreadTraffic(archive(tmp_path, [craft.pcap(packets)]), workers))
+    assert notes == ["Names forgotten, which one process may still have known: 1."]
 
 
 def zeek_logs():

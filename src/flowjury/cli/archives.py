@@ -46,6 +46,10 @@ class Archive:
         if self.sensor:
             logging.getLogger("flowjury").info("Sensor %s:", self.sensor)
 
+    def output(self, path: Path) -> Path:
+        """Where to write, since each sensor has a file of its own."""
+        return path.with_stem(f"{path.stem}-{self.sensor}") if self.sensor else path
+
     def named(self, key: str) -> dict[str, str]:
         """What to add to a JSON object."""
         return {key: self.sensor} if self.sensor else {}

@@ -69,7 +69,7 @@ def _judge(
     from flowjury.store.database import open_store
     from flowjury.streams import appending, replacing
 
-    traffic = archive.traffic
+    traffic, report = archive.traffic, report and archive.output(report)
     with contextlib.ExitStack() as stack:
         db = stack.enter_context(open_store(store, create=True)) if store else None
         detector = jury.detector(traffic, db=db)

@@ -56,8 +56,7 @@ def _write(
     from flowjury.readers.schedule import read_schedule
     from flowjury.streams import replacing
 
-    if archive.sensor:
-        output = output.with_stem(f"{output.stem}-{archive.sensor}")
+    output = archive.output(output)
     schedule = read_schedule(labels) if labels else None
     traffic = archive.traffic
     if columns == Columns.cic and (snapshots or not traffic.is_capture):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.streams import zstd
+from flowjury.unpacking import zstd
 
 _FRAME_BYTES = 1 << 19  # stays in cache
 
@@ -66,8 +66,8 @@ class Excerpts:
     def whole(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All the numbers, the records, and one chunk for them."""
         numbers, records, chunk = (
-            joined((part[place] for part in self._parts), np.dtype(dtype))
-            for place, dtype in enumerate((np.int64, self._dtype, np.uint8))
+            joined((part[place] for part in self._parts), dtype)
+            for place, dtype in enumerate((np.dtype(np.int64), self._dtype, np.dtype(np.uint8)))
         )
         return numbers, records, chunk
 

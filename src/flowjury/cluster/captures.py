@@ -1,6 +1,7 @@
 """The driver's pass over an archive of captures."""
 
 import copy
+import functools
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from flowjury.flows.metering import Metering
 from flowjury.packets.capture import Capture, CaptureReader
 from flowjury.packets.decode import Decoder
 from flowjury.packets.layout import FRAME, LOOKUP, PACKET
+from flowjury.packets.names import MAX_NAMES
 from flowjury.threads import ahead
 
 MOST_SHARDS = 64
@@ -54,7 +56,8 @@ class SpreadMetering(Metering):
         self._seed = secrets.randbits(63)
         self._fragments = Decoder(self._seed)
         self._merger = Merger(self.reader.names)
-        self._packets = self._tick = 0
+        self._packets = self._tick = self._forgotten = 0
+        self._spell = functools.lru_cache(MAX_NAMES)(self._recall)
 
     @property
     def flows(self) -> int:
@@ -64,6 +67,16 @@ class SpreadMetering(Metering):
         rounds = ahead(self._metered(ahead(self._rounds(captures), depth=1)), depth=1)
         merged = (records for each in rounds for records in self._merger.merge(*each))
         return ahead(map(self._wrap, merged))
+
+    def notes(self) -> list[str]:
+        forgotten = f"Names forgotten, which one process may still have known: {self._forgotten:,}."
+        return super().notes() + [forgotten] * bool(self._forgotten)
+
+    def _recall(self, name: int) -> str:
+        """Which names a full book has dropped depends on how far reading has run ahead."""
+        text = self.reader.names.text(name)
+        self._forgotten += bool(name and not text)
+        return text
 
     def _rounds(self, captures: Sequence[Capture]) -> Iterator[_Round]:
         workers, current = self._workers, _Round()

@@ -57,7 +57,8 @@ def _quiet() -> Iterator[None]:
 
 def _client(address: str, name: str) -> Client:
     security = Security(require_encryption=address.startswith("tls://"))
-    if security.require_encryption and not (security.tls_ca_file and security.tls_client_cert):
+    tls = dask.config.get("distributed.comm.tls")
+    if security.require_encryption and not (tls["ca-file"] and tls["client"]["cert"]):
         settings = ", ".join(f"DASK_DISTRIBUTED__COMM__TLS__{file}" for file in _TLS_FILES)
         raise InputError(name, f"TLS needs your certificates: set {settings}")
     try:

@@ -39,7 +39,7 @@ def _selector(selector: Any, graph: Graph, source: int) -> int:
 
 @add.register(SimpleImputer)
 def _imputer(imputer: Any, graph: Graph, source: int) -> int:
-    plain = imputer.missing_values is np.nan and not imputer.add_indicator
+    plain = repr(imputer.missing_values) == "nan" and not imputer.add_indicator
     supported(imputer, plain, "NaN for missing values and no indicator")
     supported(imputer, not np.isnan(imputer.statistics_).any(), "keep_empty_features")
     return graph.add(Impute(fill=imputer.statistics_), source)
