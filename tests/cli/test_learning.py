@@ -145,9 +145,8 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
     result = cli("train", judged, "-o", tmp_path / "m")
     assert "Wrote" in result.out, result
     later = ordinary(2, 9000) + attack("data_theft", NEXT, 9300, seed=15, scale=0.8)
-    later += scan(range(1, 300), start=9500)
     heed = "--jurors", "classifiers", "--model", "starter", "--model", tmp_path / "m"
-    assert {("data_theft", NEXT)} <= alarms(cli, tmp_path, later, *heed)
+    assert {("data_theft", NEXT)} == alarms(cli, tmp_path, later, *heed)
     assert "Wrote" in cli("train", judged, "-o", tmp_path / "m").out
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
-from flowjury.flows.features import FEATURES, features_in
+from flowjury.flows.features import FEATURES
 
 MOST_CONDITIONS = 6
 MARGINS = (4.0, 2.5, 1.5)
@@ -46,6 +46,7 @@ _OF_TARGET = (
     *("service_flows_1m", "service_sources_1m", "service_unheard_flows_1m", "reflectors_1m"),
     *("stalling_flows_1m", "target_icmp_packets_10s", "target_unheard_packets_10s"),
 )
+_COUNTS = tuple(name for name, feature in FEATURES.items() if feature.unit == "fading")
 _LEAST_BOUNDS = {"s": 1.0, "bytes": 16.0, "bytes, mean": 16.0, "fading": 3.0}
 
 
@@ -105,7 +106,7 @@ def _choose(choice: _Choice) -> list[Condition]:
     The conditions also say what the flows look like, how many there are, and what they are.
     """
     choice.take(["transport"], must_help=False)
-    shapes, counts = (*_SIGNS, *_SIZES), features_in("context")
+    shapes, counts = (*_SIGNS, *_SIZES), _COUNTS
     choice.take((*shapes, *counts), must_help=True)
     for features in (shapes, counts, _TRAITS):
         held = any(condition.feature in features for condition in choice.taken)
@@ -124,7 +125,7 @@ def _candidates(attack: Flows, margin: float, crowd: bool) -> Iterator[Condition
     for name in (*_SIGNS, *_SIZES, *(_OF_TARGET if crowd else (*_OF_SOURCE, *spreads))):
         values, least = attack[name].astype(float), _LEAST_BOUNDS.get(FEATURES[name].unit, 1.0)
         # A count starts from nothing, so its lower quartile says little.
-        tail = 0.5 if FEATURES[name].set == "context" else _TAIL
+        tail = 0.5 if name in _COUNTS else _TAIL
         low = np.quantile(np.nan_to_num(values), tail, method="lower")
         if low >= least * (1 if least == 1 and name in _SIGNS else MARGINS[-1]):
             bound = _round(max(low / margin, least))

@@ -23,6 +23,7 @@ from flowjury.store import flows, incidents
 from flowjury.store.incidents import Filter, Stored
 
 _LEAD_SECONDS = 600  # an attack may run this long before and after the flows of its incident
+_MOST = 2000  # alarms or dismissed incidents that are read, since a sensor may wait to write
 
 
 def judged(db: sqlite3.Connection) -> list[Stored]:
@@ -48,7 +49,7 @@ def unsuspected(db: sqlite3.Connection, also: Sequence[Stored] = ()) -> Flows:
 
 def unlike(db: sqlite3.Connection, stored: Stored) -> Flows:
     """What a signature for this incident must not match. Dismissed flows count as NORMAL."""
-    false_alarms = incidents.find(db, Filter(severity="low", statuses=("dismissed",)), 500)
+    false_alarms = incidents.find(db, Filter(severity="low", statuses=("dismissed",)), _MOST)
     parts = [flows.of_incident(db, s.number) for s in false_alarms if s.number != stored.number]
     for part in parts:
         part.columns["judged"] = np.full(len(part), NORMAL)
@@ -63,7 +64,7 @@ def joined(parts: Sequence[Flows]) -> Flows:
 
 
 def _alarms(db: sqlite3.Connection, recent: Flows) -> list[Stored]:
-    return incidents.find(db, Filter(since=_since(recent), statuses=("open", "withdrawn")))
+    return incidents.find(db, Filter(_since(recent), statuses=("open", "withdrawn")), _MOST)
 
 
 def _confirmed(db: sqlite3.Connection, recent: Flows) -> list[Stored]:
@@ -95,7 +96,8 @@ def _rows_of(sample: Flows, incident: Incident) -> np.ndarray:
     if extent.all_sources:
         return rows[listed]
     # The rest of a crowd cannot be told from its victim's clients, but for what the jurors thought.
-    return rows[listed | (sample["judged"][rows] != NORMAL)]
+    sources, codes = sample["src"][rows], sample["judged"][rows]
+    return rows[listed | (codes != NORMAL) | np.isin(sources, sources[codes == ATTACK])]
 
 
 def _among(keys: np.ndarray, hosts: Sequence[str]) -> np.ndarray:

@@ -65,7 +65,8 @@ def deal(db: sqlite3.Connection, source: str) -> Sides:
         fit = (from_packets(flows) == capture) & ~np.isin(normal.lots(flows), barred)
         return flows.take(np.flatnonzero(fit))
 
-    learned, held = [], []
+    learned: list[Labelled] = []
+    held: list[Labelled] = []
     for stored in judged:
         side, barred = (held, []) if is_held_out(stored.incident.id) else (learned, held_lots)
         if len(flows := usable(stored_flows.of_incident(db, stored.number), barred)):

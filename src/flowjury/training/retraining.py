@@ -31,6 +31,8 @@ from flowjury.training.stored import features_for
 LEARNER = "log-trees"
 DESCRIPTION = "Learned from verdicts. It adds to the starter model, and is no substitute for it."
 
+_CAUTIOUS = 0.75  # the score of an attack, without a budget: one false alarm more bars a model
+
 
 class Score(NamedTuple):
     """Counts of held-out flows that were flagged, and of incidents that had half of theirs."""
@@ -70,9 +72,10 @@ def retrain(
         old.check("flows", features_for(sides.capture), store)
     beside_starter = old is None or old.manifest.description == DESCRIPTION
     model = fit(_table(sides, tables, store))
-    if beside_starter:
-        manifest = model.manifest.model_copy(update={"description": DESCRIPTION})
-        model = Model(manifest, model.graph, model.profile)
+    changes: dict[str, object] = {"description": DESCRIPTION} if beside_starter else {}
+    if not model.manifest.training.false_alarms:
+        changes["threshold"] = _CAUTIOUS
+    model = Model(model.manifest.model_copy(update=changes), model.graph, model.profile)
     path = _SHIPPED / f"starter-{'captures' if sides.capture else 'logs'}.model"
     starter = [load_model(path)] if beside_starter and path.exists() else []
     before, after = (
