@@ -48,7 +48,7 @@ class Archive:
 
     def output(self, path: Path) -> Path:
         """Where to write, since each sensor has a file of its own."""
-        return path.with_stem(f"{path.stem}-{self.sensor}") if self.sensor else path
+        return path.parent / f"{path.stem}-{self.sensor}{path.suffix}" if self.sensor else path
 
     def named(self, key: str) -> dict[str, str]:
         """What to add to a JSON object."""

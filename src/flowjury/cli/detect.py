@@ -75,8 +75,6 @@ def _judge(
         detector = jury.detector(traffic, db=db)
         kept = [*archive.paths, *jury.files, *filter(None, [store])]
         file = stack.enter_context(appending(eve, kept)) if eve else None
-        if report and archive.sensor:
-            report = report.parent / f"{report.stem}-{archive.sensor}{report.suffix}"
         page = report and stack.enter_context(replacing(report, [*kept, *filter(None, [eve])]))
         recorder = Recorder(traffic.features, live=False)
         found = detector.find(archive.batches(), recorder.add if db or page else None)
