@@ -97,7 +97,7 @@ def fill(store: Path, count: int) -> None:
 def _store(db: sqlite3.Connection, incident: Incident, now: float) -> None:
     """With three of the demo's flows, which spread the rows over the file as real ones do."""
     number, _ = incidents.save(db, incident, now)
-    copies = "SELECT ?, lot, layout, record, name, domain FROM flows WHERE incident = 1 LIMIT 3"
+    copies = "SELECT ?, lot, layout, record, name, domain FROM flows ORDER BY rowid LIMIT 3"
     db.execute(f"INSERT OR IGNORE INTO flows {copies}", [number])
 
 
@@ -128,7 +128,10 @@ def write(store: Path, count: int, stop: Event) -> None:
 def pages(store: Path, count: int) -> dict[str, str]:
     with open_store(store) as db:
         [busy] = incidents.find(db, incidents.Filter(host=BUSY_HOST, kind="port_scan"), 1, 7)
-        [(sampled,)] = db.execute("SELECT id FROM incidents WHERE number = 1")
+        [(sampled,)] = db.execute(
+            "SELECT id FROM incidents JOIN flows ON incident = number WHERE number <= 4"
+            " GROUP BY number ORDER BY count(*) DESC LIMIT 1"
+        )
     return {
         "overview": "",
         "overview of all time": "?range=all",
