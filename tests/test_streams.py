@@ -6,7 +6,8 @@ import random
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.streams import expand, open_stream, replacing, zstd
+from flowjury.streams import expand, open_stream, replacing
+from flowjury.unpacking import zstd
 
 DATA = random.Random(0).randbytes(1_200_000)
 PACKERS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]

@@ -1,33 +1,18 @@
 """Opening what a user names: files, folders and standard input, compressed or not."""
 
-import bz2
 import contextlib
-import gzip
 import io
-import lzma
 import os
 import sys
 import tempfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from flowjury.errors import InputError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from flowjury.unpacking import BYTES, DAMAGE, DECOMPRESSORS
 
 HEAD_BYTES = 1 << 16
-
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-}
 
 
 class Stream(io.RawIOBase):
@@ -35,16 +20,26 @@ class Stream(io.RawIOBase):
 
     When a compressed input stops early, reading ends after the last whole piece and `cut_short`
     becomes true.
+
+    packed: the compressed stream that `source` draws on, if there is one.
     """
 
-    def __init__(self, name: str, source: Any, head_bytes: int = HEAD_BYTES) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, source: Any, head_bytes: int = HEAD_BYTES, packed: "Stream | None" = None
+    ) -> None:
+        self.name, self.packed = name, packed
         self.cut_short = False
+        self._taken = 0
         self._source = source
         self._unread = memoryview(b"")
         head = memoryview(bytearray(head_bytes))
         self.head = bytes(head[: self.fill(head)])
         self._unread = memoryview(self.head)
+
+    @property
+    def stored(self) -> int | None:
+        """The compressed bytes used so far, or None if the input is not compressed."""
+        return self.packed._taken - len(self.packed._unread) if self.packed else None
 
     def readable(self) -> bool:
         return True
@@ -56,12 +51,15 @@ class Stream(io.RawIOBase):
             self._unread = self._unread[size:]
             return size
         try:
-            return getattr(self._source, "readinto1", self._source.readinto)(buffer)
+            size = getattr(self._source, "readinto1", self._source.readinto)(buffer)
         except EOFError:
             self.cut_short = True
             return 0
-        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except (OSError, *DAMAGE) as error:
             raise InputError(self.name, f"cannot be read: {error}") from error
+        self._taken += size
+        BYTES.check(self._taken, self.stored, self.name)
+        return size
 
     def fill(self, buffer: memoryview) -> int:
         """Read until the buffer is full or the input ends, and return the bytes read."""
@@ -72,7 +70,7 @@ class Stream(io.RawIOBase):
 
 
 def is_compressed(head: bytes) -> bool:
-    return head.startswith(tuple(_DECOMPRESSORS))
+    return head.startswith(tuple(DECOMPRESSORS))
 
 
 @contextlib.contextmanager
@@ -90,10 +88,13 @@ def open_stream(path: str | Path, head_bytes: int = HEAD_BYTES) -> Iterator[Stre
                 stream = Stream(str(path), stack.enter_context(Path(path).open("rb")), head_bytes)
             except OSError as error:
                 raise InputError(path, error.strerror or str(error)) from error
-        for magic, decompress in _DECOMPRESSORS.items():
+        for magic, decompress in DECOMPRESSORS.items():
             if stream.head.startswith(magic):
-                stream = Stream(stream.name, stack.enter_context(decompress(stream)), head_bytes)
+                unpacked = stack.enter_context(decompress(stream))
+                stream = Stream(stream.name, unpacked, head_bytes, packed=stream)
                 break
+        if is_compressed(stream.head):
+            raise InputError(stream.name, "is compressed twice: unpack it once")
         yield stream
 
 

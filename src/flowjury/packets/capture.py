@@ -17,6 +17,7 @@ from flowjury.packets.payloads import read_payloads
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.streams import Stream
+from flowjury.unpacking import PACKETS
 
 CHUNK_BYTES = 3 << 19  # small enough to stay in cache, large enough to hide Python's share
 _MAX_FRAMES = 1 << 15
@@ -102,6 +103,7 @@ class CaptureReader:
             while count == len(frames):
                 count, at, damage = framer.split(chunk, at, frames)
                 total += count
+                PACKETS.check(total, stream.stored, stream.name)
                 if count:
                     yield chunk, frames[:count]
                 if damage:

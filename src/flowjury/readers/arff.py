@@ -8,8 +8,9 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.delimited import Layout, split
+from flowjury.readers.room import gathered
 from flowjury.readers.source import Source
-from flowjury.readers.text import Block, blocks
+from flowjury.readers.text import Block, blocks, check_columns
 from flowjury.readers.values import LINE, numbers, refuse
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -33,13 +34,15 @@ def read_arff(source: Source) -> pl.DataFrame:
     header = first.text[: data.end()]
     schema = _schema(header, source.name)
     rows = chain([Block(first.text[data.end() :], header.count("\n") + 1)], rest)
-    frames = [_rows(block, schema, source.name) for block in rows if block.text]
+    frames = gathered((_rows(block, schema, source.name) for block in rows if block.text), source)
     return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
 
 
 def _schema(header: str, name: str) -> dict[str, pl.DataType]:
     schema: dict[str, pl.DataType] = {}
-    for found in filter(None, map(_ATTRIBUTE.match, header.split("\n"))):
+    attributes = list(filter(None, map(_ATTRIBUTE.match, header.split("\n"))))
+    check_columns(len(attributes), name)
+    for found in attributes:
         column, kind = _unquote(pl.Series([found[1]]))[0], found[2]
         if column in schema:
             raise InputError(name, f"the attribute {column} is declared twice")

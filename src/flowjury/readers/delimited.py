@@ -11,11 +11,9 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
-from flowjury.readers.text import Block, blocks, key, note_unfinished
+from flowjury.readers.text import Block, blocks, check_columns, check_filled, key, note_unfinished
 from flowjury.readers.values import LINE, decimal_mark
 from flowjury.words import counted
-
-MOST_COLUMNS = 4096
 
 # Commas also occur inside numbers, so they count for less.
 _SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
@@ -98,8 +96,7 @@ def read_cells(
 def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -> pl.DataFrame:
     """The cells of a block, without blank rows, `#` comments and repeats of the header."""
     width = len(layout.first)
-    if width > MOST_COLUMNS:
-        raise InputError(name, f"has {width:,} columns, and the limit is {MOST_COLUMNS:,}")
+    check_columns(width, name)
     cells = _parse(block, layout, sorted({*columns.values(), width}), name)
     ragged = cells[str(width)].ne_missing(_END)
     if ragged.any():
@@ -120,7 +117,9 @@ def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.
     if quote and quote in text:
         text = re.sub(f"(?<={re.escape(separator)}) +(?={quote})", "", text)
     header = separator.join(map(str, range(len(layout.first) + 1)))
-    marked = text.encode().replace(b"\n", f"{separator}{_END}\n".encode())
+    plain, mark = text.encode(), f"{separator}{_END}".encode()
+    marked = plain.replace(b"\n", mark + b"\n")
+    check_filled(block, (len(marked) - len(plain)) // len(mark), len(layout.first), name)
     try:
         cells = pl.read_csv(
             f"{header}\n".encode() + marked,

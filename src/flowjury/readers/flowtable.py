@@ -7,6 +7,7 @@ from flowjury.flows.batch import Flows
 from flowjury.flows.frames import TIME, address_series, feature_frame, identity_frame
 from flowjury.readers import labels, log
 from flowjury.readers.logs import LogReader
+from flowjury.readers.room import require_room, size_of
 from flowjury.readers.schedule import Schedule
 from flowjury.readers.table import LEVELS, NORMAL
 from flowjury.readers.traffic import Traffic
@@ -19,7 +20,7 @@ def flow_table(
     reader = traffic.reader
     if isinstance(reader, LogReader) and not as_scored:
         reader.aside = []
-    frames = []
+    frames, size = [], 0
     for flows in traffic:
         if not as_scored:
             flows = flows.take(np.flatnonzero(flows["closes"]))
@@ -27,6 +28,8 @@ def flow_table(
             levels = label_levels(traffic, flows, schedule, normal_label)
             frames.append(identity_frame(flows).hstack(feature_frame(flows, traffic.features)))
             frames[-1] = frames[-1].hstack(levels)
+            size += size_of(frames[-1])
+            require_room(size, str(traffic.paths[0]))
     if isinstance(reader, LogReader) and reader.aside:
         frames.append(_other_rows(np.concatenate(reader.aside)))
     return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()

@@ -7,8 +7,10 @@ from typing import Any
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers.text import Block, note_unfinished
+from flowjury.readers.text import Block, check_filled, note_unfinished
 from flowjury.readers.values import LINE
+
+_FIELDS = 32  # about as many as a log's reader asks for
 
 
 def first_objects(lines: Sequence[str], most: int = 200) -> list[dict[str, Any]]:
@@ -33,6 +35,7 @@ def read_objects(block: Block, schema: Mapping[str, Any], name: str) -> pl.DataF
         block = Block("\n", block.line)
     text = block.text.replace("\n\ufeff", "\n").encode()
     lines = pl.read_lines(text).to_series()
+    check_filled(block, len(lines), _FIELDS, name)
     filled = lines.str.strip_chars() != ""
     numbers = (filled.arg_true() + block.line).alias(LINE)
     if numbers.is_empty():

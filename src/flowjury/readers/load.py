@@ -14,6 +14,7 @@ from flowjury.readers.flowtable import flow_table
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.joining import Part, join, shared_features
 from flowjury.readers.labelling import label
+from flowjury.readers.room import require_room, size_of
 from flowjury.readers.schedule import read_schedule
 from flowjury.readers.source import Source, sources_of
 from flowjury.readers.table import NORMAL, Table
@@ -53,7 +54,11 @@ def read_table(
         raise InputError(
             inputs.tables[0][0].name, "is a table; a schedule labels captures and logs"
         )
-    files = [Part(s.name, found.format, *found.read(s, label_column)) for s, found in inputs.tables]
+    files, size = [], 0
+    for source, found in inputs.tables:
+        files.append(Part(source.name, found.format, *found.read(source, label_column)))
+        size += size_of(files[-1].frame)
+        require_room(size, source.name)
     if parts and files:
         files = [replace(f, frame=_labelled([f], label_column, normal_label)[0]) for f in files]
     if parts:

@@ -4,16 +4,25 @@ import polars as pl
 import polars.selectors as cs
 
 from flowjury.errors import InputError
+from flowjury.readers.room import HELD, require_room
 from flowjury.readers.source import Source
+from flowjury.readers.text import check_columns
 
 MAGIC = b"PAR1"
 
+_CELL_BYTES = 8
+
 
 def read_parquet(source: Source) -> pl.DataFrame:
-    with source.open() as stream:
-        content = stream.readall()
+    content = source.read()
     try:
-        frame = pl.read_parquet(content)
+        table = pl.scan_parquet(content)
+        width = len(table.collect_schema())
+        check_columns(width, source.name)
+        size = table.select(pl.len()).collect().item() * width * _CELL_BYTES
+        HELD.check(size, source.stored or len(content), source.name)
+        require_room(0, source.name, to_come=size)
+        frame = table.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(source.name, f"a damaged Parquet file: {cause}") from error

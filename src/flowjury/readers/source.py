@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flowjury.errors import InputError
+from flowjury.readers.room import require_room
 from flowjury.streams import HEAD_BYTES, Stream, expand, open_stream
 
 
@@ -31,6 +32,7 @@ class Source:
         source = cls.__new__(cls)
         source.path, source.name, source.head = Path(name), name, content[:HEAD_BYTES]
         source.named, source.is_file, source._content = True, False, content
+        source._stream = source.head_stream()
         return source
 
     @property
@@ -39,6 +41,11 @@ class Source:
         text = io.TextIOWrapper(io.BytesIO(self.head), "utf-8-sig", "replace").read()
         lines = text.split("\n")
         return lines[:-1] if len(self.head) == HEAD_BYTES else lines
+
+    @property
+    def stored(self) -> int | None:
+        """The compressed bytes that the latest reading has used."""
+        return self._stream.stored
 
     def head_stream(self) -> Stream:
         return Stream(self.name, io.BytesIO(self.head))
@@ -50,13 +57,22 @@ class Source:
     @contextlib.contextmanager
     def open(self) -> Iterator[Stream]:
         if self.is_file:
-            with open_stream(self.path) as stream:
-                yield stream
+            with open_stream(self.path) as self._stream:
+                yield self._stream
         elif self._content is not None:
-            yield Stream(self.name, io.BytesIO(self._content))
+            yield Stream(self.name, io.BytesIO(self._content), packed=self._stream.packed)
         else:
             with self._held:
                 yield self._stream
+
+    def read(self) -> bytes:
+        """All of it, if that fits in memory."""
+        content = io.BytesIO()
+        with self.open() as stream:
+            while piece := stream.read(1 << 20):
+                content.write(piece)
+                require_room(content.tell(), self.name)
+        return content.getvalue()
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -64,9 +80,8 @@ class Source:
         if self.is_file:
             with self.path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()
-        with self.open() as stream:
-            self._content = stream.readall()
-        if stream.cut_short:
+        self._content = self.read()
+        if self._stream.cut_short:
             raise InputError(self.name, "the compressed input is cut short")
         return hashlib.sha256(self._content).hexdigest()
 

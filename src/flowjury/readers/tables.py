@@ -14,8 +14,9 @@ from flowjury.readers.flowfiles import FLOWS, FLOWS_AS_CIC, has_community_ids
 from flowjury.readers.kdd import KDD
 from flowjury.readers.labelling import LABEL_NAMES
 from flowjury.readers.netflow import NETFLOW
+from flowjury.readers.room import gathered
 from flowjury.readers.source import Source
-from flowjury.readers.text import key, note
+from flowjury.readers.text import check_columns, key, note
 from flowjury.readers.unsw import UNSW
 from flowjury.readers.values import LINE, MISSING, numbers, to_numbers, words
 from flowjury.words import counted
@@ -45,17 +46,18 @@ def read_delimited(
     if header is None:
         header = [f"column_{position + 1}" for position in range(len(layout.first))]
         note(source.name, f"no header, so the columns are column_1 to {header[-1]}")
+    check_columns(len(header), source.name)
     family = family_of(header)
     names = _distinct(family, header)
     known = [name for name in names if family.knows(name.removesuffix(".1"))]
     numeric = [name for name in known if name not in family.text]
     text = [name for name in names if name not in numeric]
     positions = {name: position for position, name in enumerate(names)}
-    frames = [
+    typed = (
         numbers(cells, numeric, layout.decimal, source.name).with_columns(map(words, text))
         for cells in _without_totals(read_cells(source, layout, positions), source.name)
-    ]
-    if not frames:
+    )
+    if not (frames := gathered(typed, source)):
         raise InputError(source.name, "holds no rows")
     frame = pl.concat(frames)
     label_keys = (*LABEL_NAMES, key(label_column or "label"))

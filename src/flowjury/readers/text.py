@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
+from flowjury.unpacking import LINES
 
 BLOCK_CHARACTERS = 1 << 22
 LONGEST_LINE = 1 << 22
+MOST_COLUMNS = 4096
+MOST_ABSENT_CELLS = 1 << 22  # in a block
 
 
 class Block(NamedTuple):
@@ -41,8 +44,9 @@ def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[B
             if last and quoted and text.count('"') % 2:  # the last row has several lines
                 text, last = f"{text}{last}\n", ""
             if text:
-                yield Block(text, line)
-                line += text.count("\n")
+                block, line = Block(text, line), line + text.count("\n")
+                LINES.check(line, stream.stored, source.name)
+                yield block
             if last and not stream.cut_short:
                 yield Block(last + "\n", line, unfinished=True)
         if stream.cut_short:
@@ -63,6 +67,18 @@ def _rest_of_quote(reader: io.TextIOWrapper, source: Source) -> str:
         if line.count('"') % 2:
             break
     return rest.getvalue()
+
+
+def check_columns(count: int, name: str) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(name, f"has {count:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+def check_filled(block: Block, lines: int, width: int, name: str) -> None:
+    """Polars gives each line all its cells, while a real cell takes at least a character."""
+    if lines * (width + 1) > len(block.text) + MOST_ABSENT_CELLS:
+        span = f"lines {block.line:,} to {block.line + lines - 1:,}"
+        raise InputError(name, f"{span} are mostly blank, or too short to be rows")
 
 
 def key(name: str) -> str:

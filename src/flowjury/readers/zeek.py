@@ -21,6 +21,7 @@ from flowjury.readers.source import Source
 from flowjury.readers.text import Block, blocks, key
 from flowjury.readers.times import instants
 from flowjury.readers.values import LINE, decimal_mark, numbers
+from flowjury.unpacking import Allowance
 
 _CONN = {
     "ts": "ts",
@@ -59,7 +60,9 @@ _TYPICAL_HISTORY = {
 }
 _TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
 _SPACES = "   "  # IoT-23 joins its last three fields with these
-_FIELDS_LINE = re.compile(r"#fields([^\w\n])(.*)\n", re.IGNORECASE)
+# At the start of a line. Looking behind is much faster than `^`.
+_FIELDS_LINE = re.compile(r"#(?<![^\n\ufeff]#)fields([^\w\n])(.*)\n", re.IGNORECASE)
+_SECTIONS = Allowance("#fields lines", 100, 0.05)
 
 
 def recognise_text(lines: Sequence[str]) -> Log | None:
@@ -114,10 +117,12 @@ def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
 
 def _read_text(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
     """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
-    layout, spaced = None, False
+    layout, spaced, sections = None, False, 0
     for block in blocks(source):
-        at, line = 0, block.line
-        for found in [*_FIELDS_LINE.finditer(block.text), None]:
+        at, line, headers = 0, block.line, list(_FIELDS_LINE.finditer(block.text))
+        sections += len(headers)
+        _SECTIONS.check(sections, source.stored, source.name)
+        for found in [*headers, None]:
             text = block.text[at : found.start() if found else None]
             if layout:
                 text = text.replace(_SPACES, layout.separator) if spaced else text

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, mode
 from flowjury.flows.features import FEATURE_VERSION
 from flowjury.scoring.nodes.base import require
 
+MAX_CLASSES = 1000
+
 Target = Literal["binary", "category", "attack"]
 
 
@@ -60,7 +62,7 @@ class Manifest(Strict):
     partial_records: bool = False  # it was trained on records of flows that were still open
     features: tuple[Feature, ...] = Field(min_length=1)
     target: Target = "binary"
-    classes: tuple[str, ...] = Field(min_length=1)  # a baseline has only the normal one
+    classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)  # a baseline has one
     normal_class: str = "normal"
     threshold: float = Field(default=0.5, ge=0, le=1)  # an attack score above this is an attack
     members: dict[str, int] = {}  # the matrix that holds each named member's probabilities

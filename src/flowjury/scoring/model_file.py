@@ -28,7 +28,9 @@ DOCUMENT = "flowjury-model.json"
 
 MAX_BYTES = 1 << 31  # unpacked
 MAX_DOCUMENT_BYTES = 1 << 24
+MAX_DOCUMENT_VALUES = 500_000  # each takes far more memory once parsed, above all if it is wrong
 MAX_NODES = 20_000
+MAX_POINT_COLUMNS = 1 << 18  # in all nodes, which pad their points to a whole tile
 MAX_EXPANSION = 100  # unpacked bytes for each byte of the file, beyond MAX_DOCUMENT_BYTES
 
 _ARRAY_TYPES = (np.dtype("<f8"), np.dtype("<f4"), np.dtype("<i4"))
@@ -87,7 +89,9 @@ def save_model(model: Model, path: str | Path, inputs: Iterable[Path] = ()) -> N
         raise InputError(path, f"a model file holds at most {MAX_NODES:,} nodes")
     members = _members(model)
     unpacked = sum(map(len, members.values()))
-    if unpacked > MAX_BYTES or len(members[DOCUMENT]) > MAX_DOCUMENT_BYTES:
+    document = members[DOCUMENT]
+    long = len(document) > MAX_DOCUMENT_BYTES or _values_in(document) > MAX_DOCUMENT_VALUES
+    if long or unpacked > MAX_BYTES or _point_columns(model.graph) > MAX_POINT_COLUMNS:
         raise InputError(path, "the model is too large for a model file")
     packed = _pack(members, zipfile.ZIP_DEFLATED)
     if unpacked > _allowance(len(packed)):
@@ -98,6 +102,15 @@ def save_model(model: Model, path: str | Path, inputs: Iterable[Path] = ()) -> N
 
 def _allowance(file_size: int) -> int:
     return min(MAX_BYTES, MAX_DOCUMENT_BYTES + MAX_EXPANSION * file_size)
+
+
+def _values_in(document: bytes) -> int:
+    """At least as many as the JSON text holds."""
+    return sum(map(document.count, b",[{"))
+
+
+def _point_columns(graph: Graph) -> int:
+    return sum(node.points.shape[1] for node, _ in graph.steps if hasattr(node, "points"))
 
 
 def _array_name(owner: int | str, name: str) -> str:
@@ -178,7 +191,9 @@ def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BYTES) ->
 
 
 def _read_document(archive: zipfile.ZipFile, path: str | Path) -> _Document:
-    content = json.loads(_read_member(archive, DOCUMENT, MAX_DOCUMENT_BYTES))
+    text = _read_member(archive, DOCUMENT, MAX_DOCUMENT_BYTES)
+    require(_values_in(text) <= MAX_DOCUMENT_VALUES, f"{DOCUMENT} has too many values")
+    content = json.loads(text)
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(path, f"the model has format version {version}: upgrade flowjury")
@@ -198,6 +213,7 @@ def _read_graph(archive: zipfile.ZipFile, document: _Document) -> Graph:
             graph.add(_read_node(archive, number, entry), *entry.inputs)
         except ValueError as error:
             raise ValueError(f"node {number} ({entry.kind}): {first_cause(error)}") from error
+    require(_point_columns(graph) <= MAX_POINT_COLUMNS, "its points have too many columns")
     return graph
 
 

@@ -10,13 +10,13 @@ follow, up to a closing bracket.
 import difflib
 import inspect
 import re
-import tomllib
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
+from flowjury.detection.settings import read_toml
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import first_cause
 from flowjury.scoring.nodes.base import require
@@ -130,13 +130,11 @@ def read_spec(
     """The spec for a short name or a TOML file, with a selector and rebalancing in front."""
     is_file = learner.lower().endswith(".toml")
     source = learner if is_file else "--learner"
+    given = read_toml(Path(learner)) if is_file else learner
     try:
-        given = tomllib.loads(Path(learner).read_text("utf-8-sig")) if is_file else learner
         spec = Spec.model_validate(given)
         if balance is not None:
             spec = Spec.model_validate({**dict(spec), "balance": balance})
-    except OSError as error:
-        raise InputError(source, error.strerror or str(error)) from error
     except RecursionError as error:
         raise InputError(source, "it is nested too deeply") from error
     except ValueError as error:

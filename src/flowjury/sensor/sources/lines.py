@@ -17,7 +17,7 @@ from flowjury.readers.text import note
 
 _SEARCH_SECONDS = 0.25  # for which bad lines are sought at a time
 _NOTE_SECONDS = 3600.0
-_FIELDS = re.compile(rb"#fields[^\w\n][^\n]*\n", re.IGNORECASE)
+_FIELDS = re.compile(rb"#(?<![^\n\xbf]#)fields[^\w\n][^\n]*\n", re.IGNORECASE)
 _OBJECT = re.compile(rb"^[^\w\n{]*\{.*\}[^\S\n]*$", re.MULTILINE)
 
 
