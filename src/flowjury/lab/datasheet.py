@@ -100,7 +100,7 @@ def datasheet(
         "## Flows",
         _table(("Label", "Flows"), ((label, f"{count:,}") for label, count in counts.items())),
         "## Attacks",
-        _table(("At second", "Seconds", "Label", "Source", "Play"), attacks),
+        _table(("At second", "Labelled for", "Label", "Source", "Play"), attacks),
         "## Steps that failed",
         _table(("Part", "Times", "The last"), failures) if failures else "None.",
         "## Limits",

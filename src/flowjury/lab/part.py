@@ -16,7 +16,7 @@ from flowjury.lab.draw import Draw
 from flowjury.lab.hosts import Actor, Cast, Host
 from flowjury.lab.machine import Machines
 
-_GRACE = 5.0  # seconds in which an attack's last packets arrive
+_GRACE = 15.0  # seconds in which an attack's last packets arrive, even on a busy machine
 
 
 class Over(Exception):

@@ -41,6 +41,7 @@ def _far_address(packet: bytes, outbound: bool) -> bytes:
 
 def carry(inner: int, outer: int, seed: int) -> None:
     """Pass packets between the two ends for ever."""
+    os.setsid()  # Linux shares the processor out by session, and the servers would starve this
     losses = random.Random(seed)
     waiting: list[tuple[float, int, bytes]] = []
     while True:
