@@ -50,7 +50,10 @@ class Simulation(Pipe):
             (kept,) = db.execute("SELECT count(*) FROM incidents").fetchone()
         self.days.append((memory, size))
         counts = f"{self.health().packets:,} packets, {kept:,} incidents kept"
-        print(f"Day {len(self.days)}: memory {memory:.0f} MB, store {size:.1f} MB; {counts}")
+        print(
+            f"Day {len(self.days)}: memory {memory:.0f} MB, store {size:.1f} MB; {counts}",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -3,7 +3,11 @@ from pathlib import Path
 
 from flowjury.detection.allow import read_allow_rules
 from flowjury.detection.signatures import Signatures
-from tools.feature_dictionary import page
+from flowjury.sensor.settings import sensor_settings
+from tests.craft import write
+from tests.detection.scenes import scan
+from tests.labelled import write_labelled_flows
+from tools import command_reference, feature_dictionary
 
 ROOT = Path(__file__).parents[1]
 
@@ -14,8 +18,26 @@ def example(name, tmp_path):
     return tmp_path / "example.toml"
 
 
-def test_the_feature_dictionary_is_current():
-    assert (ROOT / "docs/features.md").read_text() == page()
+def test_the_pages_that_tools_write_are_current():
+    assert (ROOT / "docs/features.md").read_text() == feature_dictionary.page()
+    assert (ROOT / "docs/commands.md").read_text() == command_reference.page()
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "capture.pcap", scan())
+    write_labelled_flows("train.csv")
+    write_labelled_flows("test.csv", seed=1)
+    for code in re.findall("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
+        exec(code, {})
+    *_, incident, trained, compared = capsys.readouterr().out.splitlines()
+    assert incident.startswith("medium port_scan")
+    assert min(float(trained), float(compared)) > 0.8
+
+
+def test_the_example_settings_load(tmp_path):
+    assert sensor_settings(example("watch-a-network.md", tmp_path), {}).blocking.mode == "dry-run"
+    assert sensor_settings(example("store.md", tmp_path), {}) == sensor_settings(None, {})
 
 
 def test_the_example_signature_loads(tmp_path):
@@ -27,8 +49,22 @@ def test_the_example_allow_rules_load(tmp_path):
     assert len(read_allow_rules(example("incidents.md", tmp_path), kinds)) == 2
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {
+        "",
+        *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings),
+    }
+
+
 def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [(p, link) for p in pages for link in re.findall(r"\]\(([\w./-]+)[#)]", p.read_text())]
+    links = [
+        (page.parent / name if name else page, anchor)
+        for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
+        for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text())
+    ]
     assert links
-    assert [link for p, link in links if not (p.parent / link).exists()] == []
+    assert [path for path, _ in links if not path.exists()] == []
+    assert [
+        (path, anchor) for path, anchor in links if anchor and anchor not in anchors(path)
+    ] == []
