@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel fuzz
 
 demo: $(READY)
 	$(BIN)/flowjury demo
@@ -15,6 +15,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel: $(READY)
+	$(BIN)/python -m tools.check_wheel --thorough
+
+fuzz: $(READY)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tools.fuzz
 
 # LightGBM needs the system's OpenMP library. Where there is none, the tests borrow scikit-learn's.
 $(READY): pyproject.toml

@@ -1,0 +1,156 @@
+"""Installs flowjury as a user would, and runs `demo`, `detect`, `train` and `serve` from there.
+
+The install is in a new environment outside the checkout, and read-only. Started as root, the
+commands run as nobody. By default the commands are shared out between a user who has a home and
+one who has none.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tests.labelled import write_labelled_flows
+
+ROOT = Path(__file__).parents[1]
+STARTER_MODELS = {"starter/starter-captures.model", "starter/starter-logs.model"}
+PATIENCE = 600  # seconds for a command
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+AS_USER = {} if os.geteuid() else NOBODY
+BEGAN = time.monotonic()
+
+
+def check(holds: object, claim: str) -> None:
+    if not holds:
+        sys.exit(f"FAILED: {claim}")
+    print(f"{time.monotonic() - BEGAN:4.0f} s  {claim}", flush=True)
+
+
+def pip(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "pip", "--quiet", *arguments], check=True)
+
+
+def build_wheel(folder: Path) -> str:
+    """From a copy, since what an earlier build left behind could hide a missing file."""
+    leavings = shutil.ignore_patterns("__pycache__", "*.egg-info")
+    shutil.copytree(ROOT / "src", folder / "source/src", ignore=leavings)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder / "source")
+    pip("wheel", "--no-deps", "--wheel-dir", folder, folder / "source")
+    shutil.rmtree(folder / "source")
+    return str(next(folder.glob("*.whl")))
+
+
+def files_under(folder: Path) -> set[str]:
+    found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder).as_posix() for path in found}
+
+
+def install(requirement: str, environment: Path) -> Path:
+    """Returns the command. Root's own Python may be out of other users' reach."""
+    python = "/usr/bin/python3" if AS_USER else sys.executable
+    subprocess.run([python, "-m", "venv", "--without-pip", environment], check=True)
+    pip("--python", environment / "bin/python", "install", "--no-compile", requirement)
+    subprocess.run(["chmod", "-R", "a+rX,a-w", environment], check=True)
+    (package,) = environment.glob("lib/*/site-packages/flowjury")
+    missing = (files_under(ROOT / "src/flowjury") | STARTER_MODELS) - files_under(package)
+    check(not missing, f"{environment.name}: files missing from the install: {missing or 'none'}")
+    return environment / "bin/flowjury"
+
+
+class User:
+    """Runs the installed command in a folder of their own, with a bare environment."""
+
+    def __init__(self, command: Path, has_home: bool) -> None:
+        environment = command.parents[1]
+        self.command, self.name = command, f"{environment.name}, {'a' if has_home else 'no'} home"
+        self.folder = Path(tempfile.mkdtemp(dir=environment.parent))
+        self.folder.chmod(0o777)
+        (self.capture,) = environment.glob("lib/*/site-packages/flowjury/demo.pcap.gz")
+        home = self.folder if has_home else environment / "absent"
+        variables = {"PATH": os.defpath, "HOME": str(home), "COLUMNS": "200"}
+        self.options = {"cwd": self.folder, "env": variables, "text": True, **AS_USER}
+
+    def run(self, *arguments: str | Path) -> str:
+        command = [self.command, *arguments]
+        done = subprocess.run(command, capture_output=True, timeout=PATIENCE, **self.options)
+        if done.returncode or "Traceback" in done.stderr or "Warning" in done.stderr:
+            sys.exit(f"FAILED: {self.name}: {arguments[0]} gave {done.returncode}\n{done.stderr}")
+        return done.stdout
+
+
+def demo(user: User) -> None:
+    check("port_scan" in user.run("demo"), f"{user.name}: demo finds the port scan")
+
+
+def detect(user: User) -> None:
+    lines = user.run("detect", user.capture, "--json", "--store", "flowjury.db").splitlines()
+    jurors = {juror for line in lines for juror in json.loads(line)["jurors"]}
+    check({"signatures", "classifiers"} <= jurors, f"{user.name}: detect hears rules and starter")
+
+
+def train(user: User) -> None:
+    write_labelled_flows(user.folder / "flows.csv").chmod(0o644)
+    user.run("train", "flows.csv", "-o", "own.model")
+    found = json.loads(user.run("inspect", "own.model", "--json"))
+    check(found["nodes"], f"{user.name}: train writes a model that opens")
+
+
+def serve(user: User) -> None:
+    command = [user.command, "serve", "--port", "0", "--no-token"]
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **user.options) as server:
+        watchdog = threading.Timer(PATIENCE, server.kill)
+        watchdog.start()
+        try:
+            address = server.stdout.readline().strip()
+            check(address.startswith("http://127.0.0.1:"), f"{user.name}: serve listens")
+            page, style = (
+                direct.open(address + p).read() for p in ("incidents", "static/console.css")
+            )
+        finally:
+            watchdog.cancel()
+            server.terminate()
+    check(b"port_scan" in page and b"{" in style, f"{user.name}: serve lists the incidents")
+
+
+def try_out(command: Path, thorough: bool) -> None:
+    """Without a home, each command compiles anew."""
+    housed, homeless = User(command, has_home=True), User(command, has_home=False)
+
+    def take(user: User, *steps: Any) -> None:
+        for step in steps:
+            step(user)
+
+    everything = (demo, detect, train, serve)
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(take, homeless, *(everything if thorough else (demo, train)))
+        take(housed, *(everything if thorough else (demo, detect, serve)))
+        other.result()
+
+
+def main() -> None:
+    options = argparse.ArgumentParser("python -m tools.check_wheel", description=__doc__)
+    options.add_argument(
+        "--thorough", action="store_true", help="every command for both users, and git's HEAD too"
+    )
+    thorough = options.parse_args().thorough
+    with tempfile.TemporaryDirectory(prefix="flowjury-wheel-") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        try_out(install(build_wheel(folder), folder / "wheel"), thorough)
+        if thorough:
+            try_out(install(f"git+{ROOT.as_uri()}", folder / "git"), thorough)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""What each parser's input is put through: all that a command would do with it."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.cli.demo import CAPTURE
+from flowjury.detection.eve import eve_alert
+from flowjury.detection.signatures import Signatures
+from flowjury.errors import InputError
+from flowjury.flows.batch import Flows
+from flowjury.pipeline.detector import Detector
+from flowjury.pipeline.jury import Jury
+from flowjury.readers.describe import describe_captures, describe_table
+from flowjury.readers.naming import Naming
+from flowjury.readers.packing import Packer
+from flowjury.readers.schedule import read_schedule
+from flowjury.readers.source import sources_of
+from flowjury.readers.traffic import Traffic
+from flowjury.scoring.model_file import load_model
+from flowjury.sensor.sources import lines, logfiles
+from tools.fuzz import mutations, seeds
+
+
+class Target(NamedTuple):
+    seeds: Callable[[], Iterable[bytes]]
+    mutate: Callable[[bytes, Random], bytes]
+    read: Callable[[Path], object]
+
+
+_built_in = functools.cache(Signatures)
+
+
+@functools.cache
+def _demo() -> tuple[Traffic, list[Flows]]:
+    """A sample of the demo capture's flows, for rules and models to judge."""
+    traffic = Traffic(CAPTURE)
+    return traffic, [flows.take(np.arange(0, len(flows), 13)) for flows in traffic]
+
+
+def _judge(detector: Detector, batches: Iterable[Flows]) -> None:
+    for incident in detector.run(batches):
+        json.dumps([incident.as_json(), eve_alert(incident)], allow_nan=False)
+    for hidden in detector.hidden():
+        str(hidden.rule)
+
+
+def detect(path: Path) -> None:
+    traffic = Traffic(path)
+    _judge(Detector([_built_in()]), traffic)
+    traffic.notes()
+
+
+def capture(path: Path) -> None:
+    describe_captures(sources_of(path)) if path.stat().st_size % 8 == 0 else detect(path)
+
+
+def table(path: Path) -> None:
+    found = describe_table(sources_of(path))
+    json.dumps(found, allow_nan=False)
+    if found["family"] != "table":
+        with contextlib.suppress(InputError):  # most tables have no times
+            detect(path)
+
+
+def log(path: Path) -> None:
+    describe_table(sources_of(path)) if path.stat().st_size % 4 == 0 else detect(path)
+
+
+def followed(path: Path) -> None:
+    text = path.read_bytes()
+    logfiles.mark_of(text)
+    if not (found := lines.recognise(text)):
+        raise InputError(path, "is no log that can be followed")
+    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Packer(Naming(1024)))
+    try:
+        parser.first_time(text)
+        while text:
+            rows, used, _ = parser.parse(text)
+            lines.logged(rows)
+            assert used
+            text = text[used:]
+    except InputError as error:
+        raise AssertionError("a bad line may not stop a sensor") from error
+
+
+def schedule(path: Path) -> None:
+    read_schedule(path).labels(_demo()[1][0])
+
+
+def _with_demo(jury: Jury) -> None:
+    traffic, batches = _demo()
+    _judge(jury.detector(traffic), batches)
+
+
+def model(path: Path) -> None:
+    json.dumps(load_model(path).describe(), allow_nan=False)
+    _with_demo(Jury(models=[path]))
+
+
+def signatures(path: Path) -> None:
+    _with_demo(Jury(["signatures"], signatures=[path]))
+
+
+def allow(path: Path) -> None:
+    _with_demo(Jury(["signatures"], allow=path))
+
+
+TARGETS = {
+    "pcap": Target(seeds.pcap, mutations.pcap, capture),
+    "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
+    "arff": Target(seeds.arff, mutations.text, table),
+    "table": Target(seeds.table, mutations.text, table),
+    "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),
+    "zeek": Target(seeds.zeek, mutations.json_lines, log),
+    "eve": Target(seeds.eve, mutations.json_lines, log),
+    "argus": Target(seeds.argus, mutations.text, log),
+    "nfdump": Target(seeds.nfdump, mutations.text, log),
+    "followed": Target(lambda: seeds.zeek()[:3] + seeds.eve(), mutations.json_lines, followed),
+    "model": Target(seeds.model, mutations.model, model),
+    "signatures": Target(seeds.signatures, mutations.text, signatures),
+    "allow": Target(lambda: [seeds.ALLOW.encode()], mutations.text, allow),
+}
