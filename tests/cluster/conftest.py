@@ -27,14 +27,13 @@ class Cluster:
 
     def add_worker(self, **environment):
         options = ["--no-nanny", "--nthreads", "1", "--memory-limit", "0"]
-        options += ["--local-directory", self.folder]
         self.workers.append(self._start("worker", *options, **environment))
 
     def _start(self, program, *options, **environment):
         command = [sys.executable, "-m", "dask", program, *self._shared, *options]
-        environment = os.environ | {"LOKY_MAX_CPU_COUNT": "1"} | environment
+        environment |= {"LOKY_MAX_CPU_COUNT": "1", "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
         log = self._stack.enter_context((self.folder / "log").open("a"))
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
         return process

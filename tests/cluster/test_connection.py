@@ -1,3 +1,5 @@
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -108,7 +110,9 @@ def test_local_listens_on_loopback_only_and_for_its_starter_only(monkeypatch):
         assert listening == known and len(members) == 2
         assert all(address.startswith("tls://127.0.0.1:") for address in known)
         assert client.security.require_encryption
-        processes = list(client.run(lambda: psutil.Process().pid).values())
+        processes = list(client.run(os.getpid).values())
+        os.kill(processes[0], signal.SIGINT)  # as a terminal does to the whole group
+        assert set(client.run(os.getpid).values()) == set(processes)
     assert not any(map(psutil.pid_exists, processes))
 
 

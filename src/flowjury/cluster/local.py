@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +33,9 @@ class _Scheduler(_WithoutHttp, Scheduler):
 
 
 class _Worker(_WithoutHttp, Worker):
-    pass
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the driver, which ends us
+        super().__init__(*arguments, **options)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import hashlib
 from importlib import metadata
 from pathlib import Path
 
-_LIBRARIES = ("numpy", "numba", "polars", "scikit-learn", "lightgbm")
+_LIBRARIES = ("distributed", "numpy", "numba", "polars", "scikit-learn", "lightgbm")
 
 
 @functools.cache
