@@ -1,5 +1,6 @@
 """`flowjury extract`"""
 
+import contextlib
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -23,12 +24,16 @@ def extract(
     allow: options.Allow = None,
     forget_days: options.ForgetDays = 7,
     adopt_hours: options.AdoptHours = 24,
+    store: Annotated[
+        Path | None, typer.Option(metavar="DB", help="Heed the rules in this store.")
+    ] = None,
 ) -> None:
     """Write one incident's packets to a capture file. Give the options that detect had."""
     from flowjury.cli.progress import with_progress
     from flowjury.packets.writer import CaptureWriter
     from flowjury.pipeline.extraction import copy_flows
     from flowjury.readers.traffic import Traffic
+    from flowjury.store.database import open_store
     from flowjury.streams import replacing
     from flowjury.words import counted
 
@@ -39,8 +44,10 @@ def extract(
     traffic = Traffic(captures)
     if not traffic.is_capture:
         raise InputError(captures[0], "a log holds no packets; extract needs the capture")
-    detector = jury.detector(traffic, trace=True)
-    with replacing(output, [*traffic.paths, *jury.files]) as scratch, scratch.open("wb") as file:
+    with open_store(store) if store else contextlib.nullcontext() as db:
+        detector = jury.detector(traffic, trace=True, db=db)
+    kept = [*traffic.paths, *jury.files, *filter(None, [store])]
+    with replacing(output, kept) as scratch, scratch.open("wb") as file:
         detector.run(with_progress(traffic))
         flow_ids = detector.flow_ids(incident.strip().lower())
         if not len(flow_ids):
