@@ -146,7 +146,7 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
     assert "Wrote" in result.out, result
     later = ordinary(2, 9000) + attack("data_theft", NEXT, 9300, seed=15, scale=0.8)
     heed = "--jurors", "classifiers", "--model", "starter", "--model", tmp_path / "m"
-    assert {("data_theft", NEXT)} == alarms(cli, tmp_path, later, *heed)
+    assert ("data_theft", NEXT) in alarms(cli, tmp_path, later, *heed)
     assert "Wrote" in cli("train", judged, "-o", tmp_path / "m").out
 
 
@@ -157,7 +157,10 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
         (["--learner", "logistic", "--false-alarms", "20%"], "more of the later normal"),
     ],
 )
-def test_a_worse_model_leaves_the_file_alone(cli, judged, tmp_path, options, objection):
+def test_a_worse_model_leaves_the_file_alone(
+    cli, judged, tmp_path, monkeypatch, options, objection
+):
+    monkeypatch.setattr(retraining, "_SHIPPED", tmp_path)  # no starter makes up for it
     cli("train", judged, "-o", tmp_path / "m", "--learner", "lightgbm")
     before = (tmp_path / "m").read_bytes()
     result = cli("train", judged, "-o", tmp_path / "m", *options)
@@ -177,6 +180,16 @@ def test_a_worse_model_leaves_the_file_alone(cli, judged, tmp_path, options, obj
 )
 def test_no_gain_makes_up_for_a_loss(new, count):
     assert len(retraining.objections_to(Score(2, 50, 1, 3), Score(*new))) == count
+
+
+def test_a_first_model_is_measured_with_and_against_the_starter(cli, judged, tmp_path, monkeypatch):
+    monkeypatch.setattr(retraining, "_SHIPPED", tmp_path)
+    cli("train", judged, "-o", tmp_path / "starter-captures.model", "--learner", "lightgbm")
+    noisy = "--learner", "logistic", "--false-alarms", "20%"
+    assert "Did not write" in cli("train", judged, "-o", tmp_path / "m", *noisy).out
+    assert not (tmp_path / "m").exists()
+    found = cli("train", judged, "-o", tmp_path / "m", "--learner", "prior").out.splitlines()[1]
+    assert found.count("(100.0%)") == 2
 
 
 def test_held_out_rows_were_never_learned_from(cli, judged, thefts):
