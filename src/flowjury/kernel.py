@@ -169,5 +169,7 @@ def prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
 @kernel(inline=True)
 def prefetch_record(array: Any, index: int) -> None:
     """Start loading all of `array[index]`."""
-    for offset in range(0, array.itemsize, 64):
+    size = array.itemsize if array.ndim == 1 else array.strides[0]
+    for offset in range(0, size - 1, 64):
         prefetch(array, index, offset)
+    prefetch(array, index, size - 1)

@@ -8,6 +8,7 @@ as an hour younger, so that a flood of one-off keys does not flush the regulars.
 import numpy as np
 
 from flowjury.kernel import kernel
+from flowjury.pages import zeroed_table
 
 WAYS = 8
 FOUND, FRESH, EVICTED = range(3)
@@ -18,7 +19,7 @@ _REGULAR_BONUS = 3600.0
 
 def new_slots(capacity: int) -> np.ndarray:
     """An empty table. The capacity is a power of two."""
-    return np.zeros(capacity, _SLOT)
+    return zeroed_table(capacity, _SLOT)
 
 
 @kernel(inline=True)

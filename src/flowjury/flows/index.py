@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowjury.kernel import Record, kernel
+from flowjury.kernel import Record, kernel, prefetch
 
 ENTRY = np.dtype([("tag", "i4"), ("slot", "i4")])  # a tag of 0 marks a free entry
 
@@ -13,12 +13,15 @@ def tag_of(key: int) -> int:
 
 
 @kernel(inline=True)
+def warm(index: np.ndarray, key: int) -> None:
+    """Start fetching the place where the search for a key begins."""
+    prefetch(index, tag_of(key) & len(index) - 1, 0)
+
+
+@kernel(inline=True)
 def is_forward(flow: Record, packet: Record) -> bool:
-    return (
-        flow.src_lo == packet.src_lo
-        and flow.src_port == packet.src_port
-        and flow.src_hi == packet.src_hi
-    )
+    address = (flow.src_lo ^ packet.src_lo) | (flow.src_hi ^ packet.src_hi)
+    return address | (flow.src_port ^ packet.src_port) == 0  # a branch would be a coin's toss
 
 
 @kernel(inline=True, checked=False)

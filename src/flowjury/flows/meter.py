@@ -11,6 +11,7 @@ from flowjury.flows.table import FlowTable, advance, next_update, start_flow, wa
 from flowjury.kernel import Record, kernel, prefetch, prefetch_record
 from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, RST, SYN
+from flowjury.pages import Batches
 
 MAX_FLOWS = 200_000
 BATCH_RECORDS = 1 << 14
@@ -26,7 +27,8 @@ class Meter:
     def __init__(self, max_flows: int = MAX_FLOWS, batch_records: int = BATCH_RECORDS) -> None:
         self._table = FlowTable.empty(max_flows)
         self._counters = self._table.counters[0]
-        self._out = np.empty(batch_records, FLOW)
+        self._batches = Batches(batch_records, FLOW)
+        self._out = self._batches.empty()
 
     @property
     def flows(self) -> int:
@@ -58,7 +60,7 @@ class Meter:
         batch, self._counters["reported"] = self._out[: self._counters["reported"]], 0
         if len(batch) < len(self._out):
             return batch.copy()
-        self._out = np.empty_like(batch)
+        self._out = self._batches.empty()
         return batch
 
 
@@ -122,9 +124,8 @@ def _mark_quoted(entries: np.ndarray, flows: np.ndarray, error: Record) -> int:
 @kernel(inline=True, checked=False)
 def _warm(entries: np.ndarray, flows: np.ndarray, later: Record, soon: Record) -> None:
     """Start fetching what the coming packets will need: first the index entry, then the flow."""
-    mask = len(entries) - 1
-    prefetch(entries, index.tag_of(later.key) & mask, 0)
-    entry = entries[index.tag_of(soon.key) & mask]
+    index.warm(entries, later.key)
+    entry = entries[index.tag_of(soon.key) & len(entries) - 1]
     if entry.tag:
         for offset in range(0, _HOT_BYTES, 64):
             prefetch(flows, entry.slot, offset)

@@ -15,7 +15,8 @@ import numpy as np
 from flowjury.flows.declaration import Feature, Formula
 from flowjury.flows.tally import Keyed
 from flowjury.flows.windows import PORT
-from flowjury.kernel import Record, kernel, prefetch
+from flowjury.kernel import Record, kernel, prefetch_record
+from flowjury.pages import zeroed_table
 
 MAX_CHANNELS = 1 << 18
 MEMORY = 64  # values after which the running means start to forget
@@ -73,7 +74,7 @@ class _Followed(Keyed):
     def __init__(self, by: str, features: Iterable[str], state: np.dtype) -> None:
         super().__init__(MAX_CHANNELS)
         self.names = [f"{name} by {by}" for name in features]
-        self._key, self._state = (*PORT, by, "src"), np.zeros(MAX_CHANNELS + 1, state)
+        self._key, self._state = (*PORT, by, "src"), zeroed_table(MAX_CHANNELS + 1, state)
 
 
 class Timing(_Followed):
@@ -129,7 +130,7 @@ def _time_visits(
     state: np.ndarray, rows: np.ndarray, fresh: np.ndarray, times: np.ndarray, out: np.ndarray
 ) -> None:
     for number in range(len(rows)):
-        prefetch(state, rows[min(number + 8, len(rows) - 1)], 32)
+        prefetch_record(state, rows[min(number + 8, len(rows) - 1)])
         timing = state[rows[number]]
         now = times[number]
         if fresh[number] or now - timing.latest > FORGET_AFTER:
@@ -159,7 +160,7 @@ def _size_visits(
     out: np.ndarray,
 ) -> None:
     for number in range(len(rows)):
-        prefetch(state, rows[min(number + 8, len(rows) - 1)], 16)
+        prefetch_record(state, rows[min(number + 8, len(rows) - 1)])
         visits = state[rows[number]]
         if fresh[number] or times[number] - visits.latest > FORGET_AFTER:
             state[rows[number]] = state[len(state) - 1]

@@ -13,6 +13,7 @@ from flowjury.flows import handshake, index, lifecycle
 from flowjury.flows.accounting import end_active_period
 from flowjury.flows.records import FLOW
 from flowjury.kernel import Record, kernel, prefetch_record
+from flowjury.pages import zeroed_table
 
 NEVER = 1 << 62
 SETTLING_TICKS = 2
@@ -55,8 +56,8 @@ class FlowTable(NamedTuple):
         blocks = (capacity >> _BLOCK_BITS) + 1
         return cls(
             counters,
-            np.zeros(capacity + 1, FLOW),
-            np.zeros(2 << (capacity - 1).bit_length(), index.ENTRY),
+            zeroed_table(capacity + 1, FLOW),
+            zeroed_table(2 << (capacity - 1).bit_length(), index.ENTRY),
             np.zeros(capacity, np.int32),
             np.zeros(capacity, np.int32),
             np.full(blocks << _BLOCK_BITS, NEVER),
@@ -122,6 +123,8 @@ def _evict(table: FlowTable, out: np.ndarray) -> None:
 @kernel
 def _report(table: FlowTable, flow: Record, closes: bool, out: np.ndarray) -> None:
     counters = table.counters[0]
+    if closes:
+        index.warm(table.index, flow.key)
     flow.opens, flow.closes, flow.clock = not flow.announced, closes, counters.tick
     if flow.opens:
         flow.announced = True
@@ -182,12 +185,12 @@ def advance(table: FlowTable, tick: int, out: np.ndarray) -> bool:
 @kernel
 def _fire_timers(table: FlowTable, out: np.ndarray) -> bool:
     counters, next_due = table.counters[0], NEVER
-    for block in range((counters.used >> _BLOCK_BITS) + 1):
+    blocks = (counters.used >> _BLOCK_BITS) + 1
+    for block in range(blocks):
+        if block + 2 < blocks:
+            _warm(table, block + 2)
         if table.block_due[block] <= counters.tick:
             earliest = NEVER
-            for slot in range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS):
-                if table.due[slot] <= counters.tick:
-                    prefetch_record(table.flows, slot)
             for slot in range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS):
                 if table.due[slot] <= counters.tick:
                     if counters.reported == len(out):
@@ -203,3 +206,13 @@ def _fire_timers(table: FlowTable, out: np.ndarray) -> bool:
         next_due = min(next_due, table.block_due[block])
     counters.next_due = next_due
     return True
+
+
+@kernel(inline=True)
+def _warm(table: FlowTable, block: int) -> None:
+    """Start fetching the flows of a block whose timers are due."""
+    tick = table.counters[0].tick
+    if table.block_due[block] <= tick:
+        for slot in range(block << _BLOCK_BITS, (block + 1) << _BLOCK_BITS):
+            if table.due[slot] <= tick:
+                prefetch_record(table.flows, slot)

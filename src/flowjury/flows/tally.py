@@ -9,10 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowjury.kernel import kernel, prefetch
+from flowjury.kernel import kernel, prefetch, prefetch_record
+from flowjury.pages import zeroed_table
 from flowjury.slots import EVICTED, FOUND, claim, first_slot, mix, new_slots
 
-_LOOKAHEAD = 8
+_LOOKAHEAD = 16
 _FADED = 40.0  # windows after which nothing is left
 
 
@@ -41,7 +42,8 @@ class Tally(Keyed):
     def __init__(self, windows: Sequence[float], capacity: int) -> None:
         super().__init__(capacity)
         self._rates = 1 / np.array(windows, np.float64)
-        self._state = np.zeros((capacity, 1 + len(windows)))  # the latest time, then the sums
+        # A row has the latest time, then the sums.
+        self._state = zeroed_table(capacity, (np.float64, (1 + len(windows),)))
 
     def add(
         self, keys: np.ndarray, times: np.ndarray, weights: np.ndarray
@@ -101,7 +103,7 @@ def _add(
 ) -> None:
     for number in range(len(rows)):
         if number + _LOOKAHEAD < len(rows):
-            prefetch(state, rows[number + _LOOKAHEAD], 0)
+            prefetch_record(state, rows[number + _LOOKAHEAD])
         row, now = rows[number], times[number]
         age = np.inf if fresh[number] else max(now - state[row, 0], 0.0)
         state[row, 0], ages[number] = now, age

@@ -19,7 +19,7 @@ from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.streams import Stream
 from flowjury.unpacking import PACKETS
 
-CHUNK_BYTES = 3 << 19  # small enough to stay in cache, large enough to hide Python's share
+CHUNK_BYTES = 3 << 20  # small enough to stay in cache, large enough to hide Python's share
 _MAX_FRAMES = 1 << 15
 
 

@@ -35,6 +35,9 @@ class _Reading:
 
 def interleave(captures: Sequence[tuple[int, Callable[[], Iterator[Chunk]]]]) -> Iterator[Chunk]:
     """Each capture is its first time and a function that reads it. Each keeps its own order."""
+    if len(captures) == 1:
+        yield from captures[0][1]()
+        return
     waiting = list(reversed(captures))
     readings: list[_Reading] = []
     while waiting or readings:

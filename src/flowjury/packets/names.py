@@ -6,6 +6,7 @@ import numpy as np
 
 from flowjury.kernel import kernel
 from flowjury.packets.suffixes import suffix_rules
+from flowjury.pages import zeroed_table
 from flowjury.slots import FOUND, claim, find, mix, new_slots
 
 MAX_NAME = 255
@@ -32,9 +33,9 @@ class NameBook(NamedTuple):
             np.zeros(256, np.int64),
             suffix_rules(),
             new_slots(MAX_NAMES),
-            np.zeros(MAX_NAMES, _TEXT),
+            zeroed_table(MAX_NAMES, _TEXT),
             new_slots(MAX_NAMES),
-            np.zeros(MAX_NAMES, np.int64),
+            zeroed_table(MAX_NAMES, np.int64),
         )
 
     def text(self, name: int) -> str:

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from flowjury.kernel import Record, kernel
+from flowjury.kernel import Record, kernel, prefetch
 from flowjury.packets import dns, layout
 from flowjury.packets.apps import recognise
 from flowjury.packets.hosts import http_host, server_name
 from flowjury.packets.layout import LOOKUP, TCP, UDP
 from flowjury.packets.names import NameBook, address_key, remember
 from flowjury.packets.octets import be16, be32, u8, word
-from flowjury.slots import find, mix
+from flowjury.slots import find, first_slot, mix
 
 _PING_STAMP = 16  # ping keeps a time in up to this many bytes, then filler
 _ECHO_BYTES = 256  # of an echo's payload are read
+_LOOKAHEAD = 24
 _HTTP = word(b"HTTP")
 
 
@@ -26,12 +27,13 @@ def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameBook) -> np.
 def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.ndarray) -> int:
     count = 0
     for number in range(len(packets)):
+        _warm(book, packets[min(number + _LOOKAHEAD, len(packets) - 1)])
         packet = packets[number]
         at, end, now = packet.payload_start, packet.payload_end, packet.time * 1e-9
         packet.app = packet.name = 0
         if packet.hints & layout.LATER_FRAGMENT:
             continue
-        if packet.protocol != TCP or packet.flags & layout.SYN:
+        if _may_start_flow(packet):
             row = find(book.address_slots, address_key(packet.dst_hi, packet.dst_lo))
             packet.name = book.address_names[row] if row >= 0 else 0
         if packet.hints & layout.ECHO:
@@ -58,6 +60,19 @@ def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.nd
                 packet.name = remember(book, 0, length, now)
                 packet.hints |= layout.OWN_NAME
     return count
+
+
+@kernel(inline=True)
+def _may_start_flow(packet: Record) -> bool:
+    return (packet.protocol != TCP) | (packet.flags & layout.SYN != 0)
+
+
+@kernel(inline=True)
+def _warm(book: NameBook, packet: Record) -> None:
+    """Start fetching the name of a coming packet's target, without a branch."""
+    key = address_key(packet.dst_hi, packet.dst_lo) * _may_start_flow(packet)
+    prefetch(book.address_slots, first_slot(book.address_slots, key), 0)
+    prefetch(book.address_names, first_slot(book.address_slots, key), 0)
 
 
 @kernel

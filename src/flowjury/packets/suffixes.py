@@ -37,6 +37,8 @@ def registered_domain(name: str) -> str:
 
 
 def _ascii(rule: str) -> bytes:
+    if rule.isascii():
+        return rule.encode()
     labels = rule.split(".")
     return b".".join(s.encode() if s.isascii() else b"xn--" + s.encode("punycode") for s in labels)
 

@@ -35,8 +35,8 @@ def is_one_way(protocol: int, src_port: int) -> bool:
 def flow_key(packet: Record, seed: int) -> int:
     source = mix(mix(seed, packet.src_hi ^ packet.src_port), packet.src_lo)
     target = mix(mix(seed, packet.dst_hi ^ packet.dst_port), packet.dst_lo)
-    if source > target and not is_one_way(packet.protocol, packet.src_port):
-        source, target = target, source
+    if not is_one_way(packet.protocol, packet.src_port):
+        source, target = min(source, target), max(source, target)
     return mix(mix(source, packet.protocol), target)
 
 

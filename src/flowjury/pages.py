@@ -1,0 +1,41 @@
+"""Memory for large arrays: tables that are read at random, and batches that come and go.
+
+On small pages nearly every look-up also misses the processor's cache of addresses. NumPy asks Linux
+for huge pages under any array of 4 MB or more, but gets them only where a whole one fits.
+"""
+
+import weakref
+from collections import deque
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+HUGE_PAGE = 1 << 21
+_SPARE_BATCHES = 4
+
+
+def zeroed_table(rows: int, row: DTypeLike) -> np.ndarray:
+    """As `np.zeros`, but on whole huge pages, unless it would use under a quarter of one."""
+    size = rows * np.dtype(row).itemsize
+    if size < HUGE_PAGE // 4:
+        return np.zeros(rows, row)
+    block = np.zeros(size + -size % HUGE_PAGE + HUGE_PAGE, np.uint8)
+    return np.ndarray(rows, row, block, -block.ctypes.data % HUGE_PAGE)
+
+
+class Batches:
+    """Makes arrays of one size, in the memory of earlier ones that nothing refers to any more.
+
+    Freed memory goes back to the system, which would clear it again for each batch.
+    """
+
+    def __init__(self, rows: int, row: np.dtype) -> None:
+        self._size, self._row = rows * row.itemsize, row
+        self._spare: deque[np.ndarray] = deque(maxlen=_SPARE_BATCHES)
+
+    def empty(self) -> np.ndarray:
+        memory = self._spare.pop() if self._spare else zeroed_table(self._size, np.uint8)
+        # Over a memoryview, the batch itself is the base that all its views keep alive.
+        batch = np.frombuffer(memory.data, self._row)
+        weakref.finalize(batch, self._spare.append, memory)
+        return batch
