@@ -80,6 +80,8 @@ def main() -> None:
     log = logging.getLogger("flowjury")
     log.setLevel(logging.INFO)
     log.handlers = [_Notes()]
+    # OpenBLAS's threads would spin for a tenth of a second after NumPy is loaded.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     # Few objects are made once running, and the last sweep over Numba's takes a quarter second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -1,7 +1,8 @@
 """Batches of flows as Polars frames, typed by the feature declarations."""
 
 import functools
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -46,17 +47,25 @@ def dtype_of(feature: Feature) -> pl.DataType:
 
 def feature_frame(flows: Flows, names: Iterable[str]) -> pl.DataFrame:
     """The named features, with null where the source has no value."""
-    return pl.DataFrame([_series(FEATURES[name], flows[name]) for name in names])
+    columns, rows = dict.fromkeys(names), len(flows)
+    # Polars takes longer to set up a column than to fill it, so those of a kind are made as one.
+    kinds = defaultdict(list)
+    for name in columns:
+        kinds[_dtype(name), flows[name].dtype].append(name)
+    for (dtype, _), alike in kinds.items():
+        joined = _joined([flows[name] for name in alike], dtype)
+        for place, name in enumerate(alike):
+            columns[name] = joined.slice(place * rows, rows).alias(name)
+    return pl.DataFrame(list(columns.values()))
 
 
-def _series(feature: Feature, values: np.ndarray) -> pl.Series:
-    dtype = _dtype(feature.name)
-    if dtype == pl.Float32:
-        values = values.astype(np.float32, copy=False)
-    series = pl.Series(feature.name, values, nan_to_null=True)
-    if feature.categories:
-        return pl.Series(feature.name, feature.categories, dtype).gather(series.cast(pl.UInt32))
-    return series if series.dtype == dtype else series.cast(dtype)
+def _joined(columns: Sequence[np.ndarray], dtype: pl.DataType) -> pl.Series:
+    whole = dtype == pl.Int64 and columns[0].dtype.kind == "i"
+    as_type = np.int64 if whole else np.float32 if dtype == pl.Float32 else None
+    series = pl.Series(np.concatenate(columns, dtype=as_type), nan_to_null=True)
+    if isinstance(dtype, pl.Enum):
+        return dtype.categories.cast(dtype).gather(series.cast(pl.UInt32))
+    return series.cast(dtype)
 
 
 @functools.cache
@@ -69,7 +78,7 @@ def identity_frame(flows: Flows) -> pl.DataFrame:
     arp = flows["protocol"] == ARP
     digests = pl.Series(community_digests(flows)).cast(pl.List(pl.UInt8)).cast(pl.Binary)
     names, codes = np.unique(flows["name"], return_inverse=True)
-    spelled = pl.Series(list(map(flows.spell, names.tolist())), dtype=pl.String)
+    spelled = pl.Series([flows.spell(name) or None for name in names.tolist()], dtype=pl.String)
     kinds = np.where(flows["closes"], 2, flows["opens"]).astype(np.uint32)
     frame = pl.DataFrame(
         {
@@ -83,7 +92,7 @@ def identity_frame(flows: Flows) -> pl.DataFrame:
             "dst_port": flows["dst_port"].astype(np.int32),
             "protocol": flows["protocol"].astype(np.int32),
             "community_id": "1:" + digests.bin.encode("base64"),
-            "name": spelled.replace("", None).gather(codes),
+            "name": spelled.gather(codes),
         }
     )
     if not arp.any():

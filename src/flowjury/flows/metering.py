@@ -30,7 +30,7 @@ class Metering:
 
     def run(self, captures: Sequence[Capture]) -> Iterator[Flows]:
         # One thread for both: handing packets to another core costs more than it saves.
-        return ahead(self._meter(self.reader.read(captures)), depth=3)
+        return ahead(self._meter(self.reader.read(captures)))
 
     def _meter(self, batches: Iterable[Packets]) -> Iterator[Flows]:
         for batch in batches:

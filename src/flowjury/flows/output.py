@@ -87,5 +87,7 @@ def check_suffix(path: Path) -> None:
 def write_frames(frames: Iterator[pl.DataFrame], suffix: str, path: Path) -> None:
     """Write one or more frames of the same schema, in the format that the suffix names."""
     first = next(frames)
+    schema, frames = first.schema, itertools.chain(iter([first]), frames)
+    del first  # or it would be held until the end
     with path.open("wb") as file:
-        _WRITERS[suffix.lower()](itertools.chain([first], frames), first.schema, file)
+        _WRITERS[suffix.lower()](frames, schema, file)

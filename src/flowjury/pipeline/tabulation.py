@@ -1,12 +1,15 @@
 """Traffic as a stream of frames: who talked to whom, the features, and perhaps a label."""
 
+import functools
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
+from flowjury.flows.fields import Fields
 from flowjury.flows.frames import feature_frame, identity_frame
 from flowjury.flows.records import FLOW
 from flowjury.readers.flowtable import label_levels
@@ -23,18 +26,27 @@ def flow_frames(
 
     Without a schedule, a log's rows keep the labels that they have.
     """
-    for flows in ahead(_or_empty(batches if snapshots else map(_closing, batches))):
-        frame = identity_frame(flows).hstack(feature_frame(flows, traffic.features))
-        if schedule:
-            names = dict.fromkeys([NORMAL, *(rule.label for rule in schedule.rules)])
-            frame = frame.with_columns(label=schedule.labels(flows).cast(pl.Enum(list(names))))
-        elif "label" in flows.columns:
-            frame = frame.with_columns(label=label_levels(traffic, flows)["attack"])
-        yield frame
+    chosen = _or_empty(batches if snapshots else map(_closing, batches))
+    return ahead(map(functools.partial(_frame, traffic, schedule), chosen))
+
+
+def _frame(traffic: Traffic, schedule: Schedule | None, flows: Flows) -> pl.DataFrame:
+    frame = identity_frame(flows).hstack(feature_frame(flows, traffic.features))
+    if schedule:
+        names = dict.fromkeys([NORMAL, *(rule.label for rule in schedule.rules)])
+        return frame.with_columns(label=schedule.labels(flows).cast(pl.Enum(list(names))))
+    if "label" in flows.columns:
+        return frame.with_columns(label=label_levels(traffic, flows)["attack"])
+    return frame
 
 
 def _closing(flows: Flows) -> Flows:
-    return flows if flows["closes"].all() else flows.take(np.flatnonzero(flows["closes"]))
+    rows = np.flatnonzero(flows["closes"])
+    if flows.metered is None:
+        return flows if len(rows) == len(flows) else flows.take(rows)
+    columns = {name: column.take(rows) for name, column in flows.columns.items()}
+    # Frames read the records only by field, and that is all that Fields can stand in for.
+    return Flows(columns, cast(np.ndarray, Fields.of(flows.metered, rows)), flows.spell)
 
 
 def _or_empty(batches: Iterable[Flows]) -> Iterator[Flows]:
