@@ -1,25 +1,30 @@
-"""Speed and memory on generated captures, beside Argus and NFStream.
+"""Speed and memory on generated captures, beside Argus, nfpcapd, tcpdump and NFStream.
 
-    python -m benchmarks.capture [speed] [nfstream] [memory] [start] [--folder DIR]
+    python -m benchmarks.capture [speed] [scale] [nfstream] [memory] [start] [--folder DIR]
 
-With no part named, all four run. They need GNU time and Debian's argus-server, and `nfstream`
-needs that package in the Python that `--nfstream-python` names. The captures take 2.2 GB in
-`--folder`, and are kept for the next run.
+With no part named, all five run. They need GNU time and Debian's argus-server, nfdump and tcpdump,
+and `nfstream` needs that package in the Python that `--nfstream-python` names. The captures take
+2.2 GB in `--folder`, and are kept for the next run. `scale` needs 8 GB more while it runs.
 """
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import flowjury
 from benchmarks.generate import FLOOD_VICTIM
 from benchmarks.measure import FLOWJURY, Command, Run, Targets, race, run
+from flowjury.pipeline.jury import Jury
+from flowjury.readers.traffic import Traffic
 
 PACKETS = 15_000_000
 FLOOD_SOURCES = 5_000_000
-PARTS = ("speed", "nfstream", "memory", "start")
+SIZES = (500_000, 5_000_000, 50_000_000)
+PARTS = ("speed", "scale", "nfstream", "memory", "start")
 
 _NFSTREAM = """
 import sys, nfstream
@@ -42,25 +47,55 @@ def _capture(folder: Path, kind: str, packets: int) -> Path:
 
 def _show(runs: dict[str, Run]) -> None:
     for name, done in runs.items():
-        print(f"       {name}: {done.seconds:.2f} s, {done.megabytes:.0f} MB", flush=True)
+        figures = f"{done.seconds:.2f} s, {done.cpu_seconds:.2f} s of CPU, {done.megabytes:.0f} MB"
+        print(f"       {name}: {figures}", flush=True)
+
+
+def _ours(capture: Path, out: Path) -> dict[str, Command]:
+    """The two commands, each run once to warm the caches."""
+    commands: dict[str, Command] = {
+        "flows": [FLOWJURY, "flows", capture, "-o", out / "flows.parquet"],
+        "detect": [FLOWJURY, "detect", capture],
+    }
+    run(commands["flows"])
+    print(run(commands["detect"]).err.splitlines()[0], flush=True)
+    return commands
 
 
 def speed(office: Path, out: Path, targets: Targets) -> None:
-    commands: dict[str, Command] = {
-        "flows": [FLOWJURY, "flows", office, "-o", out / "flows.parquet"],
-        "detect": [FLOWJURY, "detect", office],
+    models = Jury().detector(Traffic(office)).cards
+    targets.at_least("models that detect uses by default", len(models), 1)
+    peers: dict[str, Command] = {
         "Argus": ["argus", "-X", "-r", office, "-w", out / "argus.out"],
+        "nfpcapd": ["nfpcapd", "-r", office, "-w", out],
+        "nfpcapd with LZ4": ["nfpcapd", "-y", "-r", office, "-w", out],
+        "tcpdump": ["tcpdump", "-r", office, "-w", "/dev/null"],
     }
-    print(run(commands["flows"]).err.strip())  # and warm the caches
-    run(commands["detect"])
-    runs = race(commands, rounds=5, scratch=out)
+    runs = race(_ours(office, out) | peers, rounds=5, scratch=out)
     _show(runs)
-    targets.at_least(
-        "flows, times as fast as Argus", runs["Argus"].seconds / runs["flows"].seconds, 2
-    )
-    targets.at_least(
-        "detect, times as fast as Argus", runs["Argus"].seconds / runs["detect"].seconds, 1
-    )
+    seconds = {name: done.seconds for name, done in runs.items()}
+    for name in ("flows", "detect"):
+        distance = seconds[name] / seconds["tcpdump"]
+        print(f"       {name}: {distance:.1f} times as long as tcpdump takes to copy the packets")
+    nfpcapd = min(seconds["nfpcapd"], seconds["nfpcapd with LZ4"])
+    targets.at_least("flows, times as fast as the faster nfpcapd", nfpcapd / seconds["flows"], 1)
+    targets.at_least("detect, times as fast as Argus", seconds["Argus"] / seconds["detect"], 1.5)
+
+
+def scale(out: Path, targets: Targets) -> None:
+    """What each command costs at each of SIZES. A packet must cost no more in a longer capture."""
+    costs: dict[str, list[Run]] = {"flows": [], "detect": []}
+    for packets in SIZES:
+        with tempfile.TemporaryDirectory(dir=out.parent) as folder:
+            runs = race(_ours(_capture(Path(folder), "office", packets), out), 3, out)
+        for name, done in runs.items():
+            costs[name].append(done)
+            wall, cpu = done.seconds / packets * 1e9, done.cpu_seconds / packets * 1e9
+            _show({f"{name}, {wall:,.0f} ns a packet and {cpu:,.0f} ns of CPU": done})
+    for name, (_, middle, longest) in costs.items():
+        growth = longest.seconds / SIZES[2] / (middle.seconds / SIZES[1])
+        targets.at_most(f"{name}, a packet's time at 100 times the size over that at 10", growth, 1)
+        targets.at_most(f"{name}, peak MB at 100 times the size", longest.megabytes, 1000)
 
 
 def nfstream(office: Path, out: Path, python: str, targets: Targets) -> None:
@@ -114,12 +149,15 @@ def main() -> None:
     if parts - set(PARTS):
         parser.error(f"the parts are {', '.join(PARTS)}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(Path(flowjury.__file__).parent, quiet=1)  # as installing a wheel does
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
         out = Path(scratch)
-        if parts - {"start"}:
+        if parts - {"scale", "start"}:
             office = _capture(arguments.folder, "office", PACKETS)
         if "speed" in parts:
             speed(office, out, targets)
+        if "scale" in parts:
+            scale(out, targets)
         if "nfstream" in parts:
             nfstream(office, out, arguments.nfstream_python, targets)
         if "memory" in parts:

@@ -1,4 +1,4 @@
-"""Wall time and peak memory of whole processes, and the table of targets that they are held to."""
+"""Time and peak memory of whole processes, and the table of targets that they are held to."""
 
 import os
 import statistics
@@ -21,14 +21,15 @@ class Run:
     megabytes: float
     out: str
     err: str
+    cpu_seconds: float
 
 
 def run(command: Command, stdin: Command | None = None, **environment: str) -> Run:
     """Run a command to its end. `stdin` is another command, whose output is piped in."""
     feeder = subprocess.Popen(stdin, stdout=subprocess.PIPE) if stdin else None
-    with tempfile.NamedTemporaryFile("r") as peak:
+    with tempfile.NamedTemporaryFile("r") as usage:
         # A child of this process would start with this process's peak, so GNU time is the parent.
-        timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
+        timed = ["/usr/bin/time", "-f", "%M %U %S", "-o", usage.name, *command]
         start = time.perf_counter()
         done = subprocess.run(
             timed,
@@ -43,13 +44,14 @@ def run(command: Command, stdin: Command | None = None, **environment: str) -> R
             feeder.wait()
         if done.returncode:
             sys.exit(f"{command[0]} failed with status {done.returncode}: {done.stderr[-2000:]}")
-        return Run(seconds, int(peak.read()) * 1024 / 1e6, done.stdout, done.stderr)
+        kilobytes, user, system = map(float, usage.read().split())
+        return Run(seconds, kilobytes * 1024 / 1e6, done.stdout, done.stderr, user + system)
 
 
 def race(
     commands: Mapping[str, Command], rounds: int, scratch: Path | None = None
 ) -> dict[str, Run]:
-    """Run the commands in turn, `rounds` times. Each gets its median time and highest peak.
+    """Run the commands in turn, `rounds` times. Each gets its median times and highest peak.
 
     The folder `scratch` is emptied before each run, so that none pays for an earlier one's output.
     """
@@ -65,6 +67,7 @@ def race(
             max(each.megabytes for each in done),
             done[-1].out,
             done[-1].err,
+            statistics.median(each.cpu_seconds for each in done),
         )
         for name, done in runs.items()
     }
