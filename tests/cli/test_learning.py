@@ -145,7 +145,8 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
     result = cli("train", judged, "-o", tmp_path / "m")
     assert "Wrote" in result.out, result
     later = ordinary(2, 9000) + attack("data_theft", NEXT, 9300, seed=15, scale=0.8)
-    heed = "--jurors", "classifiers", "--model", "starter", "--model", tmp_path / "m"
+    heed = "--jurors", "classifiers", "--model", tmp_path / "m"
+    assert load_model(tmp_path / "m").manifest.beside_starter
     assert ("data_theft", NEXT) in alarms(cli, tmp_path, later, *heed)
     assert "Wrote" in cli("train", judged, "-o", tmp_path / "m").out
 
@@ -160,7 +161,9 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
 def test_a_worse_model_leaves_the_file_alone(
     cli, judged, tmp_path, monkeypatch, options, objection
 ):
-    monkeypatch.setattr(retraining, "_SHIPPED", tmp_path)  # no starter makes up for it
+    monkeypatch.setattr(retraining, "starter_path", lambda _: tmp_path / "starter")
+    useless = cli("train", judged, "-o", tmp_path / "starter", "--learner", "prior")
+    assert useless.status == 0
     cli("train", judged, "-o", tmp_path / "m", "--learner", "lightgbm")
     before = (tmp_path / "m").read_bytes()
     result = cli("train", judged, "-o", tmp_path / "m", *options)
@@ -183,8 +186,8 @@ def test_no_gain_makes_up_for_a_loss(new, count):
 
 
 def test_a_first_model_is_measured_with_and_against_the_starter(cli, judged, tmp_path, monkeypatch):
-    monkeypatch.setattr(retraining, "_SHIPPED", tmp_path)
-    cli("train", judged, "-o", tmp_path / "starter-captures.model", "--learner", "lightgbm")
+    monkeypatch.setattr(retraining, "starter_path", lambda _: tmp_path / "starter")
+    cli("train", judged, "-o", tmp_path / "starter", "--learner", "lightgbm")
     noisy = "--learner", "logistic", "--false-alarms", "20%"
     assert "Did not write" in cli("train", judged, "-o", tmp_path / "m", *noisy).out
     assert not (tmp_path / "m").exists()

@@ -96,7 +96,7 @@ def test_removing_a_rule_brings_back_what_no_other_rule_fits(db):
 def test_an_incident_that_outgrows_its_rule_comes_back_on_review(db):
     allow_like(db, "a")
     number, _ = incidents.save(db, incident("b", targets=(SERVER, "10.0.0.3")), 0)
-    hiding.review(db, [number])
+    hiding.review_hidden(db, [number])
     assert having(db, "allowed") == {"a"}
 
 

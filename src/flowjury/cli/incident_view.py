@@ -49,7 +49,7 @@ def show(incidents: Sequence[Incident], show_all: bool) -> None:
     alarms = [incident for incident in incidents if incident.is_alarm]
     listed = incidents if show_all else alarms[:MAX_ROWS]
     if listed:
-        console.print(_table(listed))
+        console.print(incident_table(listed))
     for story in stories(alarms)[: None if show_all else MAX_STORIES]:
         console.print(_story(story, None if show_all else MAX_ROWS // 5))
     summary = f"{counted(len(alarms), 'alarm')}." if alarms else "No alarms."
@@ -60,7 +60,7 @@ def show(incidents: Sequence[Incident], show_all: bool) -> None:
     console.print(summary)
 
 
-def _table(incidents: Sequence[Incident]) -> Table:
+def incident_table(incidents: Sequence[Incident]) -> Table:
     table = Table(box=box.HORIZONTALS, show_lines=True, pad_edge=False)
     table.add_column("Severity\nId", no_wrap=True)
     table.add_column("Kind\nFirst seen (UTC)", max_width=24, min_width=19, overflow="fold")

@@ -1,6 +1,5 @@
 """The end of `flowjury train` on a store: the comparison, and what becomes of the model file."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,5 +39,4 @@ def _outcome(trial: Trial, output: Path, replaces: bool) -> str:
         return f"{kept}: the new model {', and '.join(trial.objections)}."
     rows = trial.model.manifest.training.rows.items()
     learned = ", ".join(f"{count:,} {name}" for name, count in rows)
-    use = f" Use it as: --model starter --model {shlex.quote(str(output))}"
-    return f"Wrote {output}, from {learned} rows." + use * trial.beside_starter
+    return f"Wrote {output}, from {learned} rows."

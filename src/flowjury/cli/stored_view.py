@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from flowjury.cli.incident_view import MIN_WIDTH, _table
+from flowjury.cli.incident_view import MIN_WIDTH, incident_table
 from flowjury.detection.incidents import Incident, stamp
 from flowjury.detection.sentences import duration, size
 from flowjury.errors import printable
@@ -39,7 +39,7 @@ def standing(stored: Stored) -> str:
 def show_list(found: Sequence[Stored], fitting: int, held: int) -> None:
     console = _console()
     if found:
-        console.print(_table(list(map(_with_status, found))))
+        console.print(incident_table(list(map(_with_status, found))))
     summary = f"{counted(fitting, 'incident')}, of {held:,} in the store."
     if fitting > len(found):
         summary += f" The first {len(found):,} are listed; --limit lists more."
@@ -95,7 +95,7 @@ def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
     for name, text in facts.items():
         if text:
             grid.add_row(f" {name}", text)
-    console.print(_table([incident]), grid)
+    console.print(incident_table([incident]), grid)
     console.print(f"\n A sample of {len(sample)} of its {counted(incident.flows, 'flow')}:")
     console.print(_sample_table(sample))
 

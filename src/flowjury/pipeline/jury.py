@@ -21,7 +21,9 @@ JURORS = ("signatures", "classifiers", "profile")
 
 STARTER = Path("starter")  # among the models, it stands for the one that comes with flowjury
 
-_SHIPPED = Path(__file__).parents[1] / "starter"
+
+def starter_path(variant: str) -> Path:
+    return Path(__file__).parents[1] / "starter" / f"starter-{variant}.model"
 
 
 class Traffic(Protocol):
@@ -38,7 +40,7 @@ class Traffic(Protocol):
 @dataclass(frozen=True)
 class Jury:
     """jurors: names out of JURORS. By default, all that have something to go on.
-    models: the starter model joins them unless one has classifiers.
+    models: the starter model joins them unless one has classifiers that replace it.
     forget_days: the half-life of what the profile knows. With 0 it never changes.
     adopt_hours: how long a new cluster must last, across many hosts, to join the profile.
     baseline: a sensor's own, which it may not have learned yet. One among the models wins.
@@ -82,8 +84,10 @@ class Jury:
         from flowjury.scoring.model_file import load_model
 
         models = {path: load_model(path) for path in self.models if path != STARTER}
-        if STARTER in self.models or not any(model.has_classifiers for model in models.values()):
-            path = _SHIPPED / f"starter-{'captures' if traffic.is_capture else 'logs'}.model"
+        own = (m for m in models.values() if m.has_classifiers and not m.manifest.beside_starter)
+        replaced = STARTER not in self.models and any(own)
+        if not replaced and "classifiers" in (self.jurors or JURORS):
+            path = starter_path("captures" if traffic.is_capture else "logs")
             if path.exists():
                 models = {path: load_model(path), **models}
         if self.baseline and self.baseline.exists() and not any(m.profile for m in models.values()):

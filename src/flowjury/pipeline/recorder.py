@@ -19,7 +19,7 @@ from flowjury.detection.samples import (
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector, Found, Judged
 from flowjury.store import flows as stored_flows
-from flowjury.store import incidents, state, traffic
+from flowjury.store import hiding, incidents, state, traffic
 from flowjury.store.database import transaction
 
 _MINUTE = 60_000_000_000
@@ -63,6 +63,7 @@ class Recorder:
                 keep = ALARM_FLOWS if incident.is_alarm else LOW_FLOWS
                 stored_flows.save_of_incident(db, number, self.samples.of(serials)[:keep], keep)
                 revised.append((number, revision))
+        hiding.review_hidden(db, [number for number, _ in revised])
         traffic.save(db, self._minutes, now, add=self._live)
         self._bar = stored_flows.save_recent(db, self._recent.drawn) if self._recent.drawn else None
         return revised

@@ -69,6 +69,7 @@ class Manifest(Strict):
     usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
     kalman: Kalman | None = None
     alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
+    beside_starter: bool = False  # its classifiers add to the starter model, and do not replace it
     training: Training = Field(default_factory=Training)
 
     @model_validator(mode="after")

@@ -40,6 +40,13 @@ def review(db: sqlite3.Connection, incidents: Sequence[int]) -> None:
         _apply(db, rules, _extents(db, f"incidents.number {_AMONG}", numbers))
 
 
+def review_hidden(db: sqlite3.Connection, incidents: Sequence[int]) -> None:
+    """An incident may outgrow the rule that hid it."""
+    query = f"SELECT number FROM incidents WHERE hidden_by AND number {_AMONG}"
+    if hidden := [number for (number,) in db.execute(query, [json.dumps(incidents)])]:
+        review(db, hidden)
+
+
 def _extents(db: sqlite3.Connection, where: str, values: list[str]) -> Iterator[tuple[int, str]]:
     return db.execute(
         f"SELECT incidents.number, json_extract(body, {_FIELDS}) FROM {JOINED}"

@@ -17,7 +17,7 @@ from flowjury.detection.models import scored_rows
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.frames import TIME, feature_frame
-from flowjury.pipeline.jury import _SHIPPED
+from flowjury.pipeline.jury import starter_path
 from flowjury.readers.table import LEVELS, NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import load_model
@@ -29,7 +29,6 @@ from flowjury.training.steady import steady_features
 from flowjury.training.stored import features_for
 
 LEARNER = "log-trees"
-DESCRIPTION = "Learned from verdicts. It adds to the starter model, and is no substitute for it."
 
 _CAUTIOUS = 0.75  # the score of an attack, without a budget: one false alarm more bars a model
 
@@ -70,13 +69,13 @@ def retrain(
         sides = deal(db, str(store))
     if old:
         old.check("flows", features_for(sides.capture), store)
-    beside_starter = old is None or old.manifest.description == DESCRIPTION
+    beside_starter = old is None or old.manifest.beside_starter
     model = fit(_table(sides, tables, store))
-    changes: dict[str, object] = {"description": DESCRIPTION} if beside_starter else {}
+    changes: dict[str, object] = {"beside_starter": beside_starter}
     if not model.manifest.training.false_alarms:
         changes["threshold"] = _CAUTIOUS
     model = Model(model.manifest.model_copy(update=changes), model.graph, model.profile)
-    path = _SHIPPED / f"starter-{'captures' if sides.capture else 'logs'}.model"
+    path = starter_path("captures" if sides.capture else "logs")
     starter = [load_model(path)] if beside_starter and path.exists() else []
     before, after = (
         _score([*starter, *filter(None, [old])], sides),
