@@ -4,7 +4,8 @@ import pytest
 
 from flowjury.console import risk
 from flowjury.console.charts import Activity
-from flowjury.store import incidents, summaries
+from flowjury.scoring.manifest import Manifest
+from flowjury.store import incidents, state, summaries
 from flowjury.store.database import open_store
 from flowjury.store.incidents import Filter
 
@@ -162,3 +163,20 @@ def test_a_growing_incident_shows_when_its_severity_rose(stage):
     stage.add("grows", severity="high", flows=90, kind="beaconing")
     text = stage.get("/incidents/grows").text
     assert text.index("Reported as low, at 3 flows") < text.index("Reported as high, at 90 flows")
+
+
+def test_a_models_card_tells_what_it_learned_from(stage):
+    manifest = Manifest(
+        description="Trained in the lab.",
+        family="flows",
+        features=[{"name": "duration"}],
+        classes=["normal", "dns_tunnel"],
+        members={"forest": 1},
+        threshold=0.875,
+        training={"learner": "vote", "rows": {"normal": 12_000, "dns_tunnel": 300}},
+    )
+    with stage.db() as db:
+        state.put(db, "models", [{"name": "a.model", "manifest": manifest.model_dump(mode="json")}])
+    text = stage.get("/models").text
+    for words in ("Trained in the lab.", "FindsDNS tunnel", "Threshold0.875", "Normal12k"):
+        assert words in text
