@@ -95,6 +95,9 @@ def main() -> None:
     except InputError as error:
         print(f"flowjury: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("flowjury: out of memory", file=sys.stderr)
+        sys.exit(2)
     except OSError as error:
         cause = str(error)
         if "libgomp" in cause or "libomp" in cause:
