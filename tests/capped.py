@@ -11,21 +11,22 @@ import psutil
 
 from flowjury.cli.main import main
 
-MEMORY = 1 << 30  # beyond what the process holds when the command starts
+# Beyond what the process holds at the start. `detect` reserves large tables that it hardly touches.
+MEMORY = {"inspect": 1 << 30, "detect": 2 << 30}
 CPU_SECONDS = 120  # ends a hang, and leaves time to compile
 
 
-def _cap():
+def _cap(memory):
     gc.collect()
     os.environ |= dict.fromkeys(["OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "2")
     held, spent = psutil.Process().memory_info().data, int(sum(os.times()[:2]))
-    resource.setrlimit(resource.RLIMIT_DATA, (held + MEMORY, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_DATA, (held + memory, resource.RLIM_INFINITY))
     resource.setrlimit(resource.RLIMIT_CPU, (spent + CPU_SECONDS, resource.RLIM_INFINITY))
 
 
 def run(folder, arguments):
     """The exit status and standard error. Standard input is the file `input`."""
-    _cap()
+    _cap(MEMORY[arguments[0]])
     sys.argv, said = ["flowjury", *arguments], io.StringIO()
     with (
         contextlib.chdir(folder),

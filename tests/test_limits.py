@@ -1,6 +1,6 @@
 """Input past a stated limit is refused, in a process whose memory is really capped.
 
-Most of the bombs unpack to a hundred times the cap or more, so no reader could get through one.
+The bombs unpack to several times the cap or far more, so no reader could get through one.
 """
 
 import bz2
@@ -68,7 +68,7 @@ def _capped_process(request):
 
 
 def bomb(start, unit, packer="zstd"):
-    """Members that unpack to `start` and then `unit` without end: 160 GiB, or 20 GiB for gzip."""
+    """Members that unpack to `start` and then `unit` over and over, to 4 GiB or more."""
     pack = PACKERS[packer]
     member = pack(unit * ((1 << 22) // len(unit) + 1))
     return pack(start) + member * min(40_000, 20_000_000 // len(member))
@@ -179,6 +179,12 @@ FILES = {
 def test_a_file_past_a_limit(refusal, name):
     make, cause = FILES[name]
     assert cause in refusal(make(), "inspect", "input")
+
+
+def test_a_long_name_is_not_copied_for_each_of_its_addresses(refusal):
+    reply = ["1700000000", "C1", "a" * 10**6, "1", "192.0.2.1," * 10**5]
+    names = samples.zeek_text([["ts", "uid", "query", "qtype", "answers"], reply], "dns").encode()
+    assert "line 19" in refusal(ZEEK + names + ZEEK.replace(b"\t23\t", b"\tx\t"), "detect", "input")
 
 
 def _signature(flows):

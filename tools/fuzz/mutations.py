@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from flowjury.flows.features import FEATURES
 from flowjury.scoring.model_file import DOCUMENT
 from tests import craft
 
@@ -30,10 +31,45 @@ WORDS = [
     \xff \xef\xbb\xbf \xd9\xa3 \xc2\xb2 \xc4\xb0 \x1a \0""".split(),
     *(b"", b" ", b"\t", b"\r", b"\n", b"\x1e", b"\x1f", b"\xe2\x80\xa8", b"9" * 5000),
 ]
+NUMBERS = [str(n).encode() for n in (*WHOLE, *REAL, 2**53, 2**63, 2**64, 8999999999, 10**30, 1e-9)]
+NAMES = [name.encode() for name in (*FEATURES, "src_port", "dst_port", "closes", "exposed")]
+_NUMBER = re.compile(rb"\b\d+(?:\.\d+)?\b")
 _TOKENS = [re.compile(rb"\w+|\W"), re.compile(rb'"[^"\n]*"|[^\s,;"{}\[\]]+|[\s\S]')]
 
 
 def text(content: bytes, draw: Random) -> bytes:
+    return draw.choice([_tokens, _tokens, _numbers, _column])(content, draw)
+
+
+def _numbers(content: bytes, draw: Random) -> bytes:
+    share = draw.choice([1, 2, 4]) / (len(_NUMBER.findall(content)) + 1)
+    return _NUMBER.sub(lambda n: draw.choice(NUMBERS) if draw.random() < share else n[0], content)
+
+
+def _column(content: bytes, draw: Random) -> bytes:
+    """Drop a column, give it one value throughout, or give it another's."""
+    separator = max([b",", b"\t", b";"], key=content.count)
+    rows = [line.split(separator) for line in content.split(b"\n")]
+    width = max(2, len(draw.choice(rows)))
+    at, other, word = draw.randrange(width), draw.randrange(width), draw.choice(WORDS + NUMBERS)
+    change = draw.choice([lambda row: [], lambda row: [word], lambda row: [row[other]]])
+    for row in [row for row in rows if len(row) == width][draw.random() < 0.6 :]:
+        row[at : at + 1] = change(row)
+    return b"\n".join(map(separator.join, rows))
+
+
+def rules(content: bytes, draw: Random) -> bytes:
+    """Most often, put features in each other's place, which leaves the rules sound."""
+    if draw.random() < 0.5:
+        return text(content, draw)
+
+    def other(word: re.Match[bytes]) -> bytes:
+        return draw.choice(NAMES) if word[0] in NAMES and draw.random() < 0.15 else word[0]
+
+    return re.sub(rb"\w+", other, content)
+
+
+def _tokens(content: bytes, draw: Random) -> bytes:
     """Replace, add or repeat a few tokens or lines."""
     parts = draw.choice(_TOKENS).findall(content)
     words = [at for at, part in enumerate(parts) if len(part) > 1 or part.isalnum()]
@@ -64,7 +100,8 @@ def _json(content: bytes, draw: Random) -> bytes:
     places = list(_places(root))
     (holder, key), (other, other_key) = draw.choices(places, k=2)
     alike = [h[k] for h, k in places if type(h[k]) is type(holder[key])]
-    new = draw.choice([draw.choice(VALUES), draw.choice(alike), other[other_key]])
+    odd = [value for value in VALUES if type(value) is type(holder[key])] or VALUES
+    new = draw.choice([*map(draw.choice, (VALUES, alike, odd, odd)), other[other_key]])
     if holder is not root and draw.random() < 0.1:
         del holder[key]
     else:

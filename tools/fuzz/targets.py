@@ -124,6 +124,6 @@ TARGETS = {
     "nfdump": Target(seeds.nfdump, mutations.text, log),
     "followed": Target(lambda: seeds.zeek()[:3] + seeds.eve(), mutations.json_lines, followed),
     "model": Target(seeds.model, mutations.model, model),
-    "signatures": Target(seeds.signatures, mutations.text, signatures),
+    "signatures": Target(seeds.signatures, mutations.rules, signatures),
     "allow": Target(lambda: [seeds.ALLOW.encode()], mutations.text, allow),
 }

@@ -8,6 +8,7 @@ import ast
 import difflib
 import functools
 import operator
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -53,7 +54,8 @@ class Predicate:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"a predicate may have at most {MAX_LENGTH} characters")
         try:
-            tree = ast.parse(f"({text}\n)", mode="eval")
+            with warnings.catch_warnings(action="ignore"):  # Python's advice on style
+                tree = ast.parse(f"({text}\n)", mode="eval")
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ValueError(f"cannot read the predicate {' '.join(text.split())!r}") from error
         self._tree, self._test = tree.body, _condition(tree.body, 0)

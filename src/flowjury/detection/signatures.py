@@ -29,7 +29,7 @@ MAX_SIGNATURES = 100
 
 Condition = Annotated[Predicate, BeforeValidator(lambda text: Predicate(str(text)))]
 Column = Literal["src", "dst", "peer", "protocol", "src_port", "dst_port", "domain", "day"]
-Key = Annotated[tuple[Column, ...], Field(min_length=1)]
+Key = Annotated[tuple[Column, ...], Field(min_length=1, max_length=8)]
 Seconds = Annotated[float, Field(gt=0, le=2 * 86400)]
 
 

@@ -39,7 +39,9 @@ def own_names(cells: pl.DataFrame, host: pl.Expr) -> pl.DataFrame:
 
 def _host(text: pl.Expr) -> pl.Expr:
     text = text.str.strip_chars().str.strip_suffix(".").str.replace_all("\n", " ", literal=True)
-    return pl.when(~text.str.contains(r"^(|-|\(empty\)|\[.*|.*:.*|[\d.]+)$")).then(text)
+    return pl.when(~text.str.contains(r"^(|-|\(empty\)|\[.*|.*:.*|[\d.]+)$")).then(
+        text.str.head(MAX_NAME)
+    )
 
 
 class Naming:
@@ -51,13 +53,15 @@ class Naming:
 
     def ids(self, names: pl.Series) -> np.ndarray:
         """Keep the names' text, and return their ids."""
+        runs = names.rle().struct  # a reply's name comes again for each of its addresses
+        names = runs["value"]
         text = bytearray((names + "\n").str.join("").item().encode())
         ids = np.empty(len(names), np.int64)
         _identify(np.frombuffer(text, np.uint8), self.book.spelling, ids)
         distinct, rows = np.unique(ids, return_index=True)
         spelled = names.gather(rows).str.to_lowercase().str.head(MAX_NAME)
         self.keep(zip(distinct.tolist(), spelled, strict=True))
-        return ids
+        return ids.repeat(runs["len"].to_numpy())
 
     def keep(self, names: Iterable[tuple[int, str]]) -> None:
         for key, name in names:

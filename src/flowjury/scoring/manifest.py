@@ -46,11 +46,11 @@ Key = tuple[Literal["src", "dst", "peer", "protocol", "dst_port", "domain"], ...
 class Alarm(Strict):
     """So many flagged flows or packets with the same `scope`, within `window` seconds."""
 
-    scope: Key = Field(min_length=1)
-    group: Key = ()  # what one incident's flows share, if not the scope
-    window: float = Field(gt=0, le=2 * 86400)
-    flows: int = Field(ge=1)
-    packets: int | None = Field(default=None, ge=1)
+    scope: Key = Field(min_length=1, max_length=6)
+    group: Key = Field((), max_length=6)  # what one incident's flows share, if not the scope
+    window: float = Field(ge=0.001, le=2 * 86400)
+    flows: int = Field(ge=1, le=2**53)
+    packets: int | None = Field(default=None, ge=1, le=2**53)
     # Outsiders may be ignored at exposed targets, or be one incident for each service.
     outsiders: Literal["alike", "ignored", "together"] = "alike"
 

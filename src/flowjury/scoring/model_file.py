@@ -194,6 +194,7 @@ def _read_document(archive: zipfile.ZipFile, path: str | Path) -> _Document:
     text = _read_member(archive, DOCUMENT, MAX_DOCUMENT_BYTES)
     require(_values_in(text) <= MAX_DOCUMENT_VALUES, f"{DOCUMENT} has too many values")
     content = json.loads(text)
+    json.dumps(content, ensure_ascii=False).encode()  # JSON can spell half of a character
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(path, f"the model has format version {version}: upgrade flowjury")
