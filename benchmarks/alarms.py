@@ -4,6 +4,7 @@ python -m benchmarks.alarms ../shared/data/logs/zeek
 """
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,9 +32,9 @@ class Review(NamedTuple):
     days: float
 
 
-def review(path: Path) -> Review:
+def review(path: Path, jurors: Sequence[str] = ()) -> Review:
     traffic = Traffic(path)
-    detector = Jury().detector(traffic, trace=True)
+    detector = Jury(jurors).detector(traffic, trace=True)
     incidents = detector.run(traffic)
     alarms = [incident for incident in incidents if incident.is_alarm]
     flows = read_table(path).frame

@@ -1,6 +1,6 @@
 """What `detect` finds in captures whose contents are known.
 
-    python -m benchmarks.detection ../shared/data/captures [--merged]
+    python -m benchmarks.detection ../shared/data/captures [--merged] [--jurors J,J]
 
 The folder holds `attacks/` with its `truth.csv`, and `benign/`. An attack is found if an alarm of
 each listed kind names the attacker, or the victim where the attackers are many. `--merged` lays
@@ -11,7 +11,7 @@ import argparse
 import csv
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,11 +29,12 @@ class Outcome(NamedTuple):
     name: str
     right: bool
     alarms: list[Incident]
+    noticed: bool = False  # an alarm of any kind names the attack
 
 
-def alarms_in(path: Path) -> list[Incident]:
+def alarms_in(path: Path, jurors: Sequence[str] = ()) -> list[Incident]:
     traffic = Traffic(path)
-    return [incident for incident in Jury().detector(traffic).run(traffic) if incident.is_alarm]
+    return [found for found in Jury(jurors).detector(traffic).run(traffic) if found.is_alarm]
 
 
 def names_the_attack(alarm: Incident, truth: dict[str, str]) -> bool:
@@ -57,7 +58,7 @@ def _merge(attack: Path, backgrounds: list[Path], folder: Path) -> Path:
     return folder / "merged"
 
 
-def attacks(folder: Path, merged: bool = False) -> Iterator[Outcome]:
+def attacks(folder: Path, merged: bool = False, jurors: Sequence[str] = ()) -> Iterator[Outcome]:
     backgrounds = sorted((folder / "benign").iterdir()) * 10
     with (
         (folder / "attacks" / "truth.csv").open() as file,
@@ -67,15 +68,15 @@ def attacks(folder: Path, merged: bool = False) -> Iterator[Outcome]:
             path = folder / "attacks" / truth["file"]
             if merged:
                 path = _merge(path, backgrounds[2 * number : 2 * number + 2], Path(scratch))
-            alarms = alarms_in(path)
+            alarms = alarms_in(path, jurors)
             kinds = {alarm.kind for alarm in alarms if names_the_attack(alarm, truth)}
             right = kinds >= set(truth["kind"].split()) and len(alarms) <= MAX_ALARMS
-            yield Outcome(truth["file"], right, alarms)
+            yield Outcome(truth["file"], right, alarms, bool(kinds))
 
 
-def benign(folder: Path) -> Iterator[Outcome]:
+def benign(folder: Path, jurors: Sequence[str] = ()) -> Iterator[Outcome]:
     for path in sorted((folder / "benign").iterdir()):
-        alarms = alarms_in(path)
+        alarms = alarms_in(path, jurors)
         yield Outcome(path.name, not alarms, alarms)
 
 
@@ -90,13 +91,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--merged", action="store_true")
+    parser.add_argument("--jurors", type=lambda text: text.split(","), default=())
     arguments, targets = parser.parse_args(), Targets()
     if (arguments.folder / "attacks").is_dir():
-        outcomes = list(attacks(arguments.folder, arguments.merged))
+        outcomes = list(attacks(arguments.folder, arguments.merged, arguments.jurors))
         found = len(outcomes) - _wrong(outcomes)
         targets.at_least(f"attacks found, of {len(outcomes)}", found, -(-len(outcomes) * 21 // 23))
         targets.at_most("most alarms in one", max(len(o.alarms) for o in outcomes), MAX_ALARMS)
-    outcomes = list(benign(arguments.folder))
+    outcomes = list(benign(arguments.folder, arguments.jurors))
     allowed = len(outcomes) * 2 // 48
     targets.at_most(f"benign captures with an alarm, of {len(outcomes)}", _wrong(outcomes), allowed)
     targets.finish()

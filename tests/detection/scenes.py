@@ -140,6 +140,7 @@ ATTACKS = {
     "UDP scan": ("port_scan", [(n / 9, udp(CLIENT, 50000, SERVER, n + 1)) for n in range(25)]),
     "sweep": ("host_sweep", sweep()),
     "sweep over three hours": ("host_sweep", sweep(100, 110)),
+    "one page over and over": ("http_flood", sessions(700, 0.005, [b"GET /", b"HTTP/1.1 200 OK"])),
     "spoofed SYNs": ("syn_flood", syn_flood()),
     "SYNs from one port": (
         "syn_flood",
@@ -181,6 +182,8 @@ HARMLESS = {
     "a health check": sessions(200, 10, [b"GET /up", b"HTTP/1.1 200 OK"], 8080),
     "a health check with no password": sessions(100, 60, [b"GET /up", b"HTTP/1.1 401 No"], 8080),
     "a check over SSH": sessions(100, 300, SSH_FAILURE, 22),
+    "a busy proxy": sessions(1500, 0.02, telemetry, 443, 0.9, dst=OUTSIDE),
+    "a brisk program inside": sessions(1500, 0.1, [b"GET /", b"HTTP/1.1 200 OK"], 8080, 0.02),
     "mail polling": sessions(100, 120, [hello(b"imap.test"), bytes(99)], 993, dst=OUTSIDE),
     "a block list": lookups([f"{n}.2.0.192.zen.list.test" for n in range(200)], 16),
     "syslog from many hosts": [

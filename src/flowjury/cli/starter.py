@@ -19,7 +19,7 @@ def starter(
     ],
     scenes: Annotated[
         int, typer.Option(min=1, max=1000, help="How often each run is played, in other ways.")
-    ] = 30,
+    ] = 20,
     seed: options.Seed = 0,
 ) -> None:
     """Train the starter model, for captures and for logs, from runs of the lab."""

@@ -88,8 +88,7 @@ class Jury:
         replaced = STARTER not in self.models and any(own)
         if not replaced and "classifiers" in (self.jurors or JURORS):
             path = starter_path("captures" if traffic.is_capture else "logs")
-            if path.exists():
-                models = {path: load_model(path), **models}
+            models = {path: load_model(path), **models}
         if self.baseline and self.baseline.exists() and not any(m.profile for m in models.values()):
             models[self.baseline] = load_model(self.baseline)
         for model in models.values():

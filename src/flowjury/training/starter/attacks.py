@@ -32,6 +32,9 @@ def attack(recording: Recording, number: int, kind: Kind, label: int, random: Ra
     if kind.sources > 1 and not harmless and random.random() < 0.4:
         hosts = any_hosts(random, int(spread(random, 3, kind.sources)))
         plan["client"] = random.choice(hosts, len(plan))
+    elif kind.paced == "packets" and kind.sources > 1 and random.random() < 0.3:
+        for port in ("client_port", "server_port"):
+            plan[port] = plan[port][0]
     plan["sent"], plan["received"] = spread(random, 0.4, 2.5, 2)
     plan["name_size"], plan["plain_types"] = spread(random, 0.25, 1.2), random.random() < 0.25
     return plan
@@ -43,8 +46,8 @@ def _flows_paced(
     plan = repeated(plan, length, random) if kind.repeats else plan[:length]
     plan["count"] = np.minimum(plan["count"], max(_MOST_PACKETS // len(plan), 40))
     gaps = np.diff(plan["start"], prepend=0) + 1e-6
-    if random.random() < 0.5:
-        gaps *= 1 + random.uniform(0, 0.5) * random.uniform(-1, 1, len(gaps))
+    if random.random() < 0.7:
+        gaps *= 1 + random.uniform(0.05, 0.6) * random.uniform(-1, 1, len(gaps))
     plan["start"] = gaps.cumsum() / gaps.mean() / pace
     plan["stretch"] = spread(random, *kind.stretch)
     return plan

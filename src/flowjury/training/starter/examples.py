@@ -10,6 +10,7 @@ from flowjury.training.starter.recipe import ExpertSpec
 from flowjury.training.starter.scenes import Scene
 
 _ROWS_OF_AN_ACTOR = 24
+_ROWS_OF_A_RIVAL = 2  # few, so that two kinds that look alike do not cancel each other
 
 
 class Examples(NamedTuple):
@@ -42,7 +43,8 @@ def examples(
     stale = attack & (news == 0) & (reach[first][flow] < expert.onset)
     # An attack's first records, and a normal host's last, are nearest to the border between them.
     weights = np.where(attack, 1 / reach.clip(1), reach.clip(1)) * ~stale
-    chosen = _drawn(2 * actors + attack, weights, random)
+    most = np.where(own | (scene.kind[rows] == HARMLESS), _ROWS_OF_AN_ACTOR, _ROWS_OF_A_RIVAL)
+    chosen = _drawn(2 * actors + attack, weights, most, random)
     matrix = np.array([flows[name][rows[chosen]] for name in features], np.float32).T
     return Examples(matrix, attack[chosen])
 
@@ -53,9 +55,9 @@ def _running(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return totals - (totals - values)[np.searchsorted(groups, groups)]
 
 
-def _drawn(groups: np.ndarray, weights: np.ndarray, random: Random) -> np.ndarray:
+def _drawn(groups: np.ndarray, weights: np.ndarray, most: np.ndarray, random: Random) -> np.ndarray:
     """A few of each group, by weight and without replacement."""
     eligible = np.flatnonzero(weights)
     keys = random.exponential(size=len(eligible)) / weights[eligible]
     order = eligible[np.lexsort([keys, groups[eligible]])]
-    return order[_running(np.ones(len(order)), groups[order]) <= _ROWS_OF_AN_ACTOR]
+    return order[_running(np.ones(len(order)), groups[order]) <= most[order]]

@@ -95,7 +95,8 @@ def render(recording: Recording, plan: np.ndarray, random: Random) -> tuple[Pack
     packets, forward = recording.packets.take(source), recording.forward[source]
     packets["time"] = _EPOCH + (seconds[seen] * 1e9).astype(np.int64)
     _address(packets, forward, plan, row, recording.flows["protocol"][plan["flow"]])
-    _resize(packets, np.where(forward, plan["sent"][row], plan["received"][row]))
+    as_sent = forward | (packets["hints"] & layout.ECHO != 0)
+    _resize(packets, np.where(as_sent, plan["sent"][row], plan["received"][row]))
     _freshen_echoes(packets, plan["fresh"][row])
     return Packets(packets, _lookups(recording, packets, plan, row, random)), row
 

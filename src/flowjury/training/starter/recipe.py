@@ -10,6 +10,7 @@ from flowjury.flows.features import FEATURES
 from flowjury.scoring.manifest import Alarm
 
 Span = tuple[float, float]
+Wanted = bool | float | str | Span | tuple[str, str]
 Variant = Literal["captures", "logs"]
 VARIANTS: tuple[Variant, ...] = ("captures", "logs")
 
@@ -21,13 +22,13 @@ class Limit(Strict):
 
 
 class ExpertSpec(Strict):
-    """takes: what a record must have. A number is the least value, and names a run of categories.
+    """takes: what a record must have. A number is the least value; a pair, the least and the most.
     rising, falling: features, or ratios such as `a / b`, that can only raise or lower the score.
     free: features that can do either.
     onset: an attack's records are taught as normal until the expert has taken so many `counted`.
     """
 
-    takes: dict[str, bool | float | str | list[str]]
+    takes: dict[str, Wanted]
     rising: tuple[str, ...]
     falling: tuple[str, ...] = ()
     free: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class Kind(Strict):
     length: the range of how many of them are played. With `repeats`, more than were recorded.
     stretch: the range of factors on the time within a flow, where flows are paced.
     sources: the most hosts that an attack is spread over.
+    plays: the attacks of this kind in a scene.
     """
 
     name: str
@@ -65,6 +67,7 @@ class Kind(Strict):
     repeats: bool = False
     stretch: Span = (0.7, 1.5)
     sources: int = 1
+    plays: int = 4
     alarm: Alarm
     expert: list[ExpertSpec]
 
@@ -88,10 +91,8 @@ def parts_of(term: str) -> list[str]:
     return term.split(" / ")
 
 
-def _limit(name: str, wanted: bool | float | str | list[str]) -> Limit:
-    if isinstance(wanted, bool | float):
-        most = wanted if isinstance(wanted, bool) else np.inf
-        return Limit(feature=name, least=wanted, most=most)
-    names = [wanted] if isinstance(wanted, str) else wanted
-    codes = [FEATURES[name].categories.index(category) for category in names]
-    return Limit(feature=name, least=min(codes), most=max(codes))
+def _limit(name: str, wanted: Wanted) -> Limit:
+    if not isinstance(wanted, tuple):
+        return _limit(name, (wanted, np.inf if isinstance(wanted, float) else wanted))  # type: ignore[arg-type]
+    least, most = (FEATURES[name].categories.index(e) if isinstance(e, str) else e for e in wanted)
+    return Limit(feature=name, least=least, most=most)

@@ -1,5 +1,6 @@
 """A run of the lab as labelled flows, each with its packets."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -102,6 +103,9 @@ def _join_errors(packets: np.ndarray) -> None:
 
 def _attacks(flows: Flows, schedule: Schedule) -> tuple[np.ndarray, list[str]]:
     attack = np.full(len(flows), ROUTINE)
+    for rule in schedule.rules:  # a tool may go on for a while after its time is up
+        if rule.label != NORMAL:
+            attack[replace(rule, end=int(flows["start"].max())).matches(flows)] = AFTERMATH
     for number, rule in reversed(list(enumerate(schedule.rules))):
         attack[rule.matches(flows)] = ROUTINE if rule.label == NORMAL else number
     side_effect = flows["failed"] & (flows["icmp"] | flows["reflected"] | ~flows["unicast"])

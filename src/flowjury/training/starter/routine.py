@@ -6,6 +6,7 @@ import numpy as np
 
 from flowjury.packets import layout
 from flowjury.training.starter.plan import (
+    FORWARD,
     LONGEST,
     UNANSWERED,
     Random,
@@ -34,6 +35,7 @@ class Routine:
         self.acts: list[Callable[[], np.ndarray]] = [
             *(self.network, self.client, self.client, self.stream, self.stream, self.echoes),
             *(self.polling, self.polling, self.polling, self.busy, self.busy, self.logins),
+            *(self.waiting, self.reporting, self.media),
             *(self.fanning_out, self.fanning_out, self.many_ports, self.lookups, self.outage),
         ]
 
@@ -56,6 +58,16 @@ class Routine:
         plan["stretch"] = self._spread(0.25, 4)
         return plan
 
+    def media(self) -> np.ndarray:
+        """One direction of a call, a film or a tunnel. Only slow ones have packets of one size."""
+        flows = self._flows
+        plan = self._repeated(self._plain & flows["udp"] & (flows["fwd_packets"] >= 400), 1)
+        flow = plan["flow"]
+        pace = [self._spread(50, 3000 if std else 150) for std in flows["fwd_payload_std"][flow]]
+        plan["stretch"] = flows["fwd_packets"][flow] / flows["duration"][flow] / pace
+        plan["view"] = FORWARD
+        return plan
+
     def echoes(self) -> np.ndarray:
         plan = self._played(self._one_habit(self._usable & self._flows["icmp"])[:40])
         plan["fresh"], plan["stretch"] = self._chance(0.7), self._spread(0.3, 10)
@@ -63,14 +75,18 @@ class Routine:
 
     def polling(self) -> np.ndarray:
         """Calls that lack one mark of a beacon: jitter, a beat, even sizes, or a rare target."""
-        random, period = self._random, self._spread(1, 3600)
-        challenged = (
-            self._usable & (self._flows["app"] == layout.HTTP) & (self._flows["denials"] == 1)
-        )
+        random, flows, period = self._random, self._flows, self._spread(1, 3600)
         sort = random.choice(["exact", "exact", "random", "varied", "varied", "popular", "slow"])
-        calls = self._plain & self._flows["began"] & ~self._flows["failed"]
         period = self._spread(400, 7200) if sort == "slow" else period
-        calls = challenged if sort == "exact" and period > 5 and self._chance(0.15) else calls
+        calls = self._plain & flows["began"] & ~flows["failed"] & ~flows["login"]
+        if sort == "exact" and self._chance(0.3):
+            # A check that logs in, or that lacks the password.
+            refused = (
+                (flows["app"] == layout.HTTP) & (flows["denials"] > 0) & (flows["grants"] == 0)
+            )
+            calls, period = (
+                (refused, max(period, 5)) if self._chance(0.5) else (flows["login"], 60 + period)
+            )
         plan = self._repeated(calls, min(self._spread(30, 400), LONGEST / period), alike=True)
         jitter = self._spread(0.001, 0.03) if sort == "exact" else random.uniform(0, 0.6)
         gaps = 1 + jitter * random.uniform(-1, 1, len(plan))
@@ -95,10 +111,36 @@ class Routine:
         return plan
 
     def logins(self) -> np.ndarray:
-        """Automation that logs in again and again."""
-        plan = self._repeated(self._plain & self._flows["login"], self._spread(10, 200))
+        """Automation that logs in again and again: a few times for one job, or often for many."""
+        alike = self._chance(0.3)
+        rows = self._spread(3, 8) if alike else self._spread(10, 200)
+        plan = self._repeated(self._plain & self._flows["login"], rows)
         self._arrive(plan, self._spread(0.002, 2))
-        self._vary_sizes(plan, self._spread(0.005, 0.8))
+        plan["sent"] *= self._random.lognormal(0, self._spread(0.005, 0.1), len(plan))
+        plan["received"] *= self._random.lognormal(
+            0, 0 if alike else self._spread(0.15, 1), len(plan)
+        )
+        return plan
+
+    def waiting(self) -> np.ndarray:
+        """Many clients that each hold a few connections to a server that says little."""
+        plan = self._repeated(self._flows["stalling"], self._spread(10, 200))
+        clients = any_hosts(self._random, len(plan))
+        plan["client"] = clients[np.arange(len(plan)) // self._random.integers(1, 7)]
+        self._arrive(plan, self._spread(0.2, 20))
+        return plan
+
+    def reporting(self) -> np.ndarray:
+        """Many hosts that send logs or readings to a collector, each from the same port."""
+        unanswered = self._plain & self._flows["udp"] & self._flows["failed"]
+        plan = self._repeated(unanswered & (self._recording.sizes >= 20), self._spread(5, 60))
+        plan["client"], plan["client_port"] = (
+            any_hosts(self._random, len(plan)),
+            any_ports(self._random),
+        )
+        plan["server"], plan["start"] = plan["server"][:1], self._random.random(len(plan))
+        seconds = self._flows["duration"][plan["flow"]] / self._recording.sizes[plan["flow"]]
+        plan["stretch"] = len(plan) / self._spread(3, 120) / seconds.clip(1e-6)
         return plan
 
     def fanning_out(self) -> np.ndarray:
@@ -132,11 +174,11 @@ class Routine:
     def lookups(self) -> np.ndarray:
         """Ever new names under one domain, as content networks and block lists have."""
         asking = self._plain & (self._flows["domain_names_10m"] > 0)
-        plan = self._repeated(asking, self._spread(20, 400), alike=True)
+        plan = self._repeated(asking, self._spread(20, _MOST_FLOWS), alike=True)
         self._arrive(plan, self._spread(0.05, 100))
         recorded = self._flows["domain_bytes_10m"] / self._flows["domain_names_10m"].clip(1)
         unusual = len(plan) < 30 and self._chance(0.5)
-        size = self._spread(4, 40 if len(plan) < 100 else 22)
+        size = self._spread(4, 40 if len(plan) < 100 else 22 if len(plan) < 400 else 15)
         plan["name_size"] = size / recorded[plan["flow"]].clip(1)
         plan["fresh"], plan["plain_types"] = True, not unusual
         return plan

@@ -19,7 +19,7 @@ from flowjury.training.starter.recipe import Kind, Variant
 from flowjury.training.starter.recording import Recording
 from flowjury.training.starter.routine import Routine
 
-_ROUTINE_ROUNDS = 3
+_ROUNDS = 3
 _TCP_FLAGS = 0x3F
 
 
@@ -32,7 +32,7 @@ class Scene(NamedTuple):
 
 
 def stage(recording: Recording, kinds: Sequence[Kind], random: Random) -> dict[Variant, Scene]:
-    """Every attack of the recording once, and every normal act a few times."""
+    """A few attacks of each kind, and every normal act a few times."""
     acts = [act for act in _acts(recording, kinds, random) if len(act)]
     for number, act in enumerate(acts):
         _through_a_sensor(act, random)
@@ -61,13 +61,13 @@ def stage(recording: Recording, kinds: Sequence[Kind], random: Random) -> dict[V
 
 
 def _acts(recording: Recording, kinds: Sequence[Kind], random: Random) -> Iterator[np.ndarray]:
-    routine, names = Routine(recording, random), [kind.name for kind in kinds]
-    yield from (act() for act in routine.acts * _ROUTINE_ROUNDS)
-    for number in np.unique(recording.attack[recording.attack >= 0]):
-        if recording.kinds[number] in names:
-            label = names.index(recording.kinds[number])
-            act = attack(recording, number, kinds[label], label, random)
-            yield np.concatenate([act, routine.network()]) if random.random() < 0.15 else act
+    routine, played = Routine(recording, random), np.unique(recording.attack[recording.attack >= 0])
+    yield from (act() for act in routine.acts * _ROUNDS)
+    for label, kind in enumerate(kinds):
+        own = [number for number in played if recording.kinds[number] == kind.name]
+        for number in random.choice(own, kind.plays) if own else ():
+            act = attack(recording, number, kind, label, random)
+            yield np.concatenate([act, routine.network()]) if random.random() < 0.1 else act
 
 
 def _through_a_sensor(act: np.ndarray, random: Random) -> None:
