@@ -22,7 +22,9 @@ class Metering:
         self.meter = meter or Meter()
         self.clock = Clock()
         self.domains = DomainTally()
-        self._spell = functools.lru_cache(MAX_NAMES)(self.reader.names.text)
+        text = self.reader.names.text
+        spelled = functools.lru_cache(MAX_NAMES)(text)
+        self._spell = lambda name: spelled(name) or text(name)  # a forgotten name may come back
 
     @property
     def flows(self) -> int:
