@@ -93,13 +93,13 @@ def id_of(entry: np.void) -> str:
     return hashlib.sha256(struct.pack(">qq", entry["key"], entry["origin"])).hexdigest()[:10]
 
 
-def stands(entry: np.void, ledger: Ledger) -> bool:
-    """Whether enough of an incident is left after more specific ones took their flows."""
-    if entry["flows"] < ledger.rules[entry["rule"]].min_flows:
-        return False
-    kept_triggers = entry["triggers"] - entry["lost_triggers"]
-    mostly_kept = 2 * entry["lost_records"] < entry["records"] and kept_triggers > 0
-    return bool(mostly_kept or kept_triggers >= _OWN_TRIGGERS)
+def standing(ledger: Ledger) -> np.ndarray:
+    """For each used row, whether enough is left after more specific incidents took their flows."""
+    held = ledger.used
+    least = np.array([rule.min_flows for rule in ledger.rules])[held["rule"]]
+    kept_triggers = held["triggers"] - held["lost_triggers"]
+    mostly_kept = (2 * held["lost_records"] < held["records"]) & (kept_triggers > 0)
+    return (held["flows"] >= least) & (mostly_kept | (kept_triggers >= _OWN_TRIGGERS))
 
 
 def incident_of(

@@ -1,7 +1,7 @@
 """Keeps the incidents of one run, in tables of fixed size."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -24,6 +24,22 @@ def _salt(rule: Rule) -> int:
     """Rules that agree on these share their incidents."""
     text = repr((rule.juror, rule.kind, rule.group))
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
+
+
+class _Exemplar(Mapping[str, float]):
+    """A row of features by name. Few are ever read, so no dictionary is built."""
+
+    def __init__(self, columns: Mapping[str, int], row: np.ndarray) -> None:
+        self._columns, self._row = columns, row
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._row[self._columns[name]])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 class Ledger:
@@ -142,15 +158,11 @@ class Ledger:
         """Copy the names that incidents list, before their source forgets them."""
         self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
 
-    def entries(self) -> list[Entry]:
-        incidents, values = self.books.incidents, self.values
+    def entries(self, rows: np.ndarray) -> list[Entry]:
+        incidents, columns = self.books.incidents, {n: at for at, n in enumerate(self.features)}
         return [
-            Entry(
-                incidents[row],
-                dict(zip(self.features, values[row].tolist(), strict=True)),
-                (int(incidents[row]["serial"]),),
-            )
-            for row in np.flatnonzero(self.used["serial"])
+            Entry(incidents[row], _Exemplar(columns, self.values[row]), (serial,))
+            for row, serial in zip(rows.tolist(), incidents["serial"][rows].tolist(), strict=True)
         ]
 
     def flow_ids(self, serials: Sequence[int]) -> np.ndarray:

@@ -11,7 +11,7 @@ from flowjury.detection.ballot import LOW, MEMBER, VOTE, Juror
 from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
 from flowjury.detection.evidence import Entry
 from flowjury.detection.home import SAMPLE_RECORDS, Home
-from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, stands
+from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, standing
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
 from flowjury.detection.repeats import without_repeats
@@ -114,16 +114,13 @@ class Detector:
         heard = hear(entry, self.ledger.rules[entry.record["rule"]], self.jurors, in_detail)
         return incident_of(entry.record, entry.values, self.ledger, *heard)
 
-    def _standing(self) -> list[Entry]:
-        return [entry for entry in self.ledger.entries() if stands(entry.record, self.ledger)]
-
     def reported(self) -> list[Entry]:
         """The incidents that stand by now, with those that are one event folded."""
-        rules = self.ledger.rules
-        shown = [entry for entry in self._standing() if not entry.record["allowed_by"]]
-        odd = [entry for entry in shown if rules[entry.record["rule"]].juror == "profile"]
-        known = [entry for entry in shown if rules[entry.record["rule"]].juror != "profile"]
-        known = list(without_repeats(known, rules))
+        ledger, rules = self.ledger, self.ledger.rules
+        rows = np.flatnonzero(standing(ledger) & (ledger.used["allowed_by"] == 0))
+        of_profile = self._of_profile[ledger.used["rule"][rows]]
+        odd = ledger.entries(rows[of_profile])
+        known = list(without_repeats(ledger.entries(rows[~of_profile]), rules))
         reported = list(fold_crowds(list(one_for_each_channel(known, rules)), rules))
         if odd and self.anomalies:
             reported += fold_families(odd, self.anomalies.families([e.values for e in odd]))
@@ -147,10 +144,8 @@ class Detector:
         return self.ledger.flow_ids([serial for entry in wanted for serial in entry.serials])
 
     def hidden(self) -> list[Hidden]:
-        if not self.ledger.allow:
-            return []
-        sizes: list[list[int]] = [[] for _ in range(len(self.ledger.allow) + 1)]
-        for entry in self._standing():
-            sizes[entry.record["allowed_by"]].append(int(entry.record["flows"]))
-        pairs = zip(self.ledger.allow, sizes[1:], strict=True)
-        return [Hidden(rule, len(flows), sum(flows)) for rule, flows in pairs]
+        stands = standing(self.ledger)
+        numbers, counts = (self.ledger.used[name][stands] for name in ("allowed_by", "flows"))
+        sizes = (counts[numbers == n + 1] for n in range(len(self.ledger.allow)))
+        pairs = zip(self.ledger.allow, sizes, strict=True)
+        return [Hidden(rule, len(flows), int(flows.sum())) for rule, flows in pairs]

@@ -8,8 +8,7 @@ judges each client on that client's own flows.
 import numpy as np
 
 from flowjury.detection.ballot import LOW
-from flowjury.detection.evidence import Entry
-from flowjury.detection.incidents import Incident, stands
+from flowjury.detection.incidents import Incident, standing
 from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
@@ -68,18 +67,11 @@ class Witness:
 
     def alarms(self, limit: int) -> list[Incident]:
         """Some of those that were triggered since they were last given. Each has one source."""
-        if self._detector is None:
+        if self._detector is None or not self._triggered:
             return []
-        ledger, entries = self._detector.ledger, list[Entry]()
-        while self._triggered and len(entries) < limit:
-            row = self._triggered.pop()
-            record = ledger.books.incidents[row]
-            alarm = record["level"] > LOW and not record["allowed_by"] and stands(record, ledger)
-            if (
-                alarm
-                and record["sources"] == 1
-                and ledger.rules[record["rule"]].kind in self._kinds
-            ):
-                values = dict(zip(ledger.features, ledger.values[row].tolist(), strict=True))
-                entries.append(Entry(record, values, (int(record["serial"]),)))
-        return [found.incident for found in self._detector.worded(entries, 0)]
+        ledger, rows = self._detector.ledger, np.array(sorted(self._triggered))
+        held, blockable = ledger.used, np.array([r.kind in self._kinds for r in ledger.rules])
+        alarming = standing(ledger) & (held["level"] > LOW) & (held["allowed_by"] == 0)
+        rows = rows[(alarming & (held["sources"] == 1) & blockable[held["rule"]])[rows]]
+        self._triggered = set(rows[limit:].tolist())
+        return [found.incident for found in self._detector.worded(ledger.entries(rows[:limit]), 0)]
