@@ -43,9 +43,10 @@ def _session(raid: Raid, near_end: str) -> None:
         for _ in range(min(int(raid.left * rate * 2) + 5, 2000))
     )
     script = write(f"tmp/{raid.draw.word(12)}", *steps)
-    with raid.running(f"{near_end} 2>/dev/null"):
-        _await(raid, _NEAR_PORT)
-        raid.run(f"sh {script} | sshpass -p {PASSWORD} {SSH} -p {_NEAR_PORT} {USER}@127.0.0.1")
+    for _ in raid.every(2):  # a tunnel gives up if a packet of its handshake is lost
+        with raid.running(f"{near_end} 2>/dev/null"):
+            _await(raid, _NEAR_PORT)
+            raid.run(f"sh {script} | sshpass -p {PASSWORD} {SSH} -p {_NEAR_PORT} {USER}@127.0.0.1")
 
 
 def _far_sshd(raid: Raid) -> str:
@@ -85,6 +86,7 @@ def dns2tcp(raid: Raid) -> None:
     far_end = f"{_far_sshd(raid)} & dns2tcpd -F -f {settings} 2>/dev/null"
     with raid.running(far_end, actor.remote), _through_dns(raid, record) as server:
         _await(raid, 53, remote=True)
+        _await(raid, 22, remote=True)
         _session(raid, f"dns2tcpc -z {actor.domain} -r ssh -l {_NEAR_PORT} -T {record} {server}")
 
 
