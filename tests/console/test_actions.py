@@ -114,3 +114,11 @@ def test_the_sensors_answer_is_shown(stage, scan, state, remark, shown, after_un
     stage.post(path, do="unblock", address=address)
     with stage.db() as db:
         assert blocks.find(db)[0].state == after_unblock
+
+
+def test_a_block_shows_as_expired_with_no_sensor_to_note_it(stage, scan):
+    path, address = f"/incidents/{scan.id}", scan.sources[0]
+    stage.post(path, do="block", address=address)
+    with stage.db() as db:
+        blocks.move(db, blocks.find(db)[0], "active", "", time.time() - 1)
+    assert f"{address} Expired" in stage.get(path).text

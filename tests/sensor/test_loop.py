@@ -3,9 +3,9 @@ import sqlite3
 
 import pytest
 
-from flowjury.store import health
+from flowjury.store import health, open_incidents
 from flowjury.store.database import open_store
-from tests.craft import CLIENT, write
+from tests.craft import CLIENT, START, write
 from tests.detection.scenes import ATTACKS, SSH_FAILURE, scan, sessions
 from tests.sensor.played import play, standing, stored
 
@@ -60,10 +60,22 @@ def test_an_attack_that_spans_a_restart_is_one_incident(store):
 
 def test_an_attack_long_after_a_restart_is_another_and_the_first_leaves_the_ledger(store):
     play(store, scan())
-    play(store, scan(start=200_000), events={200_030: lambda: None})
+    play(store, scan(start=200_000), events={200_100: lambda: None})
     assert [incident.flows for incident in stored(store)] == [20, 20]
     with open_store(store) as db:
-        assert db.execute("SELECT count(*) FROM open_incidents").fetchone()[0] == 1
+        starts = [kept.record["incident"]["first_seen"] for kept in open_incidents.load(db)]
+    assert min(starts) >= (START + 200_000) * 10**9
+
+
+def test_a_retired_incident_leaves_no_repeat_behind(store):
+    chatter = [
+        p for n in range(1, 60) for p in sessions(1, 0, [b"a"], start=3600 * n, dst=f"10.5.0.{n}")
+    ]
+    told = play(store, ATTACKS["SSH guessing"][1] + scan() + chatter, step=1800)
+    assert sorted(r["kind"] for r in told if r["revision"] == 1) == [
+        "password_guessing",
+        "port_scan",
+    ]
 
 
 def test_changed_rules_load_while_an_incident_goes_on(store, tmp_path):

@@ -1,5 +1,6 @@
 """Turns a page's values into HTML, in which all outside text is escaped."""
 
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals["STATUSES"] = wording.STATUSES
+TEMPLATES.globals |= {"STATUSES": wording.STATUSES, "now": time.time}
 TEMPLATES.filters |= {
     "compact": wording.compact,
     "counted": counted,

@@ -154,7 +154,7 @@ class Sensor:
         self._couriers.wake()
         for incident in revised:
             self._report(incident)
-        if self._clock is not None:
+        if "chores" in done and self._clock is not None:
             self._revisions.retire(detector, self._clock, self._clock + self._clock_zero)
         self._recorder.samples.keep_only(filter(None, detector.ledger.used["serial"].tolist()))
 

@@ -5,6 +5,7 @@ twice as long each time, up to a quarter of an hour. An incident that others hav
 explained is withdrawn by a last revision, so that those which remain are what `detect` would list.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -86,6 +87,11 @@ class Revisions:
             else:
                 over.difference_update(entry.serials)
         ledger.release(rows[np.isin(serials, list(over))])
+        if over:  # what was left out as a repeat of those must not now take their place
+            repeats = [
+                e.serials for e in detector.reported() if id_of(e.record) not in self._entries
+            ]
+            ledger.release(rows[np.isin(serials, list(itertools.chain(*repeats)))])
 
 
 def _figures(entry: Entry) -> bytes:
