@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint wheel fuzz
+.PHONY: demo test lint wheel fuzz bench
 
 demo: $(READY)
 	$(BIN)/flowjury demo
@@ -22,6 +22,15 @@ wheel: $(READY)
 fuzz: $(READY)
 	$(BIN)/pip install --quiet atheris
 	$(BIN)/python -m tools.fuzz
+
+# `make bench ONLY="capture live"` runs some. NFStream has an environment of its own.
+bench: $(READY) build/nfstream/.ready
+	$(BIN)/python -m benchmarks $(ONLY) --nfstream-python build/nfstream/bin/python
+
+build/nfstream/.ready:
+	$(PYTHON) -m venv build/nfstream
+	build/nfstream/bin/pip install --quiet nfstream
+	touch $@
 
 # LightGBM needs the system's OpenMP library. Where there is none, the tests borrow scikit-learn's.
 $(READY): pyproject.toml
