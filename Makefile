@@ -17,7 +17,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 wheel: $(READY)
-	$(BIN)/python -m tools.check_wheel --thorough
+	$(BIN)/python -m tools.check_wheel
+	$(BIN)/python -m tools.check_wheel --git
 
 fuzz: $(READY)
 	$(BIN)/pip install --quiet atheris

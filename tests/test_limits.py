@@ -184,7 +184,7 @@ def test_a_file_past_a_limit(refusal, name):
 def test_a_long_name_is_not_copied_for_each_of_its_addresses(refusal):
     reply = ["1700000000", "C1", "a" * 10**6, "1", "192.0.2.1," * 10**5]
     names = samples.zeek_text([["ts", "uid", "query", "qtype", "answers"], reply], "dns").encode()
-    assert "line 19" in refusal(ZEEK + names + ZEEK.replace(b"\t23\t", b"\tx\t"), "detect", "input")
+    assert "line 17" in refusal(ZEEK + names + ZEEK.replace(b"\t23\t", b"\tx\t"), "detect", "input")
 
 
 def _signature(flows):

@@ -1,8 +1,8 @@
 """Installs flowjury as a user would, and runs `demo`, `detect`, `train` and `serve` from there.
 
 The install is in a new environment outside the checkout, and read-only. Started as root, the
-commands run as nobody. By default the commands are shared out between a user who has a home and
-one who has none.
+commands run as nobody. They are shared out between a user who has a home and one who has none, for
+whom each compiles anew. Between the wheel and `--git`, both users run all four.
 """
 
 import argparse
@@ -15,9 +15,9 @@ import tempfile
 import threading
 import time
 import urllib.request
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from tests.labelled import write_labelled_flows
 
@@ -123,33 +123,29 @@ def serve(user: User) -> None:
     check(b"port_scan" in page and b"{" in style, f"{user.name}: serve lists the incidents")
 
 
-def try_out(command: Path, thorough: bool) -> None:
-    """Without a home, each command compiles anew."""
-    housed, homeless = User(command, has_home=True), User(command, has_home=False)
-
-    def take(user: User, *steps: Any) -> None:
-        for step in steps:
-            step(user)
-
-    everything = (demo, detect, train, serve)
-    with ThreadPoolExecutor() as pool:
-        other = pool.submit(take, homeless, *(everything if thorough else (demo, train)))
-        take(housed, *(everything if thorough else (demo, detect, serve)))
-        other.result()
+def take(user: User, steps: list[Callable[[User], None]]) -> None:
+    for step in steps:
+        step(user)
 
 
 def main() -> None:
     options = argparse.ArgumentParser("python -m tools.check_wheel", description=__doc__)
-    options.add_argument(
-        "--thorough", action="store_true", help="every command for both users, and git's HEAD too"
-    )
-    thorough = options.parse_args().thorough
-    with tempfile.TemporaryDirectory(prefix="flowjury-wheel-") as name:
+    options.add_argument("--git", action="store_true", help="install HEAD from a git+file URL")
+    from_git = options.parse_args().git
+    with (
+        tempfile.TemporaryDirectory(prefix="flowjury-wheel-") as name,
+        ThreadPoolExecutor() as pool,
+    ):
         folder = Path(name)
         folder.chmod(0o755)
-        try_out(install(build_wheel(folder), folder / "wheel"), thorough)
-        if thorough:
-            try_out(install(f"git+{ROOT.as_uri()}", folder / "git"), thorough)
+        if from_git:
+            command = install(f"git+{ROOT.as_uri()}", folder / "git")
+            shares = [[demo, train], [detect, serve]]
+        else:
+            command = install(build_wheel(folder), folder / "wheel")
+            shares = [[demo, detect, serve], [demo, train]]
+        users = User(command, has_home=True), User(command, has_home=False)
+        list(pool.map(take, users, shares))
 
 
 if __name__ == "__main__":

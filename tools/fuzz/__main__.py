@@ -18,8 +18,10 @@ def fuzz(parser: str, seconds: int, root: Path) -> bool:
     folder.mkdir(parents=True, exist_ok=True)
     checked = {"NUMBA_BOUNDSCHECK": "1", "FLOWJURY_CACHE": str(root / "kernels")}
     command = [sys.executable, "-m", "tools.fuzz.session", parser, str(seconds), str(folder)]
+    (folder / "counts").write_text("no runs\n")
     with (folder / "log").open("w") as log:
         status = subprocess.run(command, env=os.environ | checked, stderr=log).returncode
+    print(f"{parser}: {(folder / 'counts').read_text()}", end="", flush=True)
     findings = sorted((folder / "findings").glob("*"))
     for finding in findings:
         print(f"  {finding}")

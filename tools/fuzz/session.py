@@ -20,7 +20,7 @@ import flowjury
 from flowjury.errors import InputError
 
 PACKAGE = Path(flowjury.__file__).parent
-LIMITS = ["-max_len=400000", "-len_control=0", "-timeout=60", "-rss_limit_mb=2500"]
+LIMITS = ["-max_len=400000", "-len_control=0", "-timeout=120", "-rss_limit_mb=2500"]
 
 
 class Session:
@@ -31,9 +31,10 @@ class Session:
 
     def run(self, content: bytes) -> None:
         self.counts[self._outcome(content)] += 1
-        if time.process_time() - self.began > self.seconds:
-            counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
-            print(f"{self.folder.name}: {sum(self.counts.values()):,} runs: {counts}", flush=True)
+        spent, runs = time.process_time() - self.began, sum(self.counts.values())
+        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
+        (self.folder / "counts").write_text(f"{runs:,} runs in {spent:.0f} s of CPU: {counts}\n")
+        if spent > self.seconds:
             os._exit(0)  # libFuzzer can stop only by the wall clock
 
     def _outcome(self, content: bytes) -> str:

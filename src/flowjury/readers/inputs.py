@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from flowjury.errors import InputError
+from flowjury.readers.copies import copies_among
 from flowjury.readers.source import Source
 
 if TYPE_CHECKING:
@@ -15,12 +16,16 @@ _NAMES_SHOWN = 4
 
 @dataclass
 class Inputs:
-    """A folder may hold other files too. They are listed in `unused`, each with the reason."""
+    """A folder may hold other files too. They are listed in `unused`, each with the reason.
+
+    copies: files left out because another has the same content.
+    """
 
     captures: list[Source] = field(default_factory=list)
     logs: "list[tuple[Source, Log]]" = field(default_factory=list)
     tables: "list[tuple[Source, TableFile]]" = field(default_factory=list)
     unused: list[InputError] = field(default_factory=list)
+    copies: list[Source] = field(default_factory=list)
 
     @classmethod
     def sort(cls, sources: list[Source]) -> "Inputs":
@@ -33,6 +38,7 @@ class Inputs:
             else:
                 inputs._add(source)
         inputs._settle()
+        inputs._drop_copies()
         return inputs
 
     def _add(self, source: Source) -> None:
@@ -72,8 +78,23 @@ class Inputs:
         elif not self.tables:
             raise self.unused[0]
 
+    def _drop_copies(self) -> None:
+        others = (source for source, _ in (*self.logs, *self.tables))
+        self.copies = copies_among([*self.captures, *others])
+        self.captures = [source for source in self.captures if source not in self.copies]
+        self.logs = [(source, log) for source, log in self.logs if source not in self.copies]
+        self.tables = [(source, file) for source, file in self.tables if source not in self.copies]
+
     def notes(self) -> list[str]:
-        names = [error.source for error in self.unused]
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        listed = f"Not read, as they hold no flows to use: {', '.join(names[:_NAMES_SHOWN])}"
-        return [f"{listed}{more}."] if names else []
+        left_out = {
+            "hold no flows to use": [error.source for error in self.unused],
+            "are copies of other inputs": [source.name for source in self.copies],
+        }
+        return [
+            f"Not read, as they {why}: {_few(names)}." for why, names in left_out.items() if names
+        ]
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

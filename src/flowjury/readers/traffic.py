@@ -38,7 +38,8 @@ class Traffic:
         )
         if inputs.tables:
             self._inputs = inputs = _with_tables_as_logs(inputs, label_column)
-        self.paths = [source.path for source in (*inputs.captures, *(s for s, _ in inputs.logs))]
+        read = (*inputs.captures, *(source for source, _ in inputs.logs))
+        self.paths = [source.path for source in (*read, *inputs.copies)]
         self.is_capture = bool(inputs.captures)
         self.features = features_in("basic", "context", *["packet"] * self.is_capture)
         formats = dict.fromkeys(log.format for _, log in inputs.logs if log.holds == "flows")
