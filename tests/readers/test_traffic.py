@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 from importlib import resources
@@ -72,3 +73,31 @@ def test_written_flows_keep_a_logs_labels(cli, saved, tmp_path):
     assert flowjury.read(tmp_path / "flows.csv")["binary"].to_list() == [
         *("normal", "attack", None, "normal")
     ]
+
+
+@pytest.mark.parametrize("kind", ["log", "capture", "table"])
+def test_a_file_and_its_compressed_copy_are_read_once(kind, capture, tmp_path, caplog):
+    content = {
+        "log": zeek_text(ZEEK).encode(),
+        "capture": gzip.decompress(capture.read_bytes()),
+        "table": b"size,label\n1,normal\n2,attack\n",
+    }[kind]
+    (tmp_path / "day").write_bytes(content)
+    alone = flowjury.read(tmp_path)
+    (tmp_path / "day.gz").write_bytes(gzip.compress(content))
+    with caplog.at_level("INFO", "flowjury"):
+        assert_frame_equal(flowjury.read(tmp_path), alone)
+    assert f"copies of other inputs: {tmp_path / 'day.gz'}." in caplog.text
+
+
+def test_files_that_only_start_alike_are_both_read(tmp_path):
+    rows = "size,label\n" + "1,normal\n" * 10_000
+    (tmp_path / "a.csv").write_text(rows + "2,attack\n")
+    (tmp_path / "b.csv").write_text(rows + "3,attack\n")
+    assert flowjury.read(tmp_path).height == 20_002
+
+
+def test_a_copy_is_still_an_input_that_no_output_may_replace(tmp_path):
+    for name in ("a.log", "b.log"):
+        (tmp_path / name).write_text(zeek_text(ZEEK))
+    assert Traffic(tmp_path).paths == [tmp_path / "a.log", tmp_path / "b.log"]
