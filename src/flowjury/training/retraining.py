@@ -76,7 +76,7 @@ def retrain(
         changes["threshold"] = _CAUTIOUS
     model = Model(model.manifest.model_copy(update=changes), model.graph, model.profile)
     path = starter_path("captures" if sides.capture else "logs")
-    starter = [load_model(path)] if beside_starter and path.exists() else []
+    starter = [load_model(path)] if beside_starter else []
     before, after = (
         _score([*starter, *filter(None, [old])], sides),
         _score([*starter, model], sides),

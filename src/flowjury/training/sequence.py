@@ -69,8 +69,12 @@ def _sources_and_times(frame: pl.DataFrame, source: str) -> tuple[np.ndarray, np
     if lacking := (frame[sender].is_null() | ~seconds.is_finite().fill_null(False)).sum():
         needs = f"a source in {sender} and a time in {start} (a number, or a date, year first)"
         raise NoSequence(source, f"the Kalman filter needs {needs}, and {lacking:,} rows lack one")
-    codes = frame[sender].rank("dense").to_numpy()
-    return combine(np.zeros(len(codes), np.int64), codes), seconds.to_numpy(writable=True)
+    return address_hashes(frame[sender]), seconds.to_numpy(writable=True)
+
+
+def address_hashes(addresses: pl.Series) -> np.ndarray:
+    """Keys for the kernels' tables. They can be compared only within one column."""
+    return combine(np.zeros(len(addresses), np.int64), addresses.rank("dense").to_numpy())
 
 
 def _seconds(column: pl.Series, unit: float) -> pl.Series:

@@ -5,9 +5,9 @@ import polars as pl
 
 from flowjury.detection.sustained import ANOMALY_GAP, GAP, Objections, Sustained, group_keys
 from flowjury.flows.batch import Flows
-from flowjury.flows.tally import combine
 from flowjury.readers.table import Table
 from flowjury.readers.times import SECOND
+from flowjury.training.sequence import address_hashes
 
 DAY = 86_400.0
 
@@ -36,7 +36,7 @@ class Timeline:
         )
         columns = {mark.name: mark.to_numpy(writable=True) for mark in marks}
         columns |= {name: rows[name].cast(pl.Float64).to_numpy() for name in _COUNTS}
-        columns |= {end: _hashes(rows[end]) for end in ("src", "dst")}
+        columns |= {end: address_hashes(rows[end]) for end in ("src", "dst")}
         self._flows = Flows({"clock": clock, **columns})
 
     def alarms(self, classified: np.ndarray, far: np.ndarray) -> int:
@@ -66,7 +66,3 @@ class Timeline:
         keys, clock = keys[order], self._flows["clock"][rows[order]]
         begins = np.r_[False, (keys[1:] != keys[:-1]) | (np.diff(clock) > gap)]
         return begins.cumsum()[np.argsort(order)]
-
-
-def _hashes(addresses: pl.Series) -> np.ndarray:
-    return combine(np.zeros(len(addresses), np.int64), addresses.rank("dense").to_numpy())
