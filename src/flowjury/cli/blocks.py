@@ -63,7 +63,9 @@ def list_blocks(
 
 @blocks.command()
 def lift(
-    address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]")] = None,
+    address: Annotated[
+        str | None, typer.Argument(metavar="[ADDRESS]", help="An address that blocks list shows.")
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Lift every block.")] = False,
     store: options.Store = options.DEFAULT_STORE,
     as_json: AsJson = False,

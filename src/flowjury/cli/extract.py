@@ -16,7 +16,9 @@ def extract(
         list[Path], typer.Argument(metavar="CAPTURE...", help="The captures that detect read.")
     ],
     incident: Annotated[str, typer.Option(metavar="ID", help="The id that detect printed.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.pcap")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.pcap", help="The capture to write.")
+    ],
     models: options.Models = None,
     jurors: options.Jurors = "",
     signatures: options.SignatureFiles = None,
