@@ -1,0 +1,71 @@
+"""What each release wrote must open, whole, in this one."""
+
+import gzip
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from flowjury.scoring.model_file import load_model
+from flowjury.store import blocks, flows, health, incidents, outbox, rules
+from flowjury.store.database import open_store
+from tests.craft import write
+from tests.detection.scenes import SSH_FAILURE, scan, sessions
+from tests.sensor.played import play, stored
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("releases").iterdir()), ids=lambda p: p.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text())
+
+
+@pytest.fixture
+def store(release, tmp_path):
+    (tmp_path / "store.db").write_bytes(gzip.decompress((release / "store.db.gz").read_bytes()))
+    return tmp_path / "store.db"
+
+
+def test_incidents_and_verdicts_read_the_same(cli, store, expected):
+    listed = cli("incidents", "list", "--all", "--json", "--store", store).out.splitlines()
+    assert {incident["status"] for incident in expected["incidents"]} >= {"open", "confirmed"}
+    for now, then in zip(map(json.loads, listed), expected["incidents"], strict=True):
+        assert now.items() >= then.items()
+
+
+def test_all_else_in_the_store_is_there(store):
+    with open_store(store) as db:
+        (beacon,) = incidents.find(db, incidents.Filter(kind="beaconing"))
+        calls = flows.of_incident(db, beacon.number)
+        assert (set(calls["dst_port"]), set(calls["bwd_payload"])) == ({443}, {300})
+        assert len(flows.recent(db)) > 200
+        assert [rule.kind for rule in rules.allow_rules(db)] == [("port_scan",)]
+        assert [signature.kind for signature in rules.signatures(db)] == ["odd_port"]
+        assert [(b.address, b.state) for b in blocks.find(db)] == [("10.0.0.8", "requested")]
+        assert len(outbox.waiting(db, "webhook", 9)) == 1
+        assert health.latest(db).stopped
+
+
+def test_a_sensor_goes_on_with_an_open_incident(store):
+    play(store, sessions(12, 3, SSH_FAILURE, start=2600))
+    assert [i.flows for i in stored(store, incidents.Filter(kind="password_guessing"))] == [24]
+
+
+def test_a_model_scores_the_same(release, expected):
+    model = load_model(release / "table.model")
+    scores = model.probabilities(pl.read_csv(release / "rows.csv"))
+    assert_allclose(scores, expected["probabilities"], atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "juror"), [("baseline", "profile"), ("experts", "classifiers")])
+def test_models_of_flows_still_object_to_a_scan(cli, release, tmp_path, name, juror):
+    capture = write(tmp_path / "in.pcap", scan(range(1, 300)))
+    model = release / f"{name}.model"
+    result = cli("detect", capture, "--model", model, "--jurors", juror, "--json")
+    assert json.loads(result.out.splitlines()[0])["severity"] != "low"
