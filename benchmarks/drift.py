@@ -17,7 +17,8 @@ import polars as pl
 from benchmarks.measure import Targets
 from flowjury.readers.load import read_table
 from flowjury.readers.table import Table
-from flowjury.scoring.adaptation import AdaptiveProfile, Forgetting
+from flowjury.scoring.adaptation import AdaptiveProfile
+from flowjury.scoring.forgetting import Forgetting
 from flowjury.training.baseline import baseline
 
 BUDGET, DAYS, HOSTS, SEEDS = 0.01, 6, 30, 3

@@ -149,6 +149,12 @@ def test_centroids_probabilities_agree_with_distance():
     assert learner.predict([[1, 0]]) == learner.predict_proba([[1, 0]]).argmax() == 0
 
 
+@pytest.mark.filterwarnings("error")
+def test_centroids_take_constant_columns_without_a_warning():
+    learner = Centroids().fit([[0, 1, 1], [2, 1, 1], [8, 1, 1], [10, 1, 1]], list("aabb"))
+    assert learner.predict([[3, 1, 1], [7, 1, 1]]).tolist() == ["a", "b"]
+
+
 def test_bagging_shares_one_table_and_passes_counts_as_weights():
     first, second = Bagging(Recorder(), 2, random_state=0).fit(X, Y).estimators_
     assert first.rows_ is second.rows_

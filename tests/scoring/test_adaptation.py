@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from flowjury.scoring.adaptation import MAX_PROTOTYPES, AdaptiveProfile, Forgetting
+from flowjury.scoring.adaptation import MAX_PROTOTYPES, AdaptiveProfile
+from flowjury.scoring.forgetting import Forgetting
 
 HOUR, DAY = 3600, 86400
 

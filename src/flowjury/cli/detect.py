@@ -10,6 +10,7 @@ import typer
 from flowjury.cli import detect_options as options
 from flowjury.cli.cluster_options import Cluster, Sensors
 from flowjury.errors import printable
+from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS
 
 if TYPE_CHECKING:
     from flowjury.cli.archives import Archive
@@ -23,8 +24,8 @@ def detect(
     signatures: options.SignatureFiles = None,
     home: options.HomeNetworks = None,
     allow: options.Allow = None,
-    forget_days: options.ForgetDays = 7,
-    adopt_hours: options.AdoptHours = 24,
+    forget_days: options.ForgetDays = FORGET_DAYS,
+    adopt_hours: options.AdoptHours = ADOPT_HOURS,
     show_all: Annotated[bool, typer.Option("--all", help="List low incidents too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every incident as JSON.")] = False,
     eve: Annotated[

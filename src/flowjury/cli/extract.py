@@ -9,6 +9,7 @@ import typer
 
 from flowjury.cli import detect_options as options
 from flowjury.errors import InputError
+from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS
 
 
 def extract(
@@ -24,8 +25,8 @@ def extract(
     signatures: options.SignatureFiles = None,
     home: options.HomeNetworks = None,
     allow: options.Allow = None,
-    forget_days: options.ForgetDays = 7,
-    adopt_hours: options.AdoptHours = 24,
+    forget_days: options.ForgetDays = FORGET_DAYS,
+    adopt_hours: options.AdoptHours = ADOPT_HOURS,
     store: Annotated[
         Path | None, typer.Option(metavar="DB", help="Heed the rules in this store.")
     ] = None,

@@ -8,6 +8,7 @@ import typer
 
 from flowjury.cli.table_options import AsJson, LabelColumn, NormalLabel
 from flowjury.errors import printable
+from flowjury.words import listed
 
 _ITEMS_SHOWN = 25
 _TITLES = {
@@ -69,8 +70,7 @@ def _spelled(value: Any) -> str:
     if isinstance(value, dict):
         value = [f"{name} ({_spelled(item)})" for name, item in value.items()]
     if isinstance(value, list):
-        more = f" and {len(value) - _ITEMS_SHOWN:,} more" if len(value) > _ITEMS_SHOWN else ""
-        return ", ".join(map(_spelled, value[:_ITEMS_SHOWN])) + more or "none"
+        return listed([_spelled(item) for item in value], _ITEMS_SHOWN) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

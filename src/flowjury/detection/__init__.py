@@ -9,7 +9,7 @@ the members of the same *scope* from shortly before and after it, so the count o
 includes those probed before any threshold was passed. Where two kinds claim a flow, the more
 specific wins, and an incident that is left with little of its own is dropped.
 
-`crowds` folds sources that act together. `incidents` words each incident, `severity` grades it,
+`crowds` folds sources that act together. `findings` words each incident, `severity` grades it,
 `home` tells inside from outside, and `allow` holds the user's exceptions. Nothing here reads
 traffic or writes results.
 """

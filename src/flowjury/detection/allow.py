@@ -8,10 +8,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from flowjury.detection.settings import Strict, read_settings
+from flowjury.detection.settings import read_settings
 from flowjury.errors import InputError
 from flowjury.flows.addresses import within
 from flowjury.flows.batch import Flows
+from flowjury.strict import Strict
 
 MAX_RULES = 5000
 

@@ -7,8 +7,9 @@ from flowjury.detection.models import GROUPS, frame_of, reasons_of, scored_rows
 from flowjury.detection.sustained import ANOMALY_GAP, WINDOW, Objections, is_crowded
 from flowjury.flows.batch import Flows
 from flowjury.flows.frames import feature_frame
-from flowjury.scoring.adaptation import AdaptiveProfile, Forgetting
+from flowjury.scoring.adaptation import AdaptiveProfile
 from flowjury.scoring.clustering import families
+from flowjury.scoring.forgetting import Forgetting
 from flowjury.scoring.model import Model
 from flowjury.scoring.profile import ANOMALY
 

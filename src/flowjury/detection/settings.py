@@ -8,17 +8,13 @@ from typing import Any, TypeVar
 import pydantic
 
 from flowjury.errors import InputError
+from flowjury.strict import Strict
 
 MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 64  # tomllib takes time and memory by the square of their number
 
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS}}}")
-
-
-class Strict(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
-
 
 Settings = TypeVar("Settings", bound=Strict)
 

@@ -20,9 +20,10 @@ from flowjury.detection.ballot import (
 from flowjury.detection.fusion import MAX_TRIGGERS
 from flowjury.detection.predicate import Predicate
 from flowjury.detection.sentences import FACTS, check_sentence, fields_of
-from flowjury.detection.settings import Strict, parse_settings, read_settings
+from flowjury.detection.settings import parse_settings, read_settings
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
+from flowjury.strict import Strict
 
 BUILT_IN = Path(__file__).with_name("rules")
 MAX_SIGNATURES = 100

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flowjury.evaluation.protocols import Plan, some
+from flowjury.evaluation.protocols import Plan
 from flowjury.evaluation.results import Evaluation, Marker, Result
 from flowjury.evaluation.splits import Split
 from flowjury.evaluation.trial import Trial, fit_and_score, take
@@ -16,6 +16,7 @@ from flowjury.learners import jobs
 from flowjury.scoring.manifest import Target
 from flowjury.training.budget import Budget
 from flowjury.training.spec import Spec, read_spec
+from flowjury.words import listed
 
 MAJORITY = "majority class"
 BASELINES = {MAJORITY: "prior", "single tree": "c45"}
@@ -101,7 +102,7 @@ def _unlearned_notes(plan: Plan, target: str) -> list[str]:
         )
         rows, names = rows + len(unlearned), names | set(unlearned)
     cause = f"{rows:,} test rows are of classes that their training rows lack"
-    return [f"{cause}, and count as wrong: {some(sorted(names))}."] if rows else []
+    return [f"{cause}, and count as wrong: {listed(sorted(names))}."] if rows else []
 
 
 @contextlib.contextmanager

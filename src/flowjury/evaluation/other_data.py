@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.evaluation.protocols import Plan, labelled, sizes, some
+from flowjury.evaluation.protocols import Plan, labelled, sizes
 from flowjury.evaluation.splits import Split
 from flowjury.readers.table import Table
 from flowjury.scoring.model import FAMILIES
 from flowjury.training.examples import examples, usable_features
+from flowjury.words import listed
 
 
 def plan_test_file(
@@ -32,10 +33,10 @@ def plan_test_file(
     theirs = usable_features(testing.frame, testing.features, sources[1]).columns
     shared = tuple(name for name in ours if name in theirs)
     if not shared:
-        raise InputError(sources[1], f"has none of the features of {sources[0]}: {some(ours)}")
+        raise InputError(sources[1], f"has none of the features of {sources[0]}: {listed(ours)}")
     notes = []
     if lacking := [name for name in ours if name not in shared]:
-        notes.append(f"{sources[1]} lacks {some(lacking)}, so no learner is given them.")
+        notes.append(f"{sources[1]} lacks {listed(lacking)}, so no learner is given them.")
     split = Split(np.arange(training.frame.height), np.arange(testing.frame.height))
     method = f"A supplied test set: {sizes(split)} of {sources[1]}."
     training, testing = (replace(table, features=shared) for table in (training, testing))

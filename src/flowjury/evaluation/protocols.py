@@ -15,10 +15,10 @@ from flowjury.evaluation.twins import twin_groups
 from flowjury.readers.table import NORMAL, Table
 from flowjury.scoring.manifest import Target
 from flowjury.training.examples import examples, labelled_rows
+from flowjury.words import listed
 
 Kind = Literal["holdout", "cv", "time", "attack"]
 
-_NAMES_SHOWN = 12
 _SHARED_CONTEXT = (
     "Flows that are close in time have nearly the same context, so a random split flatters: "
     "try --split time."
@@ -83,11 +83,6 @@ def sizes(split: splits.Split) -> str:
     return f"trained on {len(split.train):,} rows and tested on {len(split.test):,}"
 
 
-def some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
 def _duplicate_notes(groups: np.ndarray | None) -> list[str]:
     if groups is None or not (repeats := len(groups) - len(np.unique(groups))):
         return []
@@ -133,7 +128,7 @@ def _leaving_out_attacks(
     parts = splits.by_attack(masks, normal, protocol.share, groups=groups, seed=seed)
     method = f"Each of {len(names)} attack types left out of training, in {len(parts)} folds."
     if protocol.left_out:
-        method = f"With {some(folds[0])} left out of training: {sizes(parts[0])}."
+        method = f"With {listed(folds[0])} left out of training: {sizes(parts[0])}."
     return Plan("attack", method, table, table, parts, _duplicate_notes(groups))
 
 
@@ -144,7 +139,7 @@ def _named_types(table: Table, asked: Sequence[str], names: list[str], source: s
     for name in asked:
         found = {pair[0] for pair in pairs if name.casefold() in map(str.casefold, pair)}
         if not found:
-            raise InputError(source, f"has no attack or category {name!r}; it has {some(names)}")
+            raise InputError(source, f"has no attack or category {name!r}; it has {listed(names)}")
         chosen |= found
     if len(chosen) == len(names):
         raise InputError("--leave-out", "that leaves no attack to learn from")

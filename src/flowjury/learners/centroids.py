@@ -1,6 +1,7 @@
 """Classification by the nearest class mean."""
 
-from typing import Any
+import warnings
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
@@ -21,6 +22,13 @@ class Centroids(NearestCentroid):
 
     def __init__(self, *, shrink_threshold: float | None = None) -> None:
         super().__init__(shrink_threshold=shrink_threshold)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        with warnings.catch_warnings():
+            if not self.shrink_threshold:  # only shrinking divides by a column's spread
+                warnings.filterwarnings("ignore", "self.within_class_std_dev_")
+                warnings.filterwarnings("ignore", ".*encountered in divide", RuntimeWarning)
+            return super().fit(X, y)
 
     def _decision_function(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

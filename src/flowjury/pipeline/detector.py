@@ -10,8 +10,9 @@ from flowjury.detection.allow import AllowRule
 from flowjury.detection.ballot import LOW, MEMBER, VOTE, Juror
 from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
 from flowjury.detection.evidence import Entry
+from flowjury.detection.findings import id_of, incident_of, standing
 from flowjury.detection.home import SAMPLE_RECORDS, Home
-from flowjury.detection.incidents import Incident, id_of, incident_of, ranked, standing
+from flowjury.detection.incidents import Incident, ranked
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
 from flowjury.detection.repeats import without_repeats

@@ -12,6 +12,7 @@ from flowjury.detection.home import Home, parse_networks
 from flowjury.detection.signatures import Signatures
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
+from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS, Forgetting
 from flowjury.store import rules
 
 if TYPE_CHECKING:
@@ -51,8 +52,8 @@ class Jury:
     signatures: Sequence[Path] = ()
     home: Sequence[str] = ()
     allow: Path | None = None
-    forget_days: float = 7
-    adopt_hours: float = 24
+    forget_days: float = FORGET_DAYS
+    adopt_hours: float = ADOPT_HOURS
     baseline: Path | None = None
 
     @property
@@ -105,7 +106,6 @@ class Jury:
         # These load Polars, which signatures and experts do without.
         from flowjury.detection.anomalies import Anomalies
         from flowjury.detection.classifiers import Classifiers
-        from flowjury.scoring.adaptation import Forgetting
 
         yield from (Classifiers(model) for model in models if model.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)

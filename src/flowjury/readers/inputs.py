@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from flowjury.errors import InputError
 from flowjury.readers.copies import copies_among
 from flowjury.readers.source import Source
+from flowjury.words import listed
 
 if TYPE_CHECKING:
     from flowjury.readers.formats import TableFile
@@ -91,10 +92,7 @@ class Inputs:
             "are copies of other inputs": [source.name for source in self.copies],
         }
         return [
-            f"Not read, as they {why}: {_few(names)}." for why, names in left_out.items() if names
+            f"Not read, as they {why}: {listed(names, _NAMES_SHOWN)}."
+            for why, names in left_out.items()
+            if names
         ]
-
-
-def _few(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -12,11 +12,10 @@ traffic's clock, so batches make no difference. After each round:
 The threshold never moves. An intruder who changes slowly enough to draw no objection is learned.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from flowjury.scoring.adoption import Probation, spread_over
+from flowjury.scoring.forgetting import Forgetting
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.profile import Profile
 
@@ -27,16 +26,6 @@ _FORGOTTEN = 1 / 16
 _LEARNED_A_ROUND = 16
 _OUTSKIRTS = 0.5  # of the threshold; a nearer record adds nothing
 _SUSPECT_SHARE = 0.1  # of a host's records in a round
-
-
-@dataclass(frozen=True)
-class Forgetting:
-    """half_life: seconds in which an unused prototype's weight halves.
-    probation: seconds that a new cluster must last, across many hosts, to be adopted.
-    """
-
-    half_life: float = 7 * 86400.0
-    probation: float = 86400.0
 
 
 class AdaptiveProfile:

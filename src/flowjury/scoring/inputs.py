@@ -9,6 +9,7 @@ import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.scoring.manifest import Feature
+from flowjury.words import listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,8 +22,7 @@ _NAMES_SHOWN = 8
 def require_features(needed: Iterable[str], available: Iterable[str], source: object) -> None:
     present = set(available)
     if missing := [name for name in needed if name not in present]:
-        more = len(missing) - _NAMES_SHOWN
-        names = ", ".join(missing[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        names = listed(missing, _NAMES_SHOWN)
         raise InputError(source, f"lacks features that the model needs: {names}")
 
 

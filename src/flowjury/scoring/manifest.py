@@ -2,18 +2,15 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, model_validator
+from pydantic import Field, FiniteFloat, StrictBool, model_validator
 
 from flowjury.flows.features import FEATURE_VERSION
 from flowjury.scoring.nodes.base import require
+from flowjury.strict import Strict
 
 MAX_CLASSES = 1000
 
 Target = Literal["binary", "category", "attack"]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Feature(Strict):
@@ -27,9 +24,9 @@ class Training(Strict):
     learner: str = ""
     seed: int | None = None
     false_alarms: str | None = None  # the budget that set the thresholds
-    rows: dict[str, int] = {}  # by class
+    rows: dict[str, int] = Field(default_factory=dict)  # by class
     hashes: tuple[str, ...] = ()  # SHA-256 of each input
-    versions: dict[str, str] = {}  # of flowjury and the libraries
+    versions: dict[str, str] = Field(default_factory=dict)  # of flowjury and the libraries
 
 
 class Kalman(Strict):
@@ -65,10 +62,13 @@ class Manifest(Strict):
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)  # a baseline has one
     normal_class: str = "normal"
     threshold: float = Field(default=0.5, ge=0, le=1)  # an attack score above this is an attack
-    members: dict[str, int] = {}  # the matrix that holds each named member's probabilities
-    usual: dict[str, StrictBool | FiniteFloat | str | None] = {}  # in normal training rows
+    # The matrix that holds each named member's probabilities.
+    members: dict[str, int] = Field(default_factory=dict)
+    # In normal training rows.
+    usual: dict[str, StrictBool | FiniteFloat | str | None] = Field(default_factory=dict)
     kalman: Kalman | None = None
-    alarms: dict[str, Alarm] = {}  # for each class of attack, in a model made of experts
+    # For each class of attack, in a model made of experts.
+    alarms: dict[str, Alarm] = Field(default_factory=dict)
     beside_starter: bool = False  # its classifiers add to the starter model, and do not replace it
     training: Training = Field(default_factory=Training)
 

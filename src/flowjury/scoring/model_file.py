@@ -16,12 +16,13 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, Valid
 from flowjury.errors import InputError
 from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.graph import Graph
-from flowjury.scoring.manifest import Manifest, Strict, feature_version
+from flowjury.scoring.manifest import Manifest, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS, NAMES
 from flowjury.scoring.nodes.base import Node, require
 from flowjury.scoring.profile import Profile
 from flowjury.streams import replacing
+from flowjury.strict import Strict
 
 FORMAT_VERSION = 1
 DOCUMENT = "flowjury-model.json"

@@ -12,7 +12,7 @@ import numpy as np
 
 from flowjury.detection.ballot import SEVERITIES
 from flowjury.detection.evidence import Entry
-from flowjury.detection.incidents import id_of
+from flowjury.detection.findings import id_of
 from flowjury.detection.severity import grade
 from flowjury.pipeline.detector import Detector, Found
 

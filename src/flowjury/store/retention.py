@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from flowjury.detection.settings import Strict
+from flowjury.strict import Strict
 
 _AT_ONCE = 1000  # incidents, so that one call takes little time
 

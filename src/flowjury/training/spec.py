@@ -14,12 +14,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from flowjury.detection.settings import read_toml
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import first_cause
 from flowjury.scoring.nodes.base import require
+from flowjury.strict import Strict
 from flowjury.training.registry import LEARNERS, SELECTORS
 
 DEFAULT = "fused:deep-lightgbm,log-trees"
@@ -39,11 +40,9 @@ def _require_options(name: str, make: Callable[..., Any], options: dict[str, Any
         require(option in known, cause)
 
 
-class SelectorSpec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class SelectorSpec(Strict):
     method: str
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -55,7 +54,7 @@ class SelectorSpec(BaseModel):
         return self.method + _show_options(self.options)
 
 
-class Spec(BaseModel):
+class Spec(Strict):
     """A learner, its members, and the steps in front of it.
 
     >>> spec = Spec.model_validate("vote:(bagging:forest)@anova:10,knn")
@@ -63,10 +62,8 @@ class Spec(BaseModel):
     (['bagging', 'knn'], {'k': 10})
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     learner: str
-    options: dict[str, Any] = {}  # arguments of the estimator
+    options: dict[str, Any] = Field(default_factory=dict)  # arguments of the estimator
     members: tuple["Spec", ...] = ()
     final: "Spec | None" = None  # of a stack
     select: tuple[SelectorSpec, ...] = ()

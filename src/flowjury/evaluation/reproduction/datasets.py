@@ -18,8 +18,8 @@ from flowjury.readers.joining import Part
 from flowjury.readers.load import read_table
 from flowjury.readers.source import Source
 from flowjury.readers.table import NORMAL
-from flowjury.scoring.manifest import Strict
 from flowjury.streams import expand
+from flowjury.strict import Strict
 
 log = logging.getLogger("flowjury")
 

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from flowjury.detection.home import parse_networks
-from flowjury.detection.settings import Strict
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
+from flowjury.strict import Strict
 
 REFLECTION = "reflection_ddos"
 

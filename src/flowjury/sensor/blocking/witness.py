@@ -8,7 +8,8 @@ judges each client on that client's own flows.
 import numpy as np
 
 from flowjury.detection.ballot import LOW
-from flowjury.detection.incidents import Incident, standing
+from flowjury.detection.findings import standing
+from flowjury.detection.incidents import Incident
 from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context

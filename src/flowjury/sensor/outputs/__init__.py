@@ -14,11 +14,11 @@ from pydantic import AfterValidator, SecretStr
 
 from flowjury.detection.ballot import SEVERITIES, Severity
 from flowjury.detection.incidents import Incident
-from flowjury.detection.settings import Strict
 from flowjury.sensor.outputs.courier import Courier, Send
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
 from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
+from flowjury.strict import Strict
 
 DRAIN_SECONDS = 3.0
 

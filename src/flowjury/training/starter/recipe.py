@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from flowjury.detection.settings import Strict, read_settings
+from flowjury.detection.settings import read_settings
 from flowjury.flows.features import FEATURES
 from flowjury.scoring.manifest import Alarm
+from flowjury.strict import Strict
 
 Span = tuple[float, float]
 Wanted = bool | float | str | Span | tuple[str, str]

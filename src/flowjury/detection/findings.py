@@ -1,0 +1,150 @@
+"""From the ledger's rows to incidents: which of them stand, their ids and their words."""
+
+import datetime
+import hashlib
+import struct
+from collections.abc import Iterable
+
+import numpy as np
+
+from flowjury.detection import sentences
+from flowjury.detection.ballot import Rule, Values
+from flowjury.detection.evidence import LISTED
+from flowjury.detection.filters import capture_filter
+from flowjury.detection.incidents import Incident
+from flowjury.detection.ledger import Ledger
+from flowjury.detection.reasons import Factor, Vote
+from flowjury.detection.severity import grade, jurors_of
+from flowjury.errors import printable
+from flowjury.flows.addresses import address_of
+from flowjury.flows.statistics import PROTOCOLS
+from flowjury.packets.suffixes import registered_domain
+from flowjury.words import counted, listed
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_OWN_TRIGGERS = 20  # an incident with this many survives, whatever else took its other flows
+_NAMED_PORTS = 10
+
+
+def id_of(entry: np.void) -> str:
+    return hashlib.sha256(struct.pack(">qq", entry["key"], entry["origin"])).hexdigest()[:10]
+
+
+def standing(ledger: Ledger) -> np.ndarray:
+    """For each used row, whether enough is left after more specific incidents took their flows."""
+    held = ledger.used
+    least = np.array([rule.min_flows for rule in ledger.rules])[held["rule"]]
+    kept_triggers = held["triggers"] - held["lost_triggers"]
+    mostly_kept = (2 * held["lost_records"] < held["records"]) & (kept_triggers > 0)
+    return (held["flows"] >= least) & (mostly_kept | (kept_triggers >= _OWN_TRIGGERS))
+
+
+def incident_of(
+    entry: np.void,
+    values: Values,
+    ledger: Ledger,
+    votes: tuple[Vote, ...],
+    factors: tuple[Factor, ...],
+) -> Incident:
+    rule = ledger.rules[entry["rule"]]
+    sentence = rule.triggers[entry["trigger"] - 1][1]
+    severity, raised_by = grade(entry, rule, ledger.rules)
+    sources, targets = _hosts(entry, "source"), _hosts(entry, "target")
+    spelled = {address: ledger.names.get(name, "") for address, name in targets.items()}
+    names = {address: printable(name) for address, name in spelled.items() if name}
+    domain = printable(ledger.names.get(int(entry["domain"]), "")) if "domain" in rule.scope else ""
+    protocol = PROTOCOLS.get(int(entry["protocol"]))
+    ports = _ports(entry, "port")
+    facts = _facts(entry, list(sources), list(targets), names)
+    facts |= {
+        "domain": domain or "no real domain",
+        "transport": protocol.upper() if protocol else "several protocols",
+    }
+    quoted = set(sentences.fields_of(sentence)) - sentences.FACTS
+    facts |= {name: sentences.feature_text(name, values[name]) for name in quoted}
+    directions = {name: entry[name] for name in ("outbound", "internal", "inbound")}
+    direction = max(directions, key=lambda name: directions[name])
+    return Incident(
+        id=id_of(entry),
+        revision=1,
+        kind=rule.kind,
+        severity=severity,
+        sources=tuple(sources),
+        targets=tuple(targets),
+        first_seen=_time(entry["first_seen"]),
+        last_seen=_time(entry["last_seen"]),
+        flows=int(entry["flows"]),
+        jurors=jurors_of(entry, rule),
+        reason=sentence.format_map(facts) + _outcome(entry, rule),
+        filter=capture_filter(entry, list(sources), list(targets), ports),
+        direction=direction if directions[direction] else "unknown",
+        protocol=protocol,
+        ports=ports,
+        open_ports=_ports(entry, "open_port"),
+        source_count=int(entry["sources"]),
+        target_count=int(entry["targets"]),
+        port_count=int(entry["ports"]),
+        packets=int(entry["packets"]),
+        bytes=int(entry["bytes"]),
+        names=names,
+        domain=domain or _shared_domain(names.values()),
+        raised_by=raised_by,
+        votes=votes,
+        factors=factors,
+    )
+
+
+def _time(nanoseconds: int) -> datetime.datetime:
+    return _EPOCH + datetime.timedelta(microseconds=int(nanoseconds) // 1000)
+
+
+def _hosts(entry: np.void, end: str) -> dict[str, int]:
+    """Each listed address, and the id of its name."""
+    hosts = sorted(set(entry[f"{end}_list"][: min(entry[f"{end}s"], LISTED)].tolist()))
+    return {str(address_of(high, low)): name for high, low, name in hosts}
+
+
+def _ports(entry: np.void, which: str) -> tuple[int, ...]:
+    return tuple(sorted(set(entry[f"{which}_list"][: min(entry[f"{which}s"], LISTED)].tolist())))
+
+
+def _shared_domain(names: Iterable[str]) -> str | None:
+    domains = set(map(registered_domain, names))
+    return domains.pop() if len(domains) == 1 else None
+
+
+def _facts(
+    entry: np.void, sources: list[str], targets: list[str], names: dict[str, str]
+) -> dict[str, object]:
+    def hosts(count: int, addresses: list[str]) -> str:
+        return addresses[0] if count == 1 else counted(count, "host")
+
+    called = set(names.values())
+    name = called.pop() if len(called) == 1 and len(names) == entry["targets"] else ""
+    one_port = entry["ports"] == 1
+    return {
+        "sources": hosts(entry["sources"], sources),
+        "targets": hosts(entry["targets"], targets) + (f" ({name})" if name else ""),
+        "ports": f"port {entry['port_list'][0]}" if one_port else counted(entry["ports"], "port"),
+        "packets": counted(entry["packets"], "packet") if entry["packets"] else "no packet counts",
+        "bytes": sentences.size(entry["bytes"]),
+        "time": sentences.duration((entry["last_seen"] - entry["first_seen"]) / 1e9),
+        **{name: sentences.Count(entry[name]) for name in sentences.COUNTS},
+    }
+
+
+def _outcome(entry: np.void, rule: Rule) -> str:
+    if entry["outcome_end"]:
+        length = sentences.duration((entry["outcome_end"] - entry["outcome_start"]) / 1e9)
+        source = address_of(entry["outcome_source"]["high"], entry["outcome_source"]["low"])
+        start = f"{_time(entry['outcome_start']):%Y-%m-%d %H:%M:%S} UTC"
+        return f" A session of {length} from {source} at {start} looks like a login that worked."
+    if rule.juror != "signatures":
+        return ""
+    if rule.kind == "port_scan":
+        ports = listed(_ports(entry, "open_port"), _NAMED_PORTS, entry["open_ports"])
+        return f" Ports that answered: {ports}." if ports else " No port was seen to answer."
+    if rule.kind == "host_sweep":
+        live = entry["live_targets"]
+        return f" {counted(live, 'host')} answered." if live else " None was seen to answer."
+    return " No long session followed." if rule.kind == "password_guessing" else ""
