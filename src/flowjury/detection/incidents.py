@@ -51,7 +51,9 @@ class Incident:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        plain = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+        plain: dict[str, Any] = {
+            name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()
+        }
         for name in ("first_seen", "last_seen"):
             plain[name] = datetime.datetime.fromisoformat(fields[name])
         plain["votes"] = tuple(Vote(**vote) for vote in fields["votes"])
