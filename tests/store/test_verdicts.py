@@ -2,10 +2,12 @@ import pytest
 
 from flowjury.detection.allow import AllowRule
 from flowjury.errors import InputError
+from flowjury.pipeline.detector import Found
+from flowjury.pipeline.recorder import Recorder
 from flowjury.store import hiding, incidents, rules, verdicts
 from flowjury.store.database import open_store
 from tests.craft import CLIENT, SERVER
-from tests.made_up import incident
+from tests.made_up import hosts, incident
 
 STORED = {
     "a": {},
@@ -30,6 +32,31 @@ def having(db, status):
 
 def allow_like(db, name):
     return rules.add_allow(db, rules.propose_allow(db, incidents.get(db, name)), name, 0)
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "allowed", "status", "why"),
+    [
+        ({}, {"flows": 999, "ports": (22, 23)}, False, "dismissed", ""),
+        ({}, {"sources": hosts(3)}, False, "open", "another source joined it"),
+        ({"sources": hosts(40)}, {"sources": hosts(50)}, False, "dismissed", ""),
+        ({}, {"severity": "high"}, False, "open", "its severity rose"),
+        ({}, {"severity": "high"}, True, "allowed", ""),
+        ({}, {"sources": hosts(3)}, True, "open", "another source joined it"),
+    ],
+)
+def test_a_false_alarm_that_outgrows_its_verdict_opens_again(db, then, now, allowed, status, why):
+    recorder = Recorder((), live=True)
+    recorder.save(db, [Found(incident("a", **then), ())], 0)
+    verdicts.give(db, incidents.get(db, "a"), False, 0, "ours")
+    if allowed:
+        allow_like(db, "a")
+    recorder.save(db, [Found(incident("a", **now), ())], 1)
+    stored = incidents.get(db, "a")
+    lapse = why and f"It was a false alarm until {why}. The note was: ours"
+    assert (stored.status, stored.lapse) == (status, lapse)
+    verdicts.give(db, stored, True, 2)
+    assert not incidents.get(db, "a").lapse
 
 
 def test_a_verdict_can_be_changed_and_taken_back(db):

@@ -21,8 +21,8 @@ from flowjury.words import counted
 
 
 def as_json(stored: Stored) -> dict[str, Any]:
-    decided = {name: getattr(stored, name) for name in ("status", "label", "note", "hidden_by")}
-    return stored.incident.as_json() | decided
+    decided = ("status", "label", "note", "hidden_by", "lapse")
+    return stored.incident.as_json() | {name: getattr(stored, name) for name in decided}
 
 
 def print_json(found: Sequence[Stored]) -> None:
@@ -33,7 +33,8 @@ def print_json(found: Sequence[Stored]) -> None:
 def standing(stored: Stored) -> str:
     words = f"{stored.status} as {stored.label}" if stored.label else stored.status
     words += f" by rule {stored.hidden_by}" if stored.status == "allowed" else ""
-    return printable(f"{words} ({stored.note})" if stored.note else words)
+    remark = stored.note or stored.lapse
+    return printable(f"{words} ({remark})" if remark else words)
 
 
 def show_list(found: Sequence[Stored], fitting: int, held: int) -> None:

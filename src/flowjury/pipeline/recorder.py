@@ -19,7 +19,7 @@ from flowjury.detection.samples import (
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector, Found, Judged
 from flowjury.store import flows as stored_flows
-from flowjury.store import hiding, incidents, state, traffic
+from flowjury.store import hiding, incidents, state, traffic, verdicts
 from flowjury.store.database import transaction
 
 _MINUTE = 60_000_000_000
@@ -37,8 +37,8 @@ class Recorder:
         self._bar: int | None = None
 
     def add(self, flows: Flows, judged: Judged) -> None:
-        verdicts = np.where(judged.attack, ATTACK, np.where(judged.odd, ANOMALOUS, NORMAL))
-        flows.columns["judged"] = verdicts
+        unless_attack = np.where(judged.odd, ANOMALOUS, NORMAL)
+        flows.columns["judged"] = np.where(judged.attack, ATTACK, unless_attack)
         self.samples.add(flows, judged.serials, judged.alarming)
         self._recent.add(flows)
         # A capture's record tells what came since the one before. A log's row tells of it all.
@@ -56,7 +56,8 @@ class Recorder:
 
         Call `saved` once the transaction holds.
         """
-        revised = []
+        found, revised = list(found), []
+        dismissed = verdicts.dismissed_among(db, [incident.id for incident, _ in found])
         for incident, serials in found:
             number, revision = incidents.save(db, incident, now)
             if revision:
@@ -64,6 +65,8 @@ class Recorder:
                 stored_flows.save_of_incident(db, number, self.samples.of(serials)[:keep], keep)
                 revised.append((number, revision))
         hiding.review_hidden(db, [number for number, _ in revised])
+        for stored in dismissed:
+            verdicts.reopen_if_outgrown(db, stored)
         traffic.save(db, self._minutes, now, add=self._live)
         self._bar = stored_flows.save_recent(db, self._recent.drawn) if self._recent.drawn else None
         return revised

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from flowjury.detection.allow import AllowRule
 from flowjury.detection.extent import Extent, covers
+from flowjury.errors import InputError
 from flowjury.store.incidents import JOINED
 
 _FIELDS = ", ".join(f"'$.{name}'" for name in Extent._fields)
@@ -14,7 +15,15 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 def numbered_rules(db: sqlite3.Connection) -> dict[int, AllowRule]:
     rows = db.execute("SELECT number, rule FROM allow_rules ORDER BY number")
-    return {number: AllowRule.model_validate(json.loads(rule)) for number, rule in rows}
+    return {number: parse_rule(number, rule) for number, rule in rows}
+
+
+def parse_rule(number: int, text: str) -> AllowRule:
+    try:
+        return AllowRule.model_validate(json.loads(text))
+    except ValueError as error:
+        cause = f"cannot be read; `flowjury incidents forget {number}` removes it"
+        raise InputError(f"allow rule {number}", cause) from error
 
 
 def hide(db: sqlite3.Connection, number: int, rule: AllowRule) -> None:

@@ -29,6 +29,7 @@ class Stored:
     label: str
     note: str
     hidden_by: int | None  # the number of an allow rule
+    lapse: str  # why it is no longer a false alarm, until the next verdict
 
 
 @dataclass(frozen=True)
@@ -57,12 +58,12 @@ class Filter:
 
 
 def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, Incident | None]:
-    """Its number in the store and, unless it was there already word for word, its new revision."""
+    """Its number in the store and, unless it says nothing new, its new revision."""
     before = db.execute(
         "SELECT * FROM incidents JOIN bodies ON incident = number WHERE id = ?",
         [incident.id],
     ).fetchone()
-    if before and _body(replace(incident, revision=before["revision"])) == before["body"]:
+    if before and _repeats(replace(incident, revision=before["revision"]), before["body"]):
         return before["number"], None
     incident = replace(incident, revision=before["revision"] + 1 if before else 1)
     row = {
@@ -96,6 +97,15 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
     return number, incident
 
 
+def _repeats(incident: Incident, body: str) -> bool:
+    """A sensor that starts again words all open incidents at once, and has time to explain few."""
+    if _body(incident) == body:
+        return True
+    told = Incident.from_json(json.loads(body))
+    explained = replace(incident, votes=told.votes, factors=told.factors)
+    return len(incident.factors) < len(told.factors) and _body(explained) == body
+
+
 def _body(incident: Incident) -> str:
     return json.dumps(incident.as_json())
 
@@ -104,8 +114,7 @@ def find(db: sqlite3.Connection, wanted: Filter, limit: int = -1, offset: int = 
     """The most severe first; then those that start at home; then the latest."""
     condition, values = wanted.sql()
     rows = db.execute(
-        f"SELECT incidents.number FROM {JOINED} WHERE {condition}"
-        f" ORDER BY {RANK} LIMIT ? OFFSET ?",
+        f"SELECT incidents.number FROM {JOINED} WHERE {condition} ORDER BY {RANK} LIMIT ? OFFSET ?",
         [*values, limit, offset],
     )
     found = (_read(db, "incidents.number", number) for (number,) in rows.fetchall())
@@ -127,8 +136,9 @@ def get(db: sqlite3.Connection, incident_id: str) -> Stored:
 def _read(db: sqlite3.Connection, column: str, value: object) -> Stored | None:
     row = db.execute(
         f"SELECT incidents.number, body, {STATUS}, coalesce(label, ''), coalesce(note, ''),"
-        f" hidden_by FROM {JOINED} JOIN bodies ON bodies.incident = incidents.number"
-        f" WHERE {column} = ?",
+        f" hidden_by, coalesce(account, '') FROM {JOINED}"
+        " JOIN bodies ON bodies.incident = incidents.number"
+        f" LEFT JOIN lapses ON lapses.incident = incidents.number WHERE {column} = ?",
         [value],
     ).fetchone()
     return Stored(row[0], Incident.from_json(json.loads(row[1])), *row[2:]) if row else None

@@ -49,7 +49,7 @@ def list_allow(db: sqlite3.Connection) -> list[Allowed]:
         "SELECT *, (SELECT count(*) FROM incidents WHERE hidden_by = allow_rules.number) AS hides"
         " FROM allow_rules ORDER BY number"
     )
-    pairs = ((row, AllowRule.model_validate(json.loads(row["rule"]))) for row in rows)
+    pairs = ((row, hiding.parse_rule(row["number"], row["rule"])) for row in rows)
     return [
         Allowed(row["number"], text_of(rule), row["origin"], row["made"], row["hides"], rule)
         for row, rule in pairs

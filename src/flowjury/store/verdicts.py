@@ -1,11 +1,15 @@
 """An analyst's word on an incident: it was an attack, or a false alarm."""
 
+import json
 import re
 import sqlite3
+from collections.abc import Sequence
 
+from flowjury.detection.ballot import SEVERITIES
+from flowjury.detection.evidence import LISTED
 from flowjury.errors import InputError
-from flowjury.store import hiding
-from flowjury.store.incidents import Stored
+from flowjury.store import hiding, incidents
+from flowjury.store.incidents import JOINED, Stored
 
 MAX_NOTE = 2000
 
@@ -40,6 +44,7 @@ def give(
         " VALUES (?, ?, ?, ?, ?)",
         [stored.number, attack, label, note, now],
     )
+    db.execute("DELETE FROM lapses WHERE incident = ?", [stored.number])
     hiding.review(db, [stored.number])
 
 
@@ -48,6 +53,28 @@ def take_back(db: sqlite3.Connection, stored: Stored) -> None:
     if not db.execute("DELETE FROM verdicts WHERE incident = ?", [stored.number]).rowcount:
         raise InputError(stored.incident.id, "has no verdict to take back")
     hiding.review(db, [stored.number])
+
+
+def dismissed_among(db: sqlite3.Connection, ids: Sequence[str]) -> list[Stored]:
+    query = f"SELECT id FROM {JOINED} WHERE NOT attack AND id IN (SELECT value FROM json_each(?))"
+    return [incidents.get(db, name) for (name,) in db.execute(query, [json.dumps(ids)]).fetchall()]
+
+
+def reopen_if_outgrown(db: sqlite3.Connection, dismissed: Stored) -> None:
+    """A crowd takes the id of its first member, whose verdict must not hide those who join it."""
+    before, stored = dismissed.incident, incidents.get(db, dismissed.incident.id)
+    if stored.hidden_by:
+        return
+    if SEVERITIES.index(stored.incident.severity) > SEVERITIES.index(before.severity):
+        change = "its severity rose"
+    elif before.source_count < min(stored.incident.source_count, LISTED):
+        change = "another source joined it"
+    else:
+        return
+    account = f"It was a false alarm until {change}."
+    account += f" The note was: {stored.note}" * bool(stored.note)
+    take_back(db, stored)
+    db.execute("INSERT OR REPLACE INTO lapses VALUES (?, ?)", [stored.number, account])
 
 
 def attack_name(text: str) -> str:
