@@ -3,7 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from flowjury.store import blocks, incidents, rules
+from flowjury.pipeline.detector import Found
+from flowjury.pipeline.recorder import Recorder
+from flowjury.store import blocks, incidents, layouts, rules
 
 
 @pytest.fixture
@@ -114,6 +116,27 @@ def test_the_sensors_answer_is_shown(stage, scan, state, remark, shown, after_un
     stage.post(path, do="unblock", address=address)
     with stage.db() as db:
         assert blocks.find(db)[0].state == after_unblock
+
+
+@pytest.mark.parametrize("doubted", [True, False])
+def test_an_address_that_no_handshake_proves_may_be_forged(stage, scan, doubted):
+    with stage.db() as db:
+        query = "SELECT rowid, layout, record FROM flows WHERE incident = ?"
+        row, layout, packed = db.execute(query, [incidents.get(db, scan.id).number]).fetchone()
+        record = layouts.unpack(db, layout, [packed]).copy()
+        record["verified"] = not doubted
+        db.execute("UPDATE flows SET record = ? WHERE rowid = ?", [layouts.pack(record), row])
+    path, address = f"/incidents/{scan.id}", scan.sources[0]
+    assert (f"{address} (may be forged)" in stage.get(path).text) == doubted
+    stage.post(path, do="block", address=address)
+    assert (f"{address} may be forged: no sampled flow" in stage.get(path).text) == doubted
+
+
+def test_a_verdict_that_lapsed_is_explained(stage, scan):
+    stage.post(f"/incidents/{scan.id}", do="dismiss", note="<ours>")
+    with stage.db() as db:
+        Recorder((), True).save(db, [Found(replace(scan, source_count=9), ())], time.time())
+    assert "joined it. The note was: <ours>" in stage.get(f"/incidents/{scan.id}").text
 
 
 def test_a_block_shows_as_expired_with_no_sensor_to_note_it(stage, scan):

@@ -34,6 +34,15 @@ def rows(flows: Flows) -> list[Row]:
     return [row(flows, place) for place in range(len(flows))]
 
 
+def proven_hosts(flows: Flows) -> set[str]:
+    """Both ends of each flow whose handshake was verified."""
+    return {
+        str(address_of(flows[f"{end}_hi"][place], flows[f"{end}_lo"][place]))
+        for place in np.flatnonzero(flows["verified"])
+        for end in ("src", "dst")
+    }
+
+
 def row(flows: Flows, place: int) -> Row:
     def known(name: str) -> float | None:
         return float(flows[name][place]) if np.isfinite(flows[name][place]) else None

@@ -14,6 +14,8 @@ import platformdirs
 import pytest
 
 import flowjury
+from flowjury.console.access import Access
+from tests.console.stage import TOKEN, staged
 from tests.sensor.blocking import drill
 from tests.sensor.blocking.drill import PATIENCE, Watch, guess, is_shut_out, log_in, ruleset
 from tests.sensor.testbed import sealed, wait_for
@@ -115,6 +117,28 @@ def test_a_scan_is_reported_at_once_and_a_dry_run_touches_no_rule(tmp_path):
         watch.stop()
         assert f"Dry run: would block {net.attacker.address}" in watch.notes
         assert ruleset(net.sensor) == ""
+
+
+def test_the_console_asks_and_the_sensor_blocks_and_lifts(tmp_path):
+    with sealed() as net:
+        drill.serve_logins(net.sensor)
+        watch, scanner = Watch(net.sensor, tmp_path, "on"), net.attacker.address
+        drill.scan(net.attacker, net.sensor.address)
+        path = f"/incidents/{wait_for(lambda: watch.alarms('port_scan'), PATIENCE)[0]['id']}"
+        with staged(watch.store, Access(TOKEN)) as console:
+
+            def answer(words, **form):
+                assert console.post(path, **form).status == 303
+                wait_for(lambda: f"{form['address']} {words}" in console.get(path).text, PATIENCE)
+
+            answer("Refused: it is", do="block", address=net.sensor.address)
+            answer("Blocked", do="block", address=scanner)
+            await_block(net.sensor, scanner)
+            assert is_shut_out(net.attacker, net.sensor.address)
+            assert log_in(net.client, net.sensor.address) == 230
+            answer("Lifted", do="unblock", address=scanner)
+            assert log_in(net.attacker, net.sensor.address) == 230
+        assert watch.stop().troubles == []
 
 
 def as_the_unit_runs_it(folder):

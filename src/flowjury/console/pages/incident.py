@@ -68,6 +68,7 @@ def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
         "next": next((other for other in waiting if other.number != stored.number), None),
         "sensor": store.sensor,
         "parties": parties,
+        "proven": samples.proven_hosts(flows.of_incident(store.db, stored.number)),
         "blocks": [block for host in parties for block in blocks.find(store.db, host, limit=1)],
     }
     return page._replace(values=page.values | controls)
