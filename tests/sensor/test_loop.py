@@ -1,14 +1,16 @@
 import json
 import sqlite3
+from pathlib import Path
 
 import pytest
 
-from flowjury.store import health, open_incidents
+from flowjury.store import health, incidents, open_incidents, verdicts
 from flowjury.store.database import open_store
 from tests.craft import CLIENT, START, write
 from tests.detection.scenes import ATTACKS, SSH_FAILURE, scan, sessions
 from tests.sensor.played import play, standing, stored
 
+BASELINE = Path(__file__).parents[1] / "releases" / "0.1.0" / "baseline.model"
 ONE_BY_ONE = [
     p for n in range(4) for p in scan(range(1, 200), 0.5, f"10.3.3.{n + 1}", start=20 * n)
 ]
@@ -50,12 +52,31 @@ def test_sources_that_join_a_crowd_are_withdrawn(store):
     assert [incident.source_count for incident in stored(store)] == [4]
 
 
+@pytest.mark.parametrize(("packets", "sources"), [(ONE_BY_ONE, [4]), (ONE_BY_ONE[:199], [])])
+def test_a_false_alarm_hides_its_own_growth_but_not_those_who_join_it(store, packets, sources):
+    def dismiss():
+        with open_store(store) as db:
+            (ours,) = incidents.find(db, incidents.Filter())
+            verdicts.give(db, ours, False, 0)
+
+    play(store, packets, events={18: dismiss})
+    assert [incident.source_count for incident in stored(store)] == sources
+
+
 def test_an_attack_that_spans_a_restart_is_one_incident(store):
     first = play(store, sessions(12, 3, SSH_FAILURE))
     second = play(store, sessions(12, 3, SSH_FAILURE, start=300))
     (incident,) = stored(store)
     assert second[0]["revision"] == first[-1]["revision"] + 1
     assert (incident.id, incident.flows, incident.source_count) == (first[0]["id"], 24, 1)
+
+
+def test_a_restart_alone_revises_nothing_though_it_cannot_explain_all(store, monkeypatch):
+    told = play(store, scan(range(1, 300)), models=[BASELINE], jurors=["profile"])
+    assert told[-1]["factors"]
+    monkeypatch.setattr("flowjury.sensor.revisions._EXPLAINED", 0)
+    later = play(store, scan([1], start=90, src="10.6.6.6"), models=[BASELINE], jurors=["profile"])
+    assert told[-1]["id"] not in {revision["id"] for revision in later}
 
 
 def test_an_attack_long_after_a_restart_is_another_and_the_first_leaves_the_ledger(store):
@@ -96,6 +117,30 @@ def test_a_broken_file_leaves_the_jury_seated_and_is_named(store, tmp_path):
         assert health.latest(db).troubles == [
             f"The jury stays as it was: {allow}: No such file or directory"
         ]
+
+
+@pytest.mark.parametrize("row", ["{", '{"source": ["nowhere"]}'])
+def test_a_damaged_rule_in_the_store_is_named_and_can_be_removed(cli, store, row):
+    def damage():
+        with open_store(store) as db:
+            db.execute("INSERT INTO allow_rules VALUES (7, ?, NULL, 0)", [row])
+
+    assert play(store, scan(start=20) + scan([1], src="10.0.0.9"), events={6: damage})
+    with open_store(store) as db:
+        assert "allow rule 7: cannot be read" in health.latest(db).troubles[0]
+    assert cli("incidents", "forget", 7, "--store", store).status == 0
+
+
+def test_a_dismissed_anomaly_from_a_log_does_not_stop_a_sensor_on_packets(cli, store, tmp_path):
+    row = {"id.orig_h": CLIENT, "id.orig_p": 50000, "id.resp_h": "10.2.2.2", "proto": "tcp"}
+    row |= {"ts": START, "conn_state": "S0", "history": "S", "orig_pkts": 1, "uid": "C"}
+    log = tmp_path / "conn.log"
+    log.write_text("".join(json.dumps(row | {"id.resp_p": n}) + "\n" for n in range(1, 81)))
+    cli("detect", log, "--store", store)
+    with open_store(store) as db:
+        db.execute("UPDATE incidents SET kind = 'anomaly'")
+        verdicts.give(db, incidents.find(db, incidents.Filter())[0], False, 0)
+    assert play(store, scan(start=50), models=[BASELINE])
 
 
 def test_nothing_is_reported_until_the_store_takes_it(store):

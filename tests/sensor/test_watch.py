@@ -224,6 +224,8 @@ def test_a_baseline_is_learned_and_seated_with_no_restart(cleanup, tmp_path):
         feed.write(write(tmp_path / "usual.pcap", usual).read_bytes())
         feed.flush()
         watch.wait_to_say("Loaded new models")
+        (tmp_path / "store.db.baseline").unlink()  # which has it learn anew
+        wait_for(lambda: watch.said.count("Loaded new models") == 3, PATIENCE)
         odd = [
             p for n in range(60) for p in session(4600 + n, 3000 + n, 99, [bytes(9 * n + 1)] * 40)
         ]
@@ -234,12 +236,27 @@ def test_a_baseline_is_learned_and_seated_with_no_restart(cleanup, tmp_path):
         assert not health.latest(db).learning
 
 
+def test_a_reader_that_leaves_stops_it_in_good_order(cleanup, tmp_path):
+    log, store = tmp_path / "conn.log", tmp_path / "store.db"
+    log.touch()
+    command = [sys.executable, "-m", "flowjury", "watch", log, "--store", store, "--json"]
+    watch = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+    cleanup.callback(watch.kill)
+    watch.stdout.close()
+    for number in range(1, 2000):
+        if watch.poll() is None:
+            log_scan(log, number)
+    with open_store(store) as db:
+        assert (watch.poll(), health.latest(db).stopped) == (0, True)
+
+
 def test_one_store_has_one_sensor(cleanup, tmp_path):
     arguments = tmp_path / "conn.log", "--store", tmp_path / "store.db"
     Watch(cleanup, *arguments)
     command = [sys.executable, "-m", "flowjury", "watch", *arguments]
     second = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert (second.returncode, "another sensor is using" in second.stderr) == (2, True)
+    assert not any(file.stat().st_mode & 0o007 for file in tmp_path.glob("store.db*"))
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import logging
+import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -85,7 +88,8 @@ def watch(
     if not Path(settings.source).exists():
         warm_up(settings.jury)
     with _until_signalled() as stop:
-        service.watch(settings, _print_json if as_json else _Lines().print, stop.is_set)
+        report = _while_read(_print_json if as_json else _Lines().print, stop)
+        service.watch(settings, report, stop.is_set)
 
 
 @contextlib.contextmanager
@@ -97,6 +101,23 @@ def _until_signalled() -> Iterator[threading.Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _while_read(
+    show: Callable[["Incident"], None], stop: threading.Event
+) -> Callable[["Incident"], None]:
+    """A reader that leaves stops the sensor as a signal does, so that open flows are stored."""
+
+    def report(incident: "Incident") -> None:
+        try:
+            show(incident)
+        except BrokenPipeError:
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+            logging.getLogger("flowjury").info("Standard output was closed, so the sensor stops.")
+            stop.set()
+
+    return report
 
 
 def _print_json(incident: "Incident") -> None:

@@ -76,7 +76,9 @@ class Lessons:
             [self._verdict],
         )
         for verdict, incident in dismissed.fetchall():
-            self._anomalies.accept(stored_flows.of_incident(db, incident))
+            flows = stored_flows.of_incident(db, incident)
+            if flows.columns.keys() >= set(self._anomalies.features):  # a log's rows have fewer
+                self._anomalies.accept(flows)
             self._verdict = verdict
 
 

@@ -45,14 +45,20 @@ class Learning:
             return f"{self._watched / 3600:.1f} of {self._wanted / 3600:g} hours of traffic seen"
         return "about to try again" if self.trouble else f"waiting for {LEAST_RECORDS:,} records"
 
-    def go_on(self, db: sqlite3.Connection, now: float) -> None:
+    def go_on(self, db: sqlite3.Connection, now: float, needed: bool) -> None:
         if self._child:
             if self._child.poll() is not None:
                 self._end(self._child.returncode, now)
-        elif self._watched >= self._wanted and now >= self._not_before:
+        elif not needed:
+            self.trouble = ""
+        elif self._watched >= self._wanted and not self._must_wait(now):
             (records,) = db.execute("SELECT count(*) FROM recent").fetchone()
             if records >= LEAST_RECORDS:
                 self._begin()
+
+    def _must_wait(self, now: float) -> bool:
+        """After a failure, or a baseline that could not be seated; not after one was deleted."""
+        return now < self._not_before and bool(self.trouble or self._settings.baseline.exists())
 
     def _begin(self) -> None:
         store, output = self._settings.store.absolute(), self._settings.baseline.absolute()

@@ -132,8 +132,7 @@ class Sensor:
             self._last["chores"] = -np.inf
         if seating.lessons:
             seating.lessons.heed_verdicts(db)
-        elif seating.wants_baseline:
-            self._learning.go_on(db, self._now())
+        self._learning.go_on(db, self._now(), seating.wants_baseline)
 
     def _is_time(self, task: str, interval: float) -> bool:
         return not 0 <= self._now() - self._last[task] < interval

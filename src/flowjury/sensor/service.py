@@ -49,6 +49,8 @@ def _opened(stack: contextlib.ExitStack, settings: SensorSettings, position: dic
 def _only_sensor(store: Path) -> Iterator[None]:
     """An empty database serves as the lock: it works on every system, and dies with the process."""
     path = store.resolve().with_name(store.resolve().name + ".lock")
+    if not path.exists():
+        path.touch(0o660)  # whoever can read it can keep every sensor from starting
     with contextlib.closing(sqlite3.connect(path, 0, isolation_level=None)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
