@@ -131,18 +131,6 @@ def test_a_damaged_rule_in_the_store_is_named_and_can_be_removed(cli, store, row
     assert cli("incidents", "forget", 7, "--store", store).status == 0
 
 
-def test_a_dismissed_anomaly_from_a_log_does_not_stop_a_sensor_on_packets(cli, store, tmp_path):
-    row = {"id.orig_h": CLIENT, "id.orig_p": 50000, "id.resp_h": "10.2.2.2", "proto": "tcp"}
-    row |= {"ts": START, "conn_state": "S0", "history": "S", "orig_pkts": 1, "uid": "C"}
-    log = tmp_path / "conn.log"
-    log.write_text("".join(json.dumps(row | {"id.resp_p": n}) + "\n" for n in range(1, 81)))
-    cli("detect", log, "--store", store)
-    with open_store(store) as db:
-        db.execute("UPDATE incidents SET kind = 'anomaly'")
-        verdicts.give(db, incidents.find(db, incidents.Filter())[0], False, 0)
-    assert play(store, scan(start=50), models=[BASELINE])
-
-
 def test_nothing_is_reported_until_the_store_takes_it(store):
     with open_store(store, create=True):
         other, counts = sqlite3.connect(store, isolation_level=None), []

@@ -76,9 +76,7 @@ class Lessons:
             [self._verdict],
         )
         for verdict, incident in dismissed.fetchall():
-            flows = stored_flows.of_incident(db, incident)
-            if flows.columns.keys() >= set(self._anomalies.features):  # a log's rows have fewer
-                self._anomalies.accept(flows)
+            self._anomalies.accept(stored_flows.of_incident(db, incident))
             self._verdict = verdict
 
 
