@@ -9,6 +9,7 @@ comes into play within the week; every other setting is the default.
 
 import argparse
 import contextlib
+import fcntl
 import logging
 import os
 import subprocess
@@ -67,6 +68,7 @@ def main() -> None:
         db = stack.enter_context(open_store(store, create=True))
         traffic = stack.enter_context(subprocess.Popen(generate, stdout=subprocess.PIPE))
         stack.callback(traffic.kill)
+        fcntl.fcntl(traffic.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)  # some minutes of traffic a round
         source = Simulation(Path(f"/dev/fd/{traffic.stdout.fileno()}"), store)
         couriers = stack.enter_context(Couriers(settings.outputs, store, []))
         sensor = Sensor(settings, db, source, couriers, lambda _: None, lambda: source.now)
