@@ -63,6 +63,16 @@ def test_a_false_alarm_hides_its_own_growth_but_not_those_who_join_it(store, pac
     assert [incident.source_count for incident in stored(store)] == sources
 
 
+def test_a_crowd_that_never_rests_is_cut_off_on_time(store, monkeypatch):
+    monkeypatch.setattr("flowjury.sensor.revisions._FOLDED_SECONDS", 100)
+    busy = [p for n in range(3) for p in scan(range(1, 400), 0.5, f"10.3.3.{n + 1}")]
+    play(store, busy, jurors=["signatures"])
+    first, second = sorted(stored(store), key=lambda incident: incident.first_seen)
+    assert first.last_seen.timestamp() < START + 135
+    assert (first.source_count, second.source_count) == (3, 3)
+    assert first.flows + second.flows >= len(busy)
+
+
 def test_an_attack_that_spans_a_restart_is_one_incident(store):
     first = play(store, sessions(12, 3, SSH_FAILURE))
     second = play(store, sessions(12, 3, SSH_FAILURE, start=300))

@@ -139,11 +139,13 @@ class Sensor:
 
     def _commit(self, final: bool) -> None:
         detector, now = self._seating.detector, self._now()
-        due = self._revisions.due(detector, now, everything=final)
-        if not (due or final or self._is_time("commit", health.INTERVAL)):
-            return
         tasks = {"chores": _CHORES, "lessons": _LESSONS, "commit": 0}
         done = [task for task, every in tasks.items() if final or self._is_time(task, every)]
+        clock = self._clock if "chores" in done else None
+        cut = -np.inf if clock is None else clock + self._clock_zero
+        due = self._revisions.due(detector, now, final, cut)
+        if not (due or final or self._is_time("commit", health.INTERVAL)):
+            return
         with transaction(self._db):
             revised = self._save(due, done, final)
         self._last |= dict.fromkeys(done, now)
@@ -153,8 +155,8 @@ class Sensor:
         self._couriers.wake()
         for incident in revised:
             self._report(incident)
-        if "chores" in done and self._clock is not None:
-            self._revisions.retire(detector, self._clock, self._clock + self._clock_zero)
+        if clock is not None:
+            self._revisions.retire(detector, clock, cut)
         self._recorder.samples.keep_only(filter(None, detector.ledger.used["serial"].tolist()))
 
     def _save(self, due: list[Found], tasks: list[str], final: bool) -> list[Incident]:

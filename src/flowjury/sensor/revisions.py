@@ -20,7 +20,7 @@ FIRST_WAIT, LONGEST_WAIT = 5.0, 900.0
 
 _EXPLAINED = 20  # in one round
 _LAST_FLOWS = 600.0  # seconds after an incident's gap, by which its flows have closed
-_FAMILY_SECONDS = 86400  # anomalies that look alike keep coming, so their incident is cut off
+_FOLDED_SECONDS = 86400  # a crowd or a family of anomalies may gain members for ever, so it is cut
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,14 @@ class Revisions:
         self._told: dict[str, _Told] = {}
         self._entries: dict[str, Entry] = {}
 
-    def due(self, detector: Detector, now: float, everything: bool) -> list[Found]:
+    def due(self, detector: Detector, now: float, everything: bool, cut: float) -> list[Found]:
+        """cut: the traffic's time if `retire` is to follow, so that what it cuts is told first."""
         self._entries = {id_of(entry.record): entry for entry in detector.reported()}
-        ripe = [
-            entry
-            for name, entry in self._entries.items()
-            if self._is_due(self._told.get(name), entry, detector, np.inf if everything else now)
-        ]
+        ripe = []
+        for name, entry in self._entries.items():
+            last_call = everything or _is_cut_off(entry, detector, cut)
+            if self._is_due(self._told.get(name), entry, detector, np.inf if last_call else now):
+                ripe.append(entry)
         held = set(detector.ledger.used["serial"].tolist())
         absorbed = [
             Found(replace(told.found.incident, withdrawn=True), ())
@@ -78,10 +79,8 @@ class Revisions:
         gaps = np.array([rule.gap for rule in ledger.rules])[rules] + _LAST_FLOWS
         over = set(serials[clock - ledger.used["last_trigger"][rows] > gaps].tolist())
         for name, entry in self._entries.items():
-            is_family = ledger.rules[entry.record["rule"]].juror == "profile"
-            cut_off = is_family and time - entry.record["first_seen"] / 1e9 > _FAMILY_SECONDS
-            settled = over.issuperset(entry.serials) and self._told[name].record == _figures(entry)
-            if settled or (cut_off and self._told[name].record == _figures(entry)):
+            ended = _is_cut_off(entry, detector, time) or over.issuperset(entry.serials)
+            if ended and self._told[name].record == _figures(entry):
                 over.update(entry.serials)
                 del self._told[name]
             else:
@@ -92,6 +91,12 @@ class Revisions:
                 e.serials for e in detector.reported() if id_of(e.record) not in self._entries
             ]
             ledger.release(rows[np.isin(serials, list(itertools.chain(*repeats)))])
+
+
+def _is_cut_off(entry: Entry, detector: Detector, time: float) -> bool:
+    if time - entry.record["first_seen"] / 1e9 <= _FOLDED_SECONDS:
+        return False
+    return len(entry.serials) > 1 or detector.ledger.rules[entry.record["rule"]].juror == "profile"
 
 
 def _figures(entry: Entry) -> bytes:
