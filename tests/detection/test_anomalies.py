@@ -61,13 +61,17 @@ def test_anomalies_come_in_families_with_their_reasons(detect, baseline):
 
 def test_a_known_attack_gets_the_profiles_vote_and_no_anomaly(cli, detect, baseline, tmp_path):
     (incident,) = detect(scan(range(1, 101)), "--model", baseline)
+    assert incident["jurors"] == ["signatures", "classifiers", "profile"]
+    assert incident["raised_by"] == ["jurors agree"]
+    two = "--model", baseline, "--jurors", "signatures,profile"
+    (incident,) = detect(scan(range(1, 101)), *two)
     assert (incident["kind"], incident["jurors"]) == ("port_scan", ["signatures", "profile"])
     assert [(vote["juror"], vote["flagged"]) for vote in incident["votes"]] == [
         ("signatures", 1),
         ("profile", 1),
     ]
     assert incident["factors"][0]["feature"] == "probed_service_ports_1m"
-    out = cli("detect", tmp_path / "in.pcap", "--model", baseline).out
+    out = cli("detect", tmp_path / "in.pcap", *two).out
     assert "Votes: signatures 100% of flows; profile 100% of flows." in out
     assert "(usually " in out
 
