@@ -22,6 +22,7 @@ from pathlib import Path
 from tests.labelled import write_labelled_flows
 
 ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "src/flowjury"
 STARTER_MODELS = {"starter/starter-captures.model", "starter/starter-logs.model"}
 PATIENCE = 600  # seconds for a command
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -55,14 +56,18 @@ def files_under(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in found}
 
 
-def install(requirement: str, environment: Path) -> Path:
+def git(*arguments: str) -> list[str]:
+    return subprocess.check_output(["git", *arguments], cwd=PACKAGE, text=True).splitlines()
+
+
+def install(requirement: str, files: set[str], environment: Path) -> Path:
     """Returns the command. Root's own Python may be out of other users' reach."""
     python = "/usr/bin/python3" if AS_USER else sys.executable
     subprocess.run([python, "-m", "venv", "--without-pip", environment], check=True)
     pip("--python", environment / "bin/python", "install", "--no-compile", requirement)
     subprocess.run(["chmod", "-R", "a+rX,a-w", environment], check=True)
     (package,) = environment.glob("lib/*/site-packages/flowjury")
-    missing = (files_under(ROOT / "src/flowjury") | STARTER_MODELS) - files_under(package)
+    missing = (files | STARTER_MODELS) - files_under(package)
     check(not missing, f"{environment.name}: files missing from the install: {missing or 'none'}")
     return environment / "bin/flowjury"
 
@@ -139,10 +144,13 @@ def main() -> None:
         folder = Path(name)
         folder.chmod(0o755)
         if from_git:
-            command = install(f"git+{ROOT.as_uri()}", folder / "git")
+            (commit,) = git("rev-parse", "HEAD")
+            files = set(git("ls-tree", "-r", "--name-only", commit))
+            command = install(f"git+{ROOT.as_uri()}@{commit}", files, folder / "git")
             shares = [[demo, train], [detect, serve]]
         else:
-            command = install(build_wheel(folder), folder / "wheel")
+            files = files_under(PACKAGE)
+            command = install(build_wheel(folder), files, folder / "wheel")
             shares = [[demo, detect, serve], [demo, train]]
         users = User(command, has_home=True), User(command, has_home=False)
         list(pool.map(take, users, shares))

@@ -3,6 +3,8 @@
 libFuzzer itself keeps an input that crashes the process, hangs or takes too much memory.
 """
 
+import ctypes
+import gc
 import logging
 import os
 import random
@@ -20,6 +22,7 @@ import flowjury
 from flowjury.errors import InputError
 
 PACKAGE = Path(flowjury.__file__).parent
+PR_SET_THP_DISABLE = 41
 LIMITS = ["-max_len=400000", "-len_control=0", "-timeout=120", "-rss_limit_mb=2500"]
 
 
@@ -31,6 +34,7 @@ class Session:
 
     def run(self, content: bytes) -> None:
         self.counts[self._outcome(content)] += 1
+        gc.collect()  # an error's traceback holds the run's tables
         spent, runs = time.process_time() - self.began, sum(self.counts.values())
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
         (self.folder / "counts").write_text(f"{runs:,} runs in {spent:.0f} s of CPU: {counts}\n")
@@ -66,6 +70,8 @@ def _modules_with_kernels() -> list[str]:
 def main(parser: str, seconds: str, place: str) -> None:
     from tools.fuzz.targets import TARGETS
 
+    # A tiny input touches a few slots of large tables, and clearing a huge page for each is slow.
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
     logging.getLogger("flowjury").disabled = True
     warnings.simplefilter("error", RuntimeWarning)
     target, folder = TARGETS[parser], Path(place)
@@ -79,6 +85,9 @@ def main(parser: str, seconds: str, place: str) -> None:
     for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
         target.read(corpus / f"seed-{number}")  # compiles, and shows that the seed is sound
+
+    gc.collect()
+    gc.freeze()
 
     def mutate(content: bytes, most: int, seed: int) -> bytes:
         draw = random.Random(seed)
