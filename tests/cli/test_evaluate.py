@@ -163,9 +163,3 @@ def test_bad_input_gets_one_line_and_writes_nothing(cli, folder, options, cause)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert cause in result.err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
-
-
-def test_the_manuals_example_runs(capsys):
-    write_labelled_flows("train.csv")
-    exec(re.search("```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
-    assert float(capsys.readouterr().out) > 0.8

@@ -161,9 +161,8 @@ def test_verdicts_train_a_model_that_finds_the_next_attack(cli, judged, tmp_path
 def test_a_worse_model_leaves_the_file_alone(
     cli, judged, tmp_path, monkeypatch, options, objection
 ):
+    assert "Wrote" in cli("train", judged, "-o", tmp_path / "starter", "--learner", "prior").out
     monkeypatch.setattr(retraining, "starter_path", lambda _: tmp_path / "starter")
-    useless = cli("train", judged, "-o", tmp_path / "starter", "--learner", "prior")
-    assert useless.status == 0
     cli("train", judged, "-o", tmp_path / "m", "--learner", "lightgbm")
     before = (tmp_path / "m").read_bytes()
     result = cli("train", judged, "-o", tmp_path / "m", *options)
@@ -186,8 +185,8 @@ def test_no_gain_makes_up_for_a_loss(new, count):
 
 
 def test_a_first_model_is_measured_with_and_against_the_starter(cli, judged, tmp_path, monkeypatch):
+    assert "Wrote" in cli("train", judged, "-o", tmp_path / "starter", "--learner", "lightgbm").out
     monkeypatch.setattr(retraining, "starter_path", lambda _: tmp_path / "starter")
-    cli("train", judged, "-o", tmp_path / "starter", "--learner", "lightgbm")
     noisy = "--learner", "logistic", "--false-alarms", "20%"
     assert "Did not write" in cli("train", judged, "-o", tmp_path / "m", *noisy).out
     assert not (tmp_path / "m").exists()
