@@ -3,13 +3,14 @@ import json
 import pytest
 
 from flowjury.detection.experts import Experts
+from flowjury.pipeline import detector
 from flowjury.pipeline.jury import STARTER, Jury, starter_path
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model, save_model
 from flowjury.training.starter.fitting import features_of
 from flowjury.training.starter.recipe import VARIANTS, read_recipe
 from tests.craft import SERVER, write
-from tests.detection.scenes import ATTACKS, HARMLESS, OUTSIDE, SSH_FAILURE, scan, sessions
+from tests.detection.scenes import ATTACKS, HARMLESS, OUTSIDE, SSH_FAILURE, scan, sessions, sweep
 
 ALONE = "--jurors", "classifiers"
 TOO_SLOW_FOR_SIGNATURES = scan(range(1, 21), gap=900)
@@ -49,6 +50,13 @@ def test_it_finds_what_the_signatures_miss_and_says_why(detect):
 @pytest.mark.parametrize("packets", [scan(range(1, 500)), scan(range(1, 200), gap=100)])
 def test_its_agreement_is_neither_a_second_alarm_nor_a_higher_one(detect, packets):
     assert verdicts(detect(packets)) == [("port_scan", "medium", ["signatures", "classifiers"])]
+
+
+def test_its_early_alarm_gives_way_to_a_signatures(detect, monkeypatch):
+    packets = sweep(150, gap=600)
+    assert [incident["jurors"][0] for incident in detect(packets)] == ["signatures"]
+    monkeypatch.setattr(detector, "without_repeats", lambda entries, rules: entries)
+    assert len(detect(packets)) == 2
 
 
 def test_it_ignores_scans_of_an_exposed_host(detect):
@@ -92,9 +100,9 @@ def test_a_model_of_ones_own_replaces_the_starter_unless_both_are_named(tmp_path
     save_model(load_model(starter_path("logs")), tmp_path / "own")
     traffic = Traffic(write(tmp_path / "in.pcap", HARMLESS["traceroute"]))
     paths = [STARTER if name == "starter" else tmp_path / name for name in models]
-    detector = Jury(models=paths).detector(traffic)
-    assert sum(isinstance(juror, Experts) for juror in detector.jurors) == seated
-    assert ("starter-captures.model" in detector.cards) == (models != ["own"])
+    sitting = Jury(models=paths).detector(traffic)
+    assert sum(isinstance(juror, Experts) for juror in sitting.jurors) == seated
+    assert ("starter-captures.model" in sitting.cards) == (models != ["own"])
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
