@@ -6,7 +6,7 @@ import pytest
 
 from flowjury.detection.samples import ALARM_FLOWS, ATTACK, NORMAL
 from flowjury.errors import InputError
-from flowjury.store import flows, incidents, outbox
+from flowjury.store import database, flows, incidents, outbox
 from flowjury.store.database import open_store, transaction
 from flowjury.store.incidents import Filter
 from flowjury.store.retention import Retention, prune
@@ -123,3 +123,16 @@ def test_other_files_are_refused_untouched(tmp_path, script, cause):
     with pytest.raises(InputError, match=cause), open_store(path, create=True):
         pass
     assert path.read_bytes() == before
+
+
+def test_a_migration_happens_whole_or_not_at_all(store, tmp_path, monkeypatch):
+    before, step = dump(store), tmp_path / "step.sql"
+    monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, step))
+    monkeypatch.setattr(database, "VERSION", database.VERSION + 1)
+    step.write_text("DELETE FROM flows;\nnot SQL;\n")
+    with pytest.raises(InputError, match="syntax error"):
+        dump(store)
+    step.write_text("CREATE TABLE later (x);\n")
+    assert dump(store) == before
+    with open_store(store) as db:
+        assert not db.execute("SELECT * FROM later").fetchall()

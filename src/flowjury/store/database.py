@@ -11,7 +11,7 @@ from flowjury.errors import InputError
 
 APPLICATION_ID = int.from_bytes(b"FJRY", "big")
 # The script at place n turns version n into version n + 1.
-MIGRATIONS = tuple(map(Path(__file__).with_name, ("schema.sql", "schema-2.sql")))
+MIGRATIONS = (Path(__file__).with_name("schema.sql"),)
 VERSION = len(MIGRATIONS)
 
 _BUSY_SECONDS = 10

@@ -91,6 +91,12 @@ CREATE TABLE verdicts (
     given REAL NOT NULL
 ) STRICT;
 
+-- False alarms that were opened again, since they outgrew what the analyst had seen.
+CREATE TABLE lapses (
+    incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+    account TEXT NOT NULL  -- why, and the note of the verdict
+) STRICT;
+
 CREATE TABLE allow_rules (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     rule TEXT NOT NULL,  -- the fields of an allow rule, as JSON
