@@ -16,7 +16,7 @@ _INTRODUCTION = """\
 `python -m tools.command_reference` writes this page from the help of each command.
 
 Results go to standard output, and progress and notes to standard error. The exit status is 0 when
-the job ran, whatever it found, and 2 for bad input, with one line that names the file and the cause.
+the job ran, whatever it found. It is 2 for bad input, with a line that names the file and cause.
 """
 
 
