@@ -32,7 +32,7 @@ class Expert(Forest):
     def apply(self, inputs: list[np.ndarray]) -> np.ndarray:
         sums = np.full((len(inputs[0]), self.outputs), DECLINED)
         values = inputs[1].take(self.limited, axis=1)  # for few rows, quicker than `takes`
-        (rows,) = ((values >= self.least) & (values <= self.most)).all(axis=1).nonzero()
+        rows = np.flatnonzero(((values >= self.least) & (values <= self.most)).all(axis=1))
         if len(rows):
             sums[rows] = super().apply([inputs[0][rows]])
         return sums
