@@ -1,3 +1,4 @@
+import ctypes
 import os
 import shutil
 import sys
@@ -9,6 +10,11 @@ import pytest
 from flowjury.cli.main import main
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+PR_SET_THP_DISABLE = 41
+
+# A test touches a few slots of large tables, and clearing a huge page for each is slow.
+if sys.platform == "linux":
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
 
 
 def unavailable(reason):

@@ -122,6 +122,7 @@ def test_a_short_run_is_labelled_as_scheduled_and_leaves_only_its_results(tmp_pa
     # What each attacker did, told from the flows and the cast alone.
     scanner, sweeper, flooder, guesser, tunneller, bot = CAST.actors
     src, dst, tcp = pl.col("src").cast(str), pl.col("dst").cast(str), pl.col("protocol") == 6
+    udp = pl.col("protocol") == 17  # a reply that comes after a tool has ended draws an ICMP error
     honest = [CAST.gateway.address, CAST.resolver.address]
     at_server = tcp & (dst == CAST.servers[0].address)
     deeds = {
@@ -132,8 +133,11 @@ def test_a_short_run_is_labelled_as_scheduled_and_leaves_only_its_results(tmp_pa
         ),
         "syn_flood": (src.str.starts_with("248.") & at_server, 300),
         "password_guessing": ((src == guesser.host.address) & at_server, 2),
-        "dns_tunnel": ((pl.col("dns_name_max") > 70) | (dst == tunneller.remote.address), 1),
-        "beaconing": ((src == bot.host.address) & (dst == bot.remote.address), 5),
+        "dns_tunnel": (
+            (pl.col("dns_name_max") > 70) | (udp & (dst == tunneller.remote.address)),
+            1,
+        ),
+        "beaconing": (udp & (src == bot.host.address) & (dst == bot.remote.address), 5),
     }
     assert flooder.remote.blocks[0].startswith("248.")
     for label, (deed, least) in deeds.items():

@@ -66,7 +66,7 @@ def forged(client, server, port):
 
 def test_the_records_are_those_of_a_recording_and_come_unprompted(net, tool, tmp_path):
     recording = tmp_path / "any.pcap"
-    command = tool("tcpdump"), "-Zroot", "-i", "any", "--immediate-mode", "-w", recording
+    command = tool("tcpdump"), "-Zroot", "-i", "any", "--immediate-mode", "-B65536", "-w", recording
     tcpdump = net.sensor.start(*command, stderr=subprocess.PIPE)
     while "listening" not in tcpdump.stderr.readline():
         assert tcpdump.poll() is None
