@@ -21,6 +21,7 @@ _MOST_BARS, _FEWEST_BARS, _MOST_TICKS = 72, 10, 7
 class Tick(NamedTuple):
     place: float
     text: str
+    minor: bool  # left out on a narrow screen; midnight's date is not
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class Axis:
         """
         step = _step((self.end - self.start) / _MOST_TICKS)
         times = range(math.ceil(self.start / step) * step, math.ceil(self.end), step)
-        ticks = (Tick(self.place(time), moment(time, _form(time, step))) for time in times)
+        ticks = (
+            Tick(self.place(time), moment(time, _form(time, step)), time // step % 2 == 1)
+            for time in times
+        )
         return [tick for tick in ticks if 4 < tick.place < 96]
 
 
