@@ -65,3 +65,12 @@ def test_text_in_a_row_is_no_header(tmp_path):
     (tmp_path / "conn.log").write_text(text)
     assert len(flowjury.read(tmp_path / "conn.log")) == 4
     assert header_in(text.encode(), -1).startswith("#fields\tts\t")
+
+
+def test_a_duration_longer_than_a_clock_can_hold(cli, tmp_path):
+    row = samples.unsw_raw_row("80", "", "0")
+    (tmp_path / "raw.csv").write_text(samples.csv([row, [*row[:6], "1e38", *row[7:]]]))
+    result = cli("detect", tmp_path / "raw.csv")
+    assert result.status == 2
+    assert "a value that no flow can have" in result.err
+    assert "'dur'" in result.err

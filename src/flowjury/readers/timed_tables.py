@@ -143,6 +143,9 @@ def as_log(source: Source, table: TableFile, label_column: str | None) -> Log:
         rows = frame.select(LINE, label="attack", **_FAMILIES[family.name](frame))
     except pl.exceptions.ColumnNotFoundError as error:
         raise lacking from error
+    except pl.exceptions.InvalidOperationError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(source.name, f"has a value that no flow can have: {cause}") from error
     if rows["start"].has_nulls():
         cause = "has times that are missing or ambiguous, such as 12-hour ones with no AM or PM"
         raise InputError(source.name, f"{cause}: {advice}")
