@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from flowjury.cli.incident_view import MIN_WIDTH, incident_table
+from flowjury.detection.evidence import LISTED
 from flowjury.detection.incidents import Incident, stamp
 from flowjury.detection.sentences import duration, size
 from flowjury.errors import printable
@@ -17,7 +18,7 @@ from flowjury.flows.addresses import address_of
 from flowjury.flows.batch import Flows
 from flowjury.flows.features import FEATURES
 from flowjury.store.incidents import Stored
-from flowjury.words import counted
+from flowjury.words import counted, listed
 
 
 def as_json(stored: Stored) -> dict[str, Any]:
@@ -85,9 +86,9 @@ def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
         "Status": standing(stored),
         "Last seen": f"{incident.last_seen:%Y-%m-%d %H:%M:%S} UTC, revision {incident.revision}",
         "Direction": incident.direction,
-        "Sources": _listed(incident.sources, incident.source_count),
-        "Targets": _listed(targets, incident.target_count),
-        "Ports": _listed(incident.ports, incident.port_count),
+        "Sources": listed(incident.sources, LISTED, incident.source_count),
+        "Targets": listed(targets, LISTED, incident.target_count),
+        "Ports": listed(incident.ports, LISTED, incident.port_count),
         "Filter": incident.filter,
     }
     grid = Table.grid(padding=(0, 2))
@@ -99,11 +100,6 @@ def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
     console.print(incident_table([incident]), grid)
     console.print(f"\n A sample of {len(sample)} of its {counted(incident.flows, 'flow')}:")
     console.print(_sample_table(sample))
-
-
-def _listed(values: Sequence[object], count: int) -> str:
-    more = f" and {count - len(values):,} more" if count > len(values) else ""
-    return ", ".join(map(str, values)) + more
 
 
 def _sample_table(sample: Sequence[dict[str, Any]]) -> Table:

@@ -14,6 +14,7 @@ from flowjury.cluster import versions
 from flowjury.cluster.address import checked, is_safe
 from flowjury.cluster.workers import Workers
 from flowjury.errors import InputError
+from flowjury.muting import muted
 
 CONNECT_SECONDS = 10
 
@@ -29,7 +30,8 @@ def connect(address: str) -> Iterator[Workers]:
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
         )
-        stack.enter_context(_quiet())
+        # Dask logs tracebacks for what it recovers from, and for what we report in one line.
+        stack.enter_context(muted("distributed", logging.CRITICAL))
         if address == "local":
             from flowjury.cluster.local import local_cluster
 
@@ -41,18 +43,6 @@ def connect(address: str) -> Iterator[Workers]:
         workers = Workers(client, name)
         _check_members(client, name)
         yield workers
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Dask logs tracebacks for what it recovers from, and for what we report in one line."""
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def _client(address: str, name: str) -> Client:

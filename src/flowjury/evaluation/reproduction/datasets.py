@@ -1,9 +1,7 @@
 """Finding the public data sets in a folder by their content, whatever the files are called."""
 
-import contextlib
 import logging
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -12,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
+from flowjury.muting import muted
 from flowjury.readers.family import Family
 from flowjury.readers.formats import TableFile, recognise
 from flowjury.readers.joining import Part
@@ -70,7 +69,8 @@ class Folder:
         if not path.is_dir():
             raise InputError(path, "is not a folder" if path.exists() else "no such folder")
         self.path = path
-        with _quiet():
+        # Most of the files looked at are not used, so the readers' notes on them are noise.
+        with muted("flowjury", logging.WARNING):
             self._glances = [glance for file in expand([path]) if (glance := _glance(file))]
         self._found: dict[str, list[File]] = {}
         self._counts: dict[str, tuple[int, int]] = {}
@@ -141,7 +141,8 @@ def _glance(path: Path) -> _Glance | None:
 
 def _read(glance: _Glance) -> File | None:
     try:
-        with _quiet():
+        # Most of the files looked at are not used, so the readers' notes on them are noise.
+        with muted("flowjury", logging.WARNING):
             table = read_table([glance.source])
     except InputError as error:
         log.info(f"Skipped {error}")
@@ -149,14 +150,3 @@ def _read(glance: _Glance) -> File | None:
     frame = table.frame.drop_nulls("binary")
     part = Part(glance.source.name, table.format, glance.family, frame)
     return File(part, table.features) if frame.height else None
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Most of the files looked at are not used, so the readers' notes on them are noise."""
-    level = log.level
-    log.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        log.setLevel(level)
