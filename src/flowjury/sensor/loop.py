@@ -78,7 +78,10 @@ class Sensor:
                 self._read(pause, stopping)
             self._judge(self._source.finish())
             self._db.execute(f"PRAGMA busy_timeout = {patience}")
-            self._commit(final=True)
+            try:
+                self._commit(final=True)
+            finally:  # what the last flows showed is decided on too
+                self._blocker.act(self._db, self._now())
         finally:
             self._learning.close()
 
