@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from flowjury.detection import fusion
-from flowjury.detection.allow import AllowRule, first_fitting
+from flowjury.detection.allow import AllowRule
 from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, VOTE, VOTERS, Juror, Rule
 from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, Entry
 from flowjury.flows.batch import Flows
@@ -86,13 +86,13 @@ class Ledger:
         """The rows of the table of incidents that may be in use."""
         return self.books.incidents[: self.books.counters[0]["serial"]]
 
-    def enter(self, flows: Flows, marks: np.ndarray) -> np.ndarray:
+    def enter(self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray) -> np.ndarray:
         """Returns the row of the incident that each record belongs to most, or -1."""
         owners = np.full(len(flows), -1, np.int32)
         rows = np.flatnonzero((marks != UNMARKED).any(axis=0) | flows["closes"])
         if not len(rows):
             return owners
-        batch, counters = self._batch(flows, marks, rows), self.books.counters[0]
+        batch, counters = self._batch(flows, marks, allowed_by, rows), self.books.counters[0]
         done = 0
         while (done := fusion.enter(self.books, batch, done)) < len(rows):
             self._make_room()
@@ -109,7 +109,9 @@ class Ledger:
         owners[marked[held]] = owner[held]
         return owners
 
-    def _batch(self, flows: Flows, marks: np.ndarray, rows: np.ndarray) -> fusion.Batch:
+    def _batch(
+        self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray, rows: np.ndarray
+    ) -> fusion.Batch:
         evidence = np.zeros(len(rows), EVIDENCE)
         for name, _ in FLOW_COLUMNS:
             evidence[name] = flows[name][rows]
@@ -118,7 +120,6 @@ class Ledger:
         evidence["voted"] = np.transpose([objects[rules].any(axis=0) for rules in self._voters])
         marks[marks == VOTE] = UNMARKED
         evidence["marked"] = (marks != UNMARKED).any(axis=0)
-        allowed_by = first_fitting(self.allow, [rule.kind for rule in self.rules], flows)
         room = 0 if self._claims is None else (HISTORY + len(rows)) * len(self.rules)
         return fusion.Batch(
             evidence,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import LOW, MEMBER, VOTE, Juror
+from flowjury.detection.allow import AllowRule, first_fitting
+from flowjury.detection.ballot import LOW, MEMBER, UNMARKED, VOTE, Juror
 from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
 from flowjury.detection.evidence import Entry
 from flowjury.detection.findings import id_of, incident_of, standing
@@ -17,6 +17,7 @@ from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
 from flowjury.detection.repeats import without_repeats
 from flowjury.flows.batch import Flows
+from flowjury.scoring.profile import ANOMALY
 
 if TYPE_CHECKING:
     from flowjury.detection.anomalies import Anomalies
@@ -41,6 +42,7 @@ class Judged(NamedTuple):
     alarming: np.ndarray  # that incident is an alarm
     attack: np.ndarray  # and it is no mere anomaly
     odd: np.ndarray  # the profile objects to it
+    allowed: np.ndarray  # an allow rule fits it
 
 
 class Found(NamedTuple):
@@ -67,6 +69,7 @@ class Detector:
         self.home = home or Home()
         self.ledger = Ledger(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
+        self._kinds = [*(rule.kind for rule in self.ledger.rules), ANOMALY]
         self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
@@ -85,8 +88,9 @@ class Detector:
 
     def judge(self, flows: Flows) -> Judged:
         self.home.mark(flows)
-        marks = self._marks(flows)
-        owners = self.ledger.enter(flows, marks)
+        allowed_by = first_fitting(self.ledger.allow, self._kinds, flows)
+        marks = self._marks(flows, allowed_by > 0)
+        owners = self.ledger.enter(flows, marks, allowed_by)
         rows, incidents = np.flatnonzero(owners >= 0), self.ledger.books.incidents
         rows = rows[incidents["allowed_by"][owners[rows]] == 0]
         serials, (alarming, attack) = (
@@ -97,18 +101,23 @@ class Detector:
         alarming[rows] = incidents["level"][owners[rows]] > LOW
         attack[rows] = alarming[rows] & ~self._of_profile[incidents["rule"][owners[rows]]]
         votes = marks[self._of_profile]
-        return Judged(serials, alarming, attack, ((votes > MEMBER) | (votes == VOTE)).any(axis=0))
+        odd = ((votes > MEMBER) | (votes == VOTE)).any(axis=0)
+        return Judged(serials, alarming, attack, odd, flows["allowed"])
 
     def worded(self, entries: Iterable[Entry], explained: int) -> list[Found]:
         """Models explain themselves for the `explained` weightiest entries."""
         order = sorted(entries, key=lambda e: (-e.record["level"], -e.record["flows"]))
         return [Found(self._incident(e, at < explained), e.serials) for at, e in enumerate(order)]
 
-    def _marks(self, flows: Flows) -> np.ndarray:
+    def _marks(self, flows: Flows, fitting: np.ndarray) -> np.ndarray:
+        """`fitting`: whether an allow rule fits each record, for each of `_kinds`."""
         marks = np.empty((0, len(flows)), np.int8)
+        flows.columns["allowed"] = allowed = fitting[-1].copy()
         for juror in self.jurors:
             flagged = marks.max(axis=0, initial=MEMBER) > MEMBER
             marks = np.concatenate([marks, juror.mark(flows, flagged)])
+            if self.ledger.allow:
+                allowed |= (fitting[: len(marks)] & (marks != UNMARKED)).any(axis=0)
         return marks
 
     def _incident(self, entry: Entry, in_detail: bool) -> Incident:
