@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 from flowjury.cli.archives import each_archive
-from flowjury.cluster import captures
 from flowjury.cluster.workers import Workers
 from tests.cli.test_reproduce import gtcs  # noqa: F401
 from tests.labelled import write_labelled_flows
@@ -18,7 +17,6 @@ from tests.pipeline.test_properties import DEMO, split
 @pytest.fixture
 def sensors(tmp_path, monkeypatch):
     """Two folders of rotated captures. The second sensor saw less."""
-    monkeypatch.setattr(captures, "ROUND_PIECES", 2)
     monkeypatch.chdir(tmp_path)
     for name, kept in (("north", 7), ("south", 5)):
         (tmp_path / name).mkdir()

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from flowjury.cli.cluster_options import workers_of
 from flowjury.cli.progress import with_progress
@@ -15,9 +14,6 @@ from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.readers.traffic import Traffic
 from flowjury.streams import expand
-
-if TYPE_CHECKING:
-    from flowjury.cluster.workers import Workers
 
 
 @dataclass
@@ -61,8 +57,8 @@ Job = Callable[[Archive], None]
 def each_archive(inputs: Sequence[Path], sensors: bool, cluster: str | None, job: Job) -> None:
     if sensors:
         return _side_by_side(dict(zip(_sensor_names(inputs), inputs, strict=True)), cluster, job)
-    with workers_of(cluster) as workers:
-        traffic = _traffic(inputs, workers)
+    with workers_of(cluster):
+        traffic = Traffic(inputs)
         job(Archive(traffic, traffic.paths))
 
 
@@ -70,16 +66,15 @@ def _side_by_side(sensors: dict[str, Path], cluster: str | None, job: Job) -> No
     from flowjury.scoring.graph import available_threads
 
     paths, stopped, runs = expand(sensors.values()), threading.Event(), list[Future]()
-    # In this order, so that closing the cluster wakes the threads that wait for it.
     with (
         ThreadPoolExecutor(max(available_threads(), 2)) as pool,
-        workers_of(cluster) as workers,
+        workers_of(cluster),
         contextlib.ExitStack() as stack,
     ):
         stack.callback(stopped.set)
         for name, path in sensors.items():
             before = runs[-1] if runs else None
-            archive = Archive(_traffic([path], workers), paths, name, before, stopped)
+            archive = Archive(Traffic([path]), paths, name, before, stopped)
             runs.append(pool.submit(_run, job, archive))
             archive.reading.wait()
             if any(run.done() and run.exception() for run in runs):
@@ -93,14 +88,6 @@ def _run(job: Job, archive: Archive) -> None:
         job(archive)
     finally:
         archive.reading.set()
-
-
-def _traffic(paths: Sequence[Path], workers: "Workers | None") -> Traffic:
-    if workers is None:
-        return Traffic(paths)
-    from flowjury.cluster.traffic import SpreadTraffic
-
-    return SpreadTraffic(paths, workers)
 
 
 def _sensor_names(inputs: Sequence[Path]) -> list[str]:

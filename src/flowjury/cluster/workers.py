@@ -3,7 +3,6 @@
 import collections
 import logging
 import logging.handlers
-import operator
 import sys
 import threading
 import time
@@ -40,10 +39,6 @@ class Workers:
         return self._client.submit(
             _run, versions.installed(), self._name, function, *arguments, pure=False
         )
-
-    def part(self, whole: Future, index: int) -> Future:
-        """One item of a result, which can then be fetched without the others."""
-        return self._client.submit(operator.getitem, whole, index, pure=False, priority=1)
 
     def result(self, future: Future) -> Any:
         try:

@@ -79,9 +79,6 @@ def _feed(
             return number
         if counters.reported == len(out):
             return number
-        if packet.hints & layout.QUOTE_ONLY:
-            packet.flow = _mark_quoted(entries, flows, packet)
-            continue
         slot = index.locate(entries, flows, packet.key)
         if slot >= 0 and packet.flags & (SYN | ACK | RST) == SYN:
             flow = flows[slot]
@@ -98,7 +95,7 @@ def _feed(
         if packet.hints & layout.DNS_QUERY:
             add_lookup(flow, lookups[packet.lookup])
         elif packet.hints & layout.ICMP_ERROR:
-            flow.unprovoked_errors += _mark_quoted(entries, flows, packet) < 0
+            flow.unprovoked_errors += not _mark_quoted(entries, flows, packet)
         ends = packet.flags & (FIN | RST) and not flow.finished
         if ends and lifecycle.has_ended(flow, packet):
             flow.finished = True
@@ -112,13 +109,12 @@ def _feed(
 
 
 @kernel(checked=False)
-def _mark_quoted(entries: np.ndarray, flows: np.ndarray, error: Record) -> int:
-    """Returns the id of the open flow that an ICMP error quotes, or -1."""
+def _mark_quoted(entries: np.ndarray, flows: np.ndarray, error: Record) -> bool:
+    """Returns whether the flow that an ICMP error quotes is open."""
     slot = index.locate(entries, flows, error.digest)
-    if slot < 0:
-        return -1
-    flows[slot].unreachable = True
-    return flows[slot].id
+    if slot >= 0:
+        flows[slot].unreachable = True
+    return slot >= 0
 
 
 @kernel(inline=True, checked=False)

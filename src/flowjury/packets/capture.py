@@ -59,12 +59,10 @@ class CaptureReader:
     eager: pass on what a pipe has given so far, without waiting for a whole chunk.
     """
 
-    def __init__(
-        self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False, decoder: Decoder | None = None
-    ) -> None:
+    def __init__(self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False) -> None:
         self.names = NameBook.empty()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
-        self._decoder = decoder or Decoder()
+        self._decoder = Decoder()
         self._chunk_bytes, self._eager = chunk_bytes, eager
 
     @property

@@ -18,10 +18,10 @@ MAX_DATAGRAMS = 1 << 16
 class Decoder:
     """Decodes frames in order, and counts each under one of `layout.OUTCOMES`."""
 
-    def __init__(self, seed: int | None = None) -> None:
+    def __init__(self) -> None:
         self.outcomes = np.zeros(len(OUTCOMES), np.int64)
         # A secret seed keeps crafted packets from colliding in the meter's index.
-        self._seed = secrets.randbits(63) if seed is None else seed
+        self._seed = secrets.randbits(63)
         self._datagrams = new_slots(MAX_DATAGRAMS)
         self._ports = np.zeros((MAX_DATAGRAMS + 1, 2), np.int64)  # the last row counts datagrams
 

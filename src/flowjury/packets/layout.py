@@ -89,8 +89,7 @@ FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
     GRANT,
     PASSWORD,
     OWN_NAME,  # the packet itself names its target
-    QUOTE_ONLY,  # a copy of an ICMP error that another meter counts; this one has the quoted flow
-) = (1 << bit for bit in range(12))
+) = (1 << bit for bit in range(11))
 
 APPS = ("unknown", "http", "tls", "dns", "ssh", "ftp", "mail", "telnet", "rdp", "vnc", "smb")
 UNKNOWN, HTTP, TLS, DNS, SSH, FTP, MAIL, TELNET, RDP, VNC, SMB = range(len(APPS))
