@@ -2,107 +2,24 @@
 
 Every kernel releases the GIL and checks its own bounds, since Numba's check does not reach
 callees. Negative indexes still wrap, so code that reads outside bytes checks lengths itself.
-
-Numba's disk cache notices a change only in a function's own file. This one is keyed on that file
-and every flowjury module that it imports, directly or not, and it lives in the user's cache
-folder, so a read-only install works.
 """
 
 import functools
-import hashlib
 import inspect
-import logging
-import os
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, overload
 
-import platformdirs
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, registry
+from numba.core import cgutils, registry
 from numba.extending import intrinsic
+
+from flowjury.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, whose fields a kernel reads as attributes
 
-_PACKAGE = Path(__file__).parent
-_IMPORT = re.compile(rb"^from flowjury([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _WIDE = {int: types.int64, float: types.float64, bool: types.boolean}
-
-
-@functools.cache
-def _imports(path: Path) -> frozenset[Path]:
-    candidates: list[Path] = []
-    for module, names in _IMPORT.findall(path.read_bytes()):
-        base = _PACKAGE.joinpath(*module.decode().split("."))
-        candidates += [base.with_suffix(".py"), base / "__init__.py"]
-        candidates += [base / f"{name}.py" for name in re.findall(r"\w+", names.decode())]
-    return frozenset(candidate for candidate in candidates if candidate.is_file())
-
-
-@functools.cache
-def source_digest(path: Path) -> str:
-    """A hash of a module and of all the flowjury modules under it."""
-    sources = {path}
-    while unseen := {found for source in sources for found in _imports(source)} - sources:
-        sources |= unseen
-    texts = sorted(source.read_bytes() for source in sources)
-    return hashlib.sha256(b"".join(texts)).hexdigest()[:16]
-
-
-class _Locator(caching._CacheLocator):
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        self._py_file = file
-        self._line = function.__code__.co_firstlineno
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        root = os.environ.get("FLOWJURY_CACHE") or platformdirs.user_cache_dir("flowjury")
-        return str(Path(root, f"{Path(self._py_file).stem}-{self.get_source_stamp()}"))
-
-    def get_source_stamp(self) -> str:
-        return source_digest(Path(self._py_file))
-
-    def get_disambiguator(self) -> str:
-        return str(self._line)
-
-
-class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
-
-
-@functools.cache
-def _note(message: str) -> None:
-    logging.getLogger("flowjury").info(message)
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _CacheImpl
-    allocates = False
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Refreshing imports all of Numba's NumPy support, which takes a third of a second.
-        # Cached code needs it only to allocate.
-        if self.allocates:
-            context.refresh()
-        try:
-            compiled = self._load_overload(signature, context)
-        except OSError:
-            compiled = None
-        if compiled is None:
-            _note("Compiling for this machine. Later runs start at once.")
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except OSError:
-            _note("Cannot keep the compiled code: set FLOWJURY_CACHE to a writable folder.")
 
 
 class _Dispatcher(registry.CPUDispatcher):
@@ -143,8 +60,7 @@ def kernel(
         "_nrt": allocates,
     }
     dispatcher = _Dispatcher(function, locals={}, targetoptions=options)
-    dispatcher._cache = _Cache(function)
-    dispatcher._cache.allocates = allocates
+    dispatcher._cache = KernelCache(function, allocates)
     return dispatcher
 
 
