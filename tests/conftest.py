@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import os
 import shutil
@@ -11,6 +12,7 @@ from flowjury.cli.main import main
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 PR_SET_THP_DISABLE = 41
+CAPABILITY_VERSION_3, CAP_DAC_OVERRIDE = 0x20080522, 1
 
 # A test touches a few slots of large tables, and clearing a huge page for each is slow.
 if sys.platform == "linux":
@@ -35,6 +37,34 @@ def shared():
 def tool():
     """`tool("tshark")` is the path of a system tool."""
     return lambda name: shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+@pytest.fixture
+def read_only():
+    """`with read_only(folder)`: it and its files cannot be written, even by root."""
+
+    @contextlib.contextmanager
+    def sealed(folder):
+        libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(CAPABILITY_VERSION_3, 0)
+        capabilities = (ctypes.c_uint32 * 6)()
+        modes = {path: path.stat().st_mode for path in (folder, *folder.iterdir())}
+        for path, mode in modes.items():
+            path.chmod(mode & ~0o222)
+        libc.capget(header, capabilities)
+        effective = capabilities[0]
+        capabilities[0] &= ~(1 << CAP_DAC_OVERRIDE)
+        libc.capset(header, capabilities)
+        try:
+            with pytest.raises(PermissionError):
+                (folder / "new").touch()
+            yield
+        finally:
+            capabilities[0] = effective
+            libc.capset(header, capabilities)
+            for path, mode in modes.items():
+                path.chmod(mode)
+
+    return sealed if sys.platform == "linux" else unavailable("capabilities need Linux")
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -234,6 +235,14 @@ def test_tables_join_in_less_their_held_out_rows(cli, judged, office, tmp_path):
     in_table = json.loads(cli("inspect", table, "--json").out)["labels"]["normal"]
     assert rows["normal"] == len(sides.learned[-1].flows) + in_table - len(sides.later)
     assert "would forget tables" in cli("train", judged, "-o", model).out
+
+
+def test_a_read_only_store_is_learned_from(cli, judged, read_only, tmp_path_factory):
+    models = tmp_path_factory.mktemp("models")
+    with read_only(Path(judged).parent):
+        for command in "baseline", "train":
+            assert cli(command, judged, "-o", models / command).status == 0
+    assert len(list(map(load_model, models.iterdir()))) == 2
 
 
 def test_refusals_to_train(cli, store, office, thefts, tmp_path):

@@ -101,10 +101,8 @@ def live(db: sqlite3.Connection) -> list[Block]:
 
 
 def add(db: sqlite3.Connection, block: Block) -> Block:
-    (number,) = db.execute(
-        "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
-        astuple(block)[1:],
-    ).fetchall()[0]
+    db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(block)[1:])
+    (number,) = db.execute("SELECT last_insert_rowid()").fetchone()
     db.execute(
         "DELETE FROM blocks WHERE number <= ? AND state IN ('expired', 'refused')", [number - KEPT]
     )

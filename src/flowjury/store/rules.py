@@ -93,8 +93,8 @@ def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: 
     elif db.execute("SELECT count(*) FROM allow_rules").fetchone()[0] >= MAX_RULES:
         raise InputError("the store", f"holds {MAX_RULES:,} allow rules, the limit; remove one")
     else:
-        added = "INSERT INTO allow_rules (rule, origin, made) VALUES (?, ?, ?) RETURNING number"
-        number = db.execute(added, [text, origin, now]).fetchall()[0][0]
+        added = "INSERT INTO allow_rules (rule, origin, made) VALUES (?, ?, ?)"
+        number = db.execute(added, [text, origin, now]).lastrowid
     hiding.hide(db, number, rule)
     return number
 

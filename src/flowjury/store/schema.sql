@@ -1,4 +1,4 @@
--- Version 1. A change here needs a step in database.MIGRATIONS.
+-- Version 1. Later versions are steps in database.MIGRATIONS. All must run on SQLite 3.34.
 
 -- What lists are sorted and filtered by. It is kept narrow, so that a scan of it is quick.
 CREATE TABLE incidents (
@@ -14,7 +14,7 @@ CREATE TABLE incidents (
     withdrawn INTEGER NOT NULL,  -- another incident has taken its flows
     hidden_by INTEGER REFERENCES allow_rules ON DELETE SET NULL,
     updated REAL NOT NULL  -- when it was last stored, which retention goes by
-) STRICT;
+);
 CREATE INDEX incidents_by_time ON incidents (last_seen);
 -- In the order of incidents.RANK, with all that a filter reads.
 CREATE INDEX incidents_by_rank ON incidents (
@@ -26,14 +26,14 @@ CREATE INDEX incidents_hidden ON incidents (hidden_by) WHERE hidden_by IS NOT NU
 CREATE TABLE bodies (
     incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
     body TEXT NOT NULL  -- the latest revision, as `detect --json` prints it
-) STRICT;
+);
 
 CREATE TABLE parties (
     incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
     role TEXT NOT NULL CHECK (role IN ('source', 'target')),
     address TEXT NOT NULL,
     PRIMARY KEY (incident, role, address)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX parties_by_address ON parties (address);
 
 -- How an incident grew: its first revisions and its latest.
@@ -44,7 +44,7 @@ CREATE TABLE revisions (
     severity INTEGER NOT NULL,
     flows INTEGER NOT NULL,
     PRIMARY KEY (incident, revision)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 -- The fields of the packed records below, so that they stay readable when the fields change.
 CREATE TABLE layouts (
@@ -52,7 +52,7 @@ CREATE TABLE layouts (
     feature_version INTEGER NOT NULL,
     fields TEXT NOT NULL,  -- NumPy's description of the record, as JSON
     UNIQUE (feature_version, fields)
-) STRICT;
+);
 
 -- A bounded sample of each incident's flows, with their features.
 CREATE TABLE flows (
@@ -63,7 +63,7 @@ CREATE TABLE flows (
     name TEXT NOT NULL,
     domain TEXT NOT NULL,
     PRIMARY KEY (incident, lot)
-) STRICT;
+);
 
 -- A bounded sample of all traffic, in which the last day weighs most.
 CREATE TABLE recent (
@@ -72,7 +72,7 @@ CREATE TABLE recent (
     record BLOB NOT NULL,
     name TEXT NOT NULL,
     domain TEXT NOT NULL
-) STRICT;
+);
 
 CREATE TABLE traffic (
     minute INTEGER PRIMARY KEY,  -- since 1970
@@ -80,7 +80,7 @@ CREATE TABLE traffic (
     packets INTEGER NOT NULL,
     bytes INTEGER NOT NULL,
     updated REAL NOT NULL
-) STRICT;
+);
 
 CREATE TABLE verdicts (
     number INTEGER PRIMARY KEY AUTOINCREMENT,  -- a changed verdict gets a new one
@@ -89,20 +89,20 @@ CREATE TABLE verdicts (
     label TEXT NOT NULL,  -- the analyst's name for the attack, or empty
     note TEXT NOT NULL,
     given REAL NOT NULL
-) STRICT;
+);
 
 -- False alarms that were opened again, since they outgrew what the analyst had seen.
 CREATE TABLE lapses (
     incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
     account TEXT NOT NULL  -- why, and the note of the verdict
-) STRICT;
+);
 
 CREATE TABLE allow_rules (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     rule TEXT NOT NULL,  -- the fields of an allow rule, as JSON
     origin TEXT,  -- the id of the incident that it was made from
     made REAL NOT NULL
-) STRICT;
+);
 
 CREATE TABLE signatures (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -110,7 +110,7 @@ CREATE TABLE signatures (
     text TEXT NOT NULL,  -- TOML, as in a file for --signatures
     origin TEXT,
     made REAL NOT NULL
-) STRICT;
+);
 
 -- Every block that was asked for, and what became of it.
 CREATE TABLE blocks (
@@ -123,7 +123,7 @@ CREATE TABLE blocks (
     remark TEXT NOT NULL,  -- why it was refused or lifted
     made REAL NOT NULL,
     until REAL
-) STRICT;
+);
 CREATE INDEX blocks_by_address ON blocks (address);
 CREATE INDEX blocks_by_state ON blocks (state);
 
@@ -133,7 +133,7 @@ CREATE TABLE outbox (
     output TEXT NOT NULL,
     incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
     UNIQUE (incident, output)
-) STRICT;
+);
 CREATE INDEX outbox_by_output ON outbox (output, number);
 
 -- The outputs that an incident was ever queued for. They get all its later revisions.
@@ -141,7 +141,7 @@ CREATE TABLE audiences (
     incident INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
     output TEXT NOT NULL,
     PRIMARY KEY (incident, output)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 -- The sensor's own records of incidents that may still grow.
 CREATE TABLE open_incidents (
@@ -150,10 +150,10 @@ CREATE TABLE open_incidents (
     layout INTEGER NOT NULL REFERENCES layouts,
     record BLOB NOT NULL,
     names TEXT NOT NULL
-) STRICT;
+);
 
 -- Single values: the sensor's health, its place in a log, what its profile has learned.
 CREATE TABLE state (
     key TEXT PRIMARY KEY,
     value TEXT NOT NULL  -- JSON
-) STRICT;
+);

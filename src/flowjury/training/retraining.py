@@ -22,7 +22,7 @@ from flowjury.readers.table import LEVELS, NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import load_model
 from flowjury.store import normal
-from flowjury.store.database import open_store, transaction
+from flowjury.store.database import is_writable, open_store, transaction
 from flowjury.training.examples import labelled_rows
 from flowjury.training.holdout import Labelled, Sides, deal, remember
 from flowjury.training.steady import steady_features
@@ -84,7 +84,7 @@ def retrain(
     objections = objections_to(before, after)
     if old and not set(old.manifest.training.hashes) <= set(model.manifest.training.hashes):
         objections.append("would forget tables that the old one learned from; give them too")
-    if not objections:
+    if not objections and is_writable(store):
         with open_store(store) as db, transaction(db):
             remember(db, sides.until)
     held = Score(

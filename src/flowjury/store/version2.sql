@@ -1,0 +1,25 @@
+-- Version 2.
+
+-- 0.1.0 made its tables STRICT, and SQLite before 3.37 cannot read such a table even to copy it.
+-- Neither STRICT nor NOT NULL bears on how rows are laid out, so the definitions are edited in place.
+UPDATE sqlite_schema SET sql = replace(replace(sql, ') STRICT,', ')'), ') STRICT', ')')
+WHERE type = 'table';
+
+-- `attack` is null where an incident has a note or a label, but no verdict.
+UPDATE sqlite_schema SET sql = replace(sql, 'attack INTEGER NOT NULL', 'attack INTEGER')
+WHERE name = 'verdicts';
+
+-- The site that an incident was seen at, or empty.
+ALTER TABLE incidents ADD COLUMN sensor TEXT NOT NULL DEFAULT '';
+
+-- False alarms that were given along with an allow rule, and so end with it.
+CREATE TABLE allowed_with (
+    incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+    rule INTEGER NOT NULL REFERENCES allow_rules ON DELETE CASCADE
+);
+-- A rule names only the first of the incidents that one command allowed. The rest have its time.
+INSERT OR IGNORE INTO allowed_with
+SELECT incident, allow_rules.number
+FROM verdicts JOIN incidents ON incidents.number = incident
+JOIN allow_rules ON origin = id OR (allow_rules.number = hidden_by AND given - made BETWEEN 0 AND 1)
+WHERE NOT attack;
