@@ -72,12 +72,24 @@ def test_gradual_drift_is_followed_and_the_past_is_forgotten():
     assert len(profile.prototypes) <= MAX_PROTOTYPES
 
 
-def test_a_verdict_admits_a_cluster_at_once():
-    profile = AdaptiveProfile(Frozen, None)
-    new = traffic(at(9), 1, 1)
-    assert profile.judge(*new).all()
-    profile.accept(new[0])
-    assert not profile.judge(*new).any()
+@pytest.mark.parametrize("forgetting", [None, Forgetting()])
+def test_a_verdict_admits_a_cluster_at_once_and_leaves_no_trace_when_taken_back(forgetting):
+    profile = AdaptiveProfile(Frozen, forgetting)
+    points, clocks, *rest = traffic(at(9), 1, 5)
+    assert profile.judge(points, clocks, *rest).all()
+    profile.excuse(points)
+    assert not profile.judge(points, clocks + 5 * HOUR, *rest).any()
+    profile.excuse(points[:0])
+    assert profile.judge(points, clocks + 10 * HOUR, *rest).all()
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_allowed_traffic_teaches_nothing(allowed):
+    profile = AdaptiveProfile(Frozen, Forgetting())
+    profile.judge(
+        *traffic(lambda clocks: np.where(np.arange(len(clocks)) % 9, 9, 2), 8, 48), allowed
+    )
+    assert (profile.learned + profile.adopted == 0) == allowed
 
 
 def test_batches_make_no_difference():

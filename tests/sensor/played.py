@@ -49,15 +49,19 @@ class Played:
         return SourceHealth()
 
 
-def play(store, packets, step=6, events=(), **settings):
-    """The revisions that the sensor reported, as `watch --json` prints them."""
+def play(store, packets, step=6, events=(), ahead=0, **settings):
+    """The revisions that the sensor reported, as `watch --json` prints them.
+
+    ahead: seconds by which the machine's clock is wrong.
+    """
     settings, source, told = (
         SensorSettings(store=store, **settings),
         Played(packets, step, events),
         [],
     )
     with open_store(store, create=True) as db, Couriers(settings.outputs, store, []) as couriers:
-        Sensor(settings, db, source, couriers, told.append, lambda: source.now).run(lambda: False)
+        sensor = Sensor(settings, db, source, couriers, told.append, lambda: source.now + ahead)
+        sensor.run(lambda: False)
     return [json.loads(json.dumps(incident.as_json())) for incident in told]
 
 

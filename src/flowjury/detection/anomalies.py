@@ -49,7 +49,9 @@ class Anomalies:
         rows = scored_rows(self._model, flows)
         points = self.frozen.embed(feature_frame(flows, self.features)[rows])
         clocks, hosts = flows["clock"][rows], np.where(flows["inbound"], flows["dst"], flows["src"])
-        far = self.profile.judge(points, clocks, hosts[rows], flagged[rows])
+        far = self.profile.judge(
+            points, clocks, hosts=hosts[rows], flagged=flagged[rows], allowed=flows["allowed"][rows]
+        )
         crowded = is_crowded(flows, rows)
         sustained = self._objections.add(flows, rows, far, flagged[rows])
         mark = np.where(flagged[rows], VOTE, np.where(sustained, 1, 2))
@@ -61,10 +63,11 @@ class Anomalies:
         score = self.frozen.attack_scores(self.frozen.distances(frame))[0]
         return Testimony({"profile": float(score)}, reasons_of(self._model, frame, "profile"))
 
-    def accept(self, flows: Flows) -> None:
-        """Take these flows as normal from now on."""
-        if len(flows):
-            self.profile.accept(self.frozen.embed(feature_frame(flows, self.features)))
+    def points(self, flows: Flows) -> np.ndarray:
+        """Where the flows lie among the profile's prototypes."""
+        if not len(flows):
+            return self.frozen.prototypes[:0]
+        return self.frozen.embed(feature_frame(flows, self.features))
 
     def families(self, exemplars: list[Values]) -> np.ndarray:
         """The family of each anomaly, by one flow from each."""

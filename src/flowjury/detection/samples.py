@@ -27,8 +27,10 @@ COLUMNS = [
 
 _MAX_HELD = 50_000  # flows of incidents; past this, only alarms get more
 _RECENT_SECONDS = 86400  # a record this much older is e times less likely to be kept
+_WITNESSES = 32  # records in a row that show a time more than a day after theirs to be wrong
 FLOW_KEY = ("src", "dst", "src_port", "dst_port", "protocol", "start")
 _NO_BAR = np.iinfo(np.int64).max
+NO_PRIORITY = -_NO_BAR
 
 
 class Sampled(NamedTuple):
@@ -37,6 +39,10 @@ class Sampled(NamedTuple):
     dtype: np.dtype
     name: str
     domain: str
+
+    @property
+    def end(self) -> int:
+        return int(np.frombuffer(self.record, self.dtype)["end"][0])
 
 
 def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterator[Sampled]:
@@ -103,20 +109,40 @@ class IncidentSamples:
 class RecentSample:
     """The records with the highest priorities, which rise with time (Gumbel's top-k trick).
 
+    present: a time that is known to have come, whatever the traffic says.
     bar: the priority to beat. The caller raises it when it takes `drawn` away.
+    horizon: a record that ends after it is from the future. None until enough have come to tell.
     """
 
-    def __init__(self, features: Sequence[str]) -> None:
+    def __init__(self, features: Sequence[str], present: int = 0) -> None:
         self.drawn: list[Sampled] = []
-        self.bar = -_NO_BAR
-        self._features = features
+        self.bar = NO_PRIORITY
+        self.horizon: int | None = None
+        self._features, self._present = features, present
+        self._last_ends = np.zeros(0, np.int64)
+        self._latest = 0
 
-    def add(self, flows: Flows) -> None:
+    def _drop_future(self, ends: np.ndarray) -> None:
+        """Records from the future outrank all that follow, so only what follows can expose them."""
+        self._last_ends = np.concatenate([self._last_ends, ends[-_WITNESSES:]])[-_WITNESSES:]
+        if len(self._last_ends) == _WITNESSES:
+            present = max(int(self._last_ends.max()), self._present)
+            self.horizon = present + _RECENT_SECONDS * 10**9
+            if self._latest > self.horizon:
+                self.drawn = [flow for flow in self.drawn if flow.end <= self.horizon]
+                self.bar, self._latest = NO_PRIORITY, present
+
+    def add(self, flows: Flows, wanted: np.ndarray) -> None:
+        """Draw from the `wanted` records."""
+        self._drop_future(flows["end"])
+        if self.horizon is not None:
+            wanted = wanted & (flows["end"] <= self.horizon)
+        self._latest = int(flows["end"].max(initial=self._latest, where=wanted))
         lots = combine(flows.key(FLOW_KEY), flows["end"] + flows["closes"])
         uniform = ((lots >> 12) + 0.5) / 2.0**52 + 0.5
         days = flows["end"] / (_RECENT_SECONDS * 1e9)
         priorities = ((days - np.log(-np.log(uniform))) * 2.0**40).astype(np.int64)
-        rows = np.flatnonzero(priorities > self.bar)
+        rows = np.flatnonzero(wanted & (priorities > self.bar))
         if len(rows):
             self.drawn += _sampled(flows.take(rows), priorities[rows], self._features)
         if len(self.drawn) > 1.5 * RECENT_RECORDS:

@@ -12,6 +12,7 @@ from flowjury.detection.samples import (
     ANOMALOUS,
     ATTACK,
     LOW_FLOWS,
+    NO_PRIORITY,
     NORMAL,
     IncidentSamples,
     RecentSample,
@@ -19,7 +20,7 @@ from flowjury.detection.samples import (
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector, Found, Judged
 from flowjury.store import flows as stored_flows
-from flowjury.store import hiding, incidents, state, traffic, verdicts
+from flowjury.store import hiding, incidents, normal, retention, state, traffic, verdicts
 from flowjury.store.database import transaction
 
 _MINUTE = 60_000_000_000
@@ -27,11 +28,14 @@ _MAX_MINUTES = 1 << 19
 
 
 class Recorder:
-    """`live` traffic adds to the stored counts. A file's may be there from an earlier run."""
+    """`live` traffic adds to the stored counts. A file's may be there from an earlier run.
+
+    Live traffic tells what the time is. A file may be older than what the store holds.
+    """
 
     def __init__(self, features: Sequence[str], live: bool) -> None:
         self.samples = IncidentSamples(features)
-        self._recent = RecentSample(features)
+        self._recent = RecentSample(features, 0 if live else time.time_ns())
         self._minutes: dict[int, np.ndarray] = {}
         self._live = live
         self._bar: int | None = None
@@ -40,7 +44,7 @@ class Recorder:
         unless_attack = np.where(judged.odd, ANOMALOUS, NORMAL)
         flows.columns["judged"] = np.where(judged.attack, ATTACK, unless_attack)
         self.samples.add(flows, judged.serials, judged.alarming)
-        self._recent.add(flows)
+        self._recent.add(flows, ~judged.allowed)
         # A capture's record tells what came since the one before. A log's row tells of it all.
         minutes = flows["start" if flows.metered is None else "end"] // _MINUTE
         distinct, places = np.unique(minutes, return_inverse=True)
@@ -54,8 +58,18 @@ class Recorder:
     ) -> list[tuple[int, Incident]]:
         """Returns the number and the new revision of each incident that has changed.
 
-        Call `saved` once the transaction holds.
+        now: by `retention.clock`. Call `saved` once the transaction holds.
         """
+        revised = self.save_incidents(db, found, now)
+        traffic.save(db, self._minutes, now, add=self._live)
+        if self._minutes:
+            bar = stored_flows.save_recent(db, self._recent.drawn, self._recent.horizon)
+            self._bar = None if self._recent.horizon is None else bar
+        return revised
+
+    def save_incidents(
+        self, db: sqlite3.Connection, found: Iterable[Found], now: float
+    ) -> list[tuple[int, Incident]]:
         found, revised = list(found), []
         dismissed = verdicts.dismissed_among(db, [incident.id for incident, _ in found])
         for incident, serials in found:
@@ -67,20 +81,23 @@ class Recorder:
         hiding.review_hidden(db, [number for number, _ in revised])
         for stored in dismissed:
             verdicts.reopen_if_outgrown(db, stored)
-        traffic.save(db, self._minutes, now, add=self._live)
-        self._bar = stored_flows.save_recent(db, self._recent.drawn) if self._recent.drawn else None
         return revised
 
     def save_run(self, db: sqlite3.Connection, found: Iterable[Found], detector: Detector) -> None:
         """Save all that came of reading files to their end."""
         with transaction(db):
-            self.save(db, found, time.time())
+            self.save(db, found, retention.clock(db))
+            normal.drop_allowed(db, detector.ledger.allow)
             save_jury(db, detector)
 
     def saved(self) -> None:
         self._minutes, self._recent.drawn = {}, []
         if self._bar is not None:
-            self._recent.bar = self._bar
+            self._recent.bar, self._bar = self._bar, None
+
+    def lower_bar(self) -> None:
+        """Call it when records have been taken out of the store's sample."""
+        self._recent.bar = NO_PRIORITY
 
 
 def save_jury(db: sqlite3.Connection, detector: Detector) -> None:

@@ -9,6 +9,9 @@ traffic's clock, so batches make no difference. After each round:
   from a host that drew many objections, or from the edge of a cluster of them, which would lead
   the profile into an attack step by step. Such a cluster joins only through `adoption`.
 
+False alarms are `excused` beside all this: they silence objections and teach nothing, so a verdict
+that is taken back leaves no trace.
+
 The threshold never moves. An intruder who changes slowly enough to draw no objection is learned.
 """
 
@@ -38,28 +41,37 @@ class AdaptiveProfile:
         self.weights = np.ones(len(self.prototypes))
         self._capacity = max(MAX_PROTOTYPES, len(self.prototypes))
         self._probation = Probation((forgetting or Forgetting()).probation, profile.threshold)
+        self._excused = self.prototypes[:0]
         self._round: list[np.ndarray] = []
         self._record = np.dtype(
             [
                 ("point", "f4", self.prototypes.shape[1:]),
                 *[("distance", "f4"), ("clock", "f8"), ("host", "i8"), ("flagged", "?")],
+                ("allowed", "?"),
             ]
         )
 
     def judge(
-        self, points: np.ndarray, clocks: np.ndarray, hosts: np.ndarray, flagged: np.ndarray
+        self,
+        points: np.ndarray,
+        clocks: np.ndarray,
+        hosts: np.ndarray,
+        flagged: np.ndarray,
+        allowed: np.ndarray | bool = False,
     ) -> np.ndarray:
         """Which of the next records are anomalies.
 
         clocks: seconds that never decrease.
         hosts: a number for the home host that takes part in each.
         flagged: whether a signature or a classifier objects to it. Those are never learned.
+        allowed: whether an allow rule fits it. Those are judged, and change nothing.
         """
         if not self._forgetting:
-            return distances(points, self.prototypes, self._k) > self._threshold
+            return self._unexcused(points, distances(points, self.prototypes, self._k))
         records = np.empty(len(points), self._record)
         records["point"], records["clock"] = points, clocks
-        records["host"], records["flagged"] = hosts, flagged
+        records["host"], records["flagged"], records["allowed"] = hosts, flagged, allowed
+        far = np.empty(len(points), bool)
         ticks, at = clocks // ROUND_SECONDS, 0
         while at < len(records):
             held = sum(map(len, self._round))
@@ -70,25 +82,42 @@ class AdaptiveProfile:
                 held = 0
             end = min(at + ROUND_RECORDS - held, int(np.searchsorted(ticks, ticks[at], "right")))
             records["distance"][at:end] = distances(points[at:end], self.prototypes, self._k)
+            far[at:end] = self._unexcused(points[at:end], records["distance"][at:end])
             self._round.append(records[at:end])
             at = end
-        return records["distance"] > self._threshold
+        return far
+
+    def _unexcused(self, points: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        far = distance > self._threshold
+        if len(self._excused) and far.any():
+            known = np.concatenate([self.prototypes, self._excused])
+            far[far] = distances(points[far], known, self._k) > self._threshold
+        return far
+
+    def excuse(self, points: np.ndarray) -> None:
+        """Object to nothing like these points, in place of those that were excused before."""
+        self._excused = self._support(points)
 
     def resume(self, prototypes: np.ndarray, weights: np.ndarray) -> None:
         """Go on from what an earlier run had learned."""
         self.prototypes, self.weights = prototypes, weights
 
     def accept(self, points: np.ndarray) -> int:
-        """Take points as normal, as after an analyst's verdict. Returns how many were needed."""
+        """Take points as normal for good. Returns how many distinct ones were needed."""
+        self._add(support := self._support(points))
+        return len(np.unique(support, axis=0))
+
+    def _support(self, points: np.ndarray) -> np.ndarray:
+        """The further prototypes with which none of the points would be an anomaly."""
         needed = points[distances(points, self.prototypes, self._k) > _OUTSKIRTS * self._threshold]
-        self._add(needed)
-        lonely = needed[distances(needed, self.prototypes, self._k) > self._threshold]
-        self._add(np.repeat(lonely, self._k - 1, axis=0))
-        return len(needed)
+        known = np.concatenate([self.prototypes, needed])
+        lonely = needed[distances(needed, known, self._k) > self._threshold]
+        return np.concatenate([needed, np.repeat(lonely, self._k - 1, axis=0)])
 
     def _end_round(self, forgetting: Forgetting, now: float) -> None:
         records, self._round = np.concatenate(self._round), []
-        began, far = records["clock"][0], records["distance"] > self._threshold
+        began, records = records["clock"][0], records[~records["allowed"]]
+        far = records["distance"] > self._threshold
         normal = records[~far & ~records["flagged"]]
         # A silent network, or a jump of the clock, is no evidence that anything has changed.
         self.weights *= 0.5 ** (min(now - began, 3600) / forgetting.half_life)

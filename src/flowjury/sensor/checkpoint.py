@@ -12,10 +12,14 @@ import numpy as np
 from flowjury.detection import handover
 from flowjury.detection.anomalies import Anomalies
 from flowjury.detection.ledger import Ledger
+from flowjury.scoring.adaptation import MAX_PROTOTYPES
+from flowjury.scoring.nearest import distances
+from flowjury.scoring.profile import ANOMALY
 from flowjury.store import flows as stored_flows
 from flowjury.store import open_incidents, state
 
 _GROWING = ("records", "packets", "lost_records", "outcome_end")
+_MOST_FALSE_ALARMS = 500  # the latest
 
 
 def growth(ledger: Ledger) -> np.ndarray:
@@ -45,17 +49,22 @@ class OpenIncidents:
 
 
 class Lessons:
-    """What a profile has learned since its baseline, from traffic and from false alarms."""
+    """What a profile has learned from traffic since its baseline, and the false alarms."""
 
     def __init__(self, db: sqlite3.Connection, anomalies: Anomalies) -> None:
-        self._anomalies, self._verdict = anomalies, 0
+        self._anomalies = anomalies
+        self._false_alarms: dict[tuple[int, int], np.ndarray] = {}  # by verdict and incident
         self.baseline = baseline_of(anomalies)
         kept = state.get(db, "profile", {})
         if kept.get("baseline") == self.baseline:
             weights = np.array(kept["weights"])
             points = np.frombuffer(base64.b64decode(kept["prototypes"]), "<f4")
-            anomalies.profile.resume(points.reshape(len(weights), -1).copy(), weights)
-            self._verdict = kept["verdict"]
+            points, frozen = points.reshape(len(weights), -1).copy(), anomalies.frozen
+            if kept.get("verdict"):  # 0.1.0 kept false alarms among the prototypes
+                usual = distances(points, frozen.prototypes, 1) <= frozen.threshold
+                points, weights = points[usual], weights[usual]
+            if len(points) >= frozen.k:
+                anomalies.profile.resume(points, weights)
 
     def save(self, db: sqlite3.Connection) -> None:
         profile = self._anomalies.profile
@@ -63,21 +72,27 @@ class Lessons:
             "baseline": self.baseline,
             "prototypes": base64.b64encode(profile.prototypes.astype("<f4").tobytes()).decode(),
             "weights": profile.weights.tolist(),
-            "verdict": self._verdict,
         }
         state.put(db, "profile", kept)
 
     def heed_verdicts(self, db: sqlite3.Connection) -> None:
-        """Take the flows of newly dismissed anomalies as normal."""
-        dismissed = db.execute(
+        """Excuse the flows of just those anomalies that stand dismissed, and are not allowed."""
+        rows = db.execute(
             "SELECT verdicts.number, incident FROM verdicts"
-            " JOIN incidents ON incident = incidents.number"
-            " WHERE verdicts.number > ? AND NOT attack AND kind = 'anomaly' ORDER BY 1",
-            [self._verdict],
+            " CROSS JOIN incidents ON incident = incidents.number"
+            " WHERE NOT attack AND kind = ? AND hidden_by IS NULL ORDER BY 1 DESC LIMIT ?",
+            [ANOMALY, _MOST_FALSE_ALARMS],
         )
-        for verdict, incident in dismissed.fetchall():
-            self._anomalies.accept(stored_flows.of_incident(db, incident))
-            self._verdict = verdict
+        dismissed, known = list(map(tuple, rows)), self._false_alarms
+        if dismissed != list(known):
+            self._false_alarms = {
+                key: known[key] if key in known else self._points(db, key[1]) for key in dismissed
+            }
+            parts = [self._anomalies.frozen.prototypes[:0], *self._false_alarms.values()]
+            self._anomalies.profile.excuse(np.concatenate(parts)[:MAX_PROTOTYPES])
+
+    def _points(self, db: sqlite3.Connection, incident: int) -> np.ndarray:
+        return self._anomalies.points(stored_flows.of_incident(db, incident))
 
 
 def baseline_of(anomalies: Anomalies) -> str:

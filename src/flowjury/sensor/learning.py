@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 
+import numpy as np
+
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import state
 
@@ -26,14 +28,14 @@ class Learning:
         self._settings, self._wanted = settings, settings.learn_hours * 3600
         self._watched: float = state.get(db, "seconds learned", 0.0)
         self._clock: float | None = None
-        self._not_before = 0.0
+        self._ended = -np.inf
         self._child: subprocess.Popen[bytes] | None = None
 
-    def see(self, first: float, last: float) -> None:
-        """Count a batch's span of the traffic's clock as watched."""
-        silence = 0.0 if self._clock is None else min(first - self._clock, _LONGEST_STEP)
-        self._watched += silence + min(last - first, self._wanted)
-        self._clock = last
+    def see(self, clocks: np.ndarray) -> None:
+        """Count the traffic's time as watched, but for its jumps."""
+        steps = np.diff(clocks, prepend=clocks[0] if self._clock is None else self._clock)
+        self._watched += float(steps.clip(0, _LONGEST_STEP).sum())
+        self._clock = float(clocks[-1])
 
     def save(self, db: sqlite3.Connection) -> None:
         state.put(db, "seconds learned", self._watched)
@@ -58,7 +60,8 @@ class Learning:
 
     def _must_wait(self, now: float) -> bool:
         """After a failure, or a baseline that could not be seated; not after one was deleted."""
-        return now < self._not_before and bool(self.trouble or self._settings.baseline.exists())
+        lately = 0 <= now - self._ended < _RETRY_SECONDS
+        return lately and bool(self.trouble or self._settings.baseline.exists())
 
     def _begin(self) -> None:
         store, output = self._settings.store.absolute(), self._settings.baseline.absolute()
@@ -75,7 +78,7 @@ class Learning:
         with self._said as said:
             said.seek(0)
             last_words = said.read().decode(errors="replace").strip().rpartition("\n")[2]
-        self._child, self._not_before = None, now + _RETRY_SECONDS
+        self._child, self._ended = None, now
         self.trouble = (
             f"The baseline could not be learned: {last_words or status}" if status else ""
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from flowjury.detection.allow import AllowRule
 from flowjury.detection.incidents import Incident
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
@@ -21,7 +22,7 @@ from flowjury.sensor.revisions import Revisions
 from flowjury.sensor.seating import Seating
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source
-from flowjury.store import health, outbox, retention, state
+from flowjury.store import health, normal, outbox, retention, state
 from flowjury.store.database import cause_of, transaction
 from flowjury.store.health import Health
 
@@ -60,6 +61,8 @@ class Sensor:
         self._clock_zero = 0.0  # the time of day at which that read 0
         self._flows = self._growth = 0
         self._last = dict.fromkeys(["commit", "chores", "lessons"], -np.inf)
+        self._ran = 0.0  # seconds since the last commit
+        self._heeded: tuple[AllowRule, ...] = ()  # the rules whose traffic is out of the sample
         self._store_trouble = ""
         self._started = now()
         self.health = self._health(False)
@@ -76,6 +79,7 @@ class Sensor:
                 spent = time.monotonic() - began
                 pause = min(max(spent / _ROUND_SHARE, ROUND), _LONGEST_ROUND)
                 self._read(pause, stopping)
+                self._ran += min(max(time.monotonic() - began, 0), _CHORES)
             self._judge(self._source.finish())
             self._db.execute(f"PRAGMA busy_timeout = {patience}")
             try:
@@ -108,7 +112,7 @@ class Sensor:
         if self._clock is None:  # incidents from before a restart came with times of day
             self._seating.detector.ledger.used["last_trigger"] -= zero
         self._clock, self._clock_zero = float(flows["clock"][-1]), zero
-        self._learning.see(float(flows["clock"][0]), self._clock)
+        self._learning.see(flows["clock"])
 
     def _try_round(self) -> None:
         try:
@@ -153,6 +157,9 @@ class Sensor:
             revised = self._save(due, done, final)
         self._last |= dict.fromkeys(done, now)
         self._recorder.saved()
+        if detector.ledger.allow != self._heeded:
+            self._recorder.lower_bar()
+        self._ran, self._heeded = 0.0, detector.ledger.allow
         self._open.saved()
         self._revisions.told(due, now)
         self._couriers.wake()
@@ -163,17 +170,20 @@ class Sensor:
         self._recorder.samples.keep_only(filter(None, detector.ledger.used["serial"].tolist()))
 
     def _save(self, due: list[Found], tasks: list[str], final: bool) -> list[Incident]:
-        db, seating, now = self._db, self._seating, self._now()
-        revised = self._recorder.save(db, due, now)
+        db, seating = self._db, self._seating
+        age = retention.clock(db, self._ran)
+        revised = self._recorder.save(db, due, age)
         for number, incident in revised:
             outbox.add(db, number, self._couriers.wanting(incident))
         self._open.save(db, seating.detector.ledger, self._clock_zero)
         state.put(db, self._settings.position_key, self._source.position())
         self._learning.save(db)
+        if seating.detector.ledger.allow != self._heeded:
+            normal.drop_allowed(db, seating.detector.ledger.allow)
         if "chores" in tasks:
             self._homing.save(db)
             save_jury(db, seating.detector)
-            retention.prune(db, self._settings.retention, self._couriers.names, now)
+            retention.prune(db, self._settings.retention, self._couriers.names, age)
         if "lessons" in tasks and seating.lessons:
             seating.lessons.save(db)
         self._store_trouble = ""

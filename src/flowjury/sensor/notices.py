@@ -1,6 +1,7 @@
 """What a sensor says about itself in its log: each trouble once, and losses once a minute."""
 
 import logging
+import math
 
 from flowjury.store.health import Health
 from flowjury.words import counted
@@ -26,7 +27,7 @@ class Notices:
     def __init__(self) -> None:
         self._troubles: list[str] = []
         self._lost = 0
-        self._next_loss = self._next_learning = 0.0
+        self._said_loss = self._said_learning = -math.inf
 
     def give(self, health: Health, now: float) -> None:
         for trouble in health.troubles:
@@ -37,9 +38,9 @@ class Notices:
         self._troubles = health.troubles
         # Context forgets hosts that are long gone all the time, and that is no loss.
         lost = health.drops + sum(n for table, n in health.evictions.items() if table != "context")
-        if (lost > self._lost or health.lag > _LAG) and now >= self._next_loss:
+        if (lost > self._lost or health.lag > _LAG) and not 0 <= now - self._said_loss < _LOSSES:
             log.warning("So far: %s. Now %.0f s behind.", losses(health), health.lag)
-            self._lost, self._next_loss = lost, now + _LOSSES
-        if health.learning and now >= self._next_learning:
+            self._lost, self._said_loss = lost, now
+        if health.learning and not 0 <= now - self._said_learning < _LEARNING:
             log.info("Still learning a baseline, so no anomalies yet: %s.", health.learning)
-            self._next_learning = now + _LEARNING
+            self._said_learning = now

@@ -5,6 +5,7 @@ predicates and allow rules work on them as on live traffic. They have no `clock`
 """
 
 import collections
+import contextlib
 import itertools
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,8 @@ import numpy as np
 from flowjury.detection.samples import COLUMNS, RECENT_RECORDS, Sampled
 from flowjury.flows.batch import Flows
 from flowjury.store.layouts import layout_of, pack, unpack
+
+_DEMOTION = 1 << 62  # far more than any two priorities differ
 
 
 def save_of_incident(
@@ -29,8 +32,15 @@ def save_of_incident(
     )
 
 
-def save_recent(db: sqlite3.Connection, flows: Sequence[Sampled]) -> int | None:
-    """Add to the sample of recent traffic. Once it is full, returns the priority to beat."""
+def save_recent(
+    db: sqlite3.Connection, flows: Sequence[Sampled], horizon: int | None
+) -> int | None:
+    """Add to the sample of recent traffic. Once it is full, returns the priority to beat.
+
+    horizon: records that end after it are from the future, and become the first to go.
+    """
+    if horizon is not None:
+        _demote_future(db, horizon)
     db.executemany("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?)", _rows(db, flows))
     last = db.execute(
         "SELECT priority FROM recent ORDER BY priority DESC LIMIT 1 OFFSET ?", [RECENT_RECORDS - 1]
@@ -38,6 +48,24 @@ def save_recent(db: sqlite3.Connection, flows: Sequence[Sampled]) -> int | None:
     if last:
         db.execute("DELETE FROM recent WHERE priority < ?", last)
     return last[0] if last else None
+
+
+def _demote_future(db: sqlite3.Connection, horizon: int) -> None:
+    """They are not deleted, since it may be the present traffic's clock that is wrong."""
+    future = None
+    query = "SELECT priority, layout, record FROM recent WHERE priority > ? ORDER BY 1 DESC"
+    with contextlib.closing(db.execute(query, [-_DEMOTION // 2])) as rows:
+        for priority, layout, record in rows:
+            if unpack(db, layout, [record])["end"][0] <= horizon:
+                break
+            future = priority
+    if future is not None:
+        demote = "UPDATE OR REPLACE recent SET priority = priority - ? WHERE priority >= ?"
+        db.execute(demote, [_DEMOTION, future])
+
+
+def drop_recent(db: sqlite3.Connection, priorities: np.ndarray) -> None:
+    db.executemany("DELETE FROM recent WHERE priority = ?", priorities[:, None].tolist())
 
 
 def _rows(db: sqlite3.Connection, flows: Sequence[Sampled]) -> list[tuple]:
@@ -50,7 +78,7 @@ def _rows(db: sqlite3.Connection, flows: Sequence[Sampled]) -> list[tuple]:
 
 def of_incident(db: sqlite3.Connection, incident: int) -> Flows:
     """The sampled flows of the incident with this number, earliest first."""
-    return _batch(db, db.execute("SELECT * FROM flows WHERE incident = ?", [incident]))
+    return _batch(db, db.execute("SELECT lot, * FROM flows WHERE incident = ?", [incident]))
 
 
 def recent(db: sqlite3.Connection, limit: int = RECENT_RECORDS) -> Flows:
@@ -59,6 +87,7 @@ def recent(db: sqlite3.Connection, limit: int = RECENT_RECORDS) -> Flows:
 
 
 def _batch(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Flows:
+    """The first column of the rows, a lot or a priority, becomes `sample_key`."""
     by_layout = collections.defaultdict(list)
     for row in rows:
         by_layout[row["layout"]].append(row)
@@ -70,6 +99,8 @@ def _batch(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Flows:
     for name in ("name", "domain"):
         texts = (row[name] for part in by_layout.values() for row in part)
         columns[name] = np.array([ids.setdefault(text, len(ids)) for text in texts], np.int64)
+    keys = [row[0] for part in by_layout.values() for row in part]
+    columns["sample_key"] = np.array(keys, np.int64)
     columns["clock"] = columns["end"] / 1e9
     flows = Flows(columns, spell=list(ids).__getitem__)
     return flows.take(np.argsort(columns["start"], kind="stable"))

@@ -1,5 +1,6 @@
 """Packed records, which carry the description of their fields with them."""
 
+import functools
 import json
 import sqlite3
 import zlib
@@ -23,5 +24,9 @@ def pack(record: bytes) -> bytes:
 
 def unpack(db: sqlite3.Connection, layout: int, packed: Iterable[bytes]) -> np.ndarray:
     (fields,) = db.execute("SELECT fields FROM layouts WHERE number = ?", [layout]).fetchone()
-    dtype = np.lib.format.descr_to_dtype(json.loads(fields))
-    return np.frombuffer(b"".join(map(zlib.decompress, packed)), dtype)
+    return np.frombuffer(b"".join(map(zlib.decompress, packed)), _dtype(fields))
+
+
+@functools.lru_cache(maxsize=16)
+def _dtype(fields: str) -> np.dtype:
+    return np.lib.format.descr_to_dtype(json.loads(fields))

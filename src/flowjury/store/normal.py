@@ -1,4 +1,4 @@
-"""What the store knows of normal traffic: its recent sample, less the flows of attacks.
+"""What the store knows of normal traffic: its recent sample, less attacks and allowed traffic.
 
 A record's `judged` code is what the jurors thought at that moment. The first flows of an attack
 pass as normal, and verdicts come later, so records are also matched to incidents by their hosts
@@ -9,9 +9,11 @@ import ipaddress
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
 import numpy as np
 
+from flowjury.detection.allow import AllowRule, first_fitting
 from flowjury.detection.extent import Extent
 from flowjury.detection.incidents import Incident
 from flowjury.detection.samples import ATTACK, FLOW_KEY, NORMAL
@@ -19,8 +21,8 @@ from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.flows.tally import combine
 from flowjury.scoring.profile import ANOMALY
-from flowjury.store import flows, incidents
-from flowjury.store.incidents import Filter, Stored
+from flowjury.store import flows, hiding, incidents
+from flowjury.store.incidents import Filter, Status, Stored
 
 _LEAD_SECONDS = 600  # an attack may run this long before and after the flows of its incident
 _MOST = 2000  # alarms or dismissed incidents that are read, since a sensor may wait to write
@@ -34,7 +36,7 @@ def judged(db: sqlite3.Connection) -> list[Stored]:
 
 def for_baseline(db: sqlite3.Connection) -> Flows:
     """Anomalies stay unless confirmed: without them, each profile would be narrower."""
-    recent = flows.recent(db)
+    recent = _unallowed(db)
     alarms = [s for s in _alarms(db, recent) if s.incident.kind != ANOMALY]
     attacks = within(recent, [*alarms, *_confirmed(db, recent)])
     return recent.take(np.flatnonzero((recent["judged"] != ATTACK) & ~attacks))
@@ -42,9 +44,39 @@ def for_baseline(db: sqlite3.Connection) -> Flows:
 
 def unsuspected(db: sqlite3.Connection, also: Sequence[Stored] = ()) -> Flows:
     """The recent records that are part of no alarm and of no confirmed incident."""
-    recent = flows.recent(db)
+    recent = _unallowed(db)
     suspect = within(recent, [*_alarms(db, recent), *_confirmed(db, recent), *also])
     return recent.take(np.flatnonzero((recent["judged"] != ATTACK) & ~suspect))
+
+
+def drop_allowed(db: sqlite3.Connection, rules: Sequence[AllowRule]) -> None:
+    """Take out of the sample what was drawn before a rule came to allow it."""
+    if rules:
+        recent = flows.recent(db)
+        flows.drop_recent(db, recent["sample_key"][_allowed(db, recent, rules)])
+
+
+def _unallowed(db: sqlite3.Connection) -> Flows:
+    recent, rules = flows.recent(db), list(hiding.numbered_rules(db).values())
+    return recent.take(np.flatnonzero(~_allowed(db, recent, rules)))
+
+
+def _allowed(db: sqlite3.Connection, recent: Flows, rules: Sequence[AllowRule]) -> np.ndarray:
+    """A rule for one kind may fit all traffic, and allows only that of incidents of its kind.
+
+    Any record may be an anomaly, so a rule for the anomalies of some hosts allows all that it fits.
+    """
+    narrow = [rule for rule in rules if rule.model_fields_set - {"kind", "note"}]
+    allowed = first_fitting(narrow, [ANOMALY], recent)[0] > 0
+    for kind in {kind for rule in rules for kind in rule.kind}:
+        fitting = (
+            first_fitting([rule for rule in rules if kind in rule.kind], [kind], recent)[0] > 0
+        )
+        if len(rows := np.flatnonzero(fitting & ~allowed)):
+            sample = recent.take(rows)
+            wanted = Filter(_since(sample), kind=kind, severity="low", statuses=get_args(Status))
+            allowed[rows] = within(sample, incidents.find(db, wanted, _MOST))
+    return allowed
 
 
 def unlike(db: sqlite3.Connection, stored: Stored) -> Flows:

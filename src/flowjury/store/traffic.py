@@ -12,6 +12,6 @@ def save(db: sqlite3.Connection, minutes: Mapping[int, np.ndarray], now: float, 
     changes = ", ".join(map(merged.format, ("flows", "packets", "bytes")))
     db.executemany(
         "INSERT INTO traffic VALUES (?, ?, ?, ?, ?)"
-        f" ON CONFLICT DO UPDATE SET {changes}, updated = excluded.updated",
+        f" ON CONFLICT (minute) DO UPDATE SET {changes}, updated = excluded.updated",
         [(minute, *map(int, counts), now) for minute, counts in minutes.items()],
     )
