@@ -3,7 +3,6 @@ import json
 import pytest
 
 from flowjury.detection.experts import Experts
-from flowjury.pipeline import detector
 from flowjury.pipeline.jury import STARTER, Jury, starter_path
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model, save_model
@@ -52,11 +51,10 @@ def test_its_agreement_is_neither_a_second_alarm_nor_a_higher_one(detect, packet
     assert verdicts(detect(packets)) == [("port_scan", "medium", ["signatures", "classifiers"])]
 
 
-def test_its_early_alarm_gives_way_to_a_signatures(detect, monkeypatch):
-    packets = sweep(150, gap=600)
-    assert [incident["jurors"][0] for incident in detect(packets)] == ["signatures"]
-    monkeypatch.setattr(detector, "without_repeats", lambda entries, rules: entries)
-    assert len(detect(packets)) == 2
+def test_its_early_alarm_is_folded_under_a_signatures(detect):
+    (incident,) = detect(sweep(150, gap=600))
+    assert incident["jurors"][0] == "signatures"
+    assert [(f["kind"], f["juror"]) for f in incident["folded"]] == [("host_sweep", "classifiers")]
 
 
 def test_it_ignores_scans_of_an_exposed_host(detect):

@@ -69,6 +69,8 @@ def incident_table(incidents: Sequence[Incident]) -> Table:
         reason = Text(incident.reason)
         if incident.raised_by:
             reason.append(f" Raised: {', '.join(incident.raised_by)}.", "dim")
+        if also := {other.kind: None for other in incident.folded if other.kind != incident.kind}:
+            reason.append(f" Also reported as {printable(', '.join(also))}.", "dim")
         if incident.jurors != ("signatures",) or len(incident.votes) > 1:
             reason.append(_votes(incident), "dim")
         table.add_row(

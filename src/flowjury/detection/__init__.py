@@ -7,9 +7,10 @@ attack, such as any failed connection, and a *trigger* if its context shows that
 `ledger` reads the ballots record by record. A trigger opens or extends an incident and draws in
 the members of the same *scope* from shortly before and after it, so the count of a scan's ports
 includes those probed before any threshold was passed. Where two kinds claim a flow, the more
-specific wins, and an incident that is left with little of its own is dropped.
+specific owns it.
 
-`crowds` folds sources that act together. `findings` words each incident, `severity` grades it,
+`correlate` folds findings that tell of the same thing, and drops none.
+ `findings` words each incident, `severity` grades it,
 `home` tells inside from outside, and `allow` holds the user's exceptions. Nothing here reads
 traffic or writes results.
 """

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from flowjury.detection.settings import read_settings
 from flowjury.errors import InputError
-from flowjury.flows.addresses import within
+from flowjury.flows.addresses import Address, within
 from flowjury.flows.batch import Flows
 from flowjury.strict import Strict
 
@@ -60,6 +60,10 @@ class AllowRule(Strict):
         fields = ((key, value) for key, value in self if value and key != "note")
         return self.note or ", ".join(f"{k} {' '.join(map(str, values))}" for k, values in fields)
 
+    def names_source(self, source: Address) -> bool:
+        """Whether it was written for this source, and not for anyone."""
+        return any(net.prefixlen and source in net for net in (*self.source, *self.address))
+
     def fits(self, flows: Flows, names: dict[int, str]) -> np.ndarray:
         """Which flows fit, whatever their kind. `names` spells the names that occur in them."""
         fit = np.ones(len(flows), bool)
@@ -94,13 +98,16 @@ def read_allow_rules(path: Path, kinds: Sequence[str]) -> Sequence[AllowRule]:
 
 
 def first_fitting(rules: Sequence[AllowRule], kinds: Sequence[str], flows: Flows) -> np.ndarray:
-    """For each kind and flow, the number of the first rule that allows it, from 1; or 0."""
+    """For each kind and flow, the number of the first rule that allows it, from 1; or 0.
+
+    Rules with a source come before the rest, since only they can hide a success.
+    """
     numbers = np.zeros((len(kinds), len(flows)), np.int16)
     names = {}
     if any(rule.name for rule in rules):
         ids = np.union1d(flows["name"], flows["domain"]).tolist()
         names = {key: flows.spell(key) for key in ids if key}
-    for number, rule in reversed(list(enumerate(rules, 1))):
+    for number, rule in sorted(enumerate(rules, 1), key=lambda n: (bool(n[1].source), -n[0])):
         covered = np.array([kind in rule.kind or not rule.kind for kind in kinds])
         numbers[np.ix_(covered, rule.fits(flows, names))] = number
     return numbers

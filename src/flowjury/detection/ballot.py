@@ -19,6 +19,12 @@ VOTERS = ("classifiers", "profile")  # the jurors whose votes on each flow are c
 
 CALLS_HOME = ("beaconing", "command_channel")
 
+
+def behaviour(kind: str) -> str:
+    """The same for kinds that are two views of one thing."""
+    return CALLS_HOME[0] if kind in CALLS_HOME else kind
+
+
 Value = bool | float | str | None
 Values = Mapping[str, float]  # the features of one record, with categories as their codes
 

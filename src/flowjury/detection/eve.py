@@ -15,6 +15,7 @@ def eve_alert(incident: Incident) -> dict[str, Any]:
     fields = incident.as_json()
     fields["names"] = [f"{address} {name}" for address, name in incident.names.items()]
     fields["votes"], fields["factors"] = incident.votes, incident.factors
+    fields["folded"] = [f"{other.id} {other.kind} {other.severity}" for other in incident.folded]
     metadata = {
         f"flowjury_{key}": list(map(str, value if isinstance(value, list | tuple) else [value]))
         for key, value in fields.items()

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowjury.detection.ballot import VOTERS, Values
+from flowjury.detection.ballot import LOW, VOTERS
 from flowjury.kernel import Record, kernel
 from flowjury.packets.layout import TCP, UDP
 from flowjury.slots import FOUND, claim, mix
 
-LISTED = 32  # addresses or ports that an incident lists; the rest are only counted
+LISTED = 32  # the ports that an incident lists, and the busiest addresses on each side
+MAX_PARTIES, MAX_LOW_PARTIES = 10_000, 1000  # on each side, by which an incident can be found
 
 _TOTALS = ("all_packets", "all_bytes", "all_denials", "all_queries")  # of the flow so far
 
@@ -33,6 +34,8 @@ EVIDENCE = np.dtype(
         ("owner_rank", "i1"),
         ("owner", "i4"),  # the most specific incident that has claimed it
         ("owner_serial", "i4"),
+        ("runner_up_rank", "i1"),
+        ("runner_up", "i4"),  # the serial of the next most specific alarm, or 0
     ],
     align=True,
 )
@@ -46,6 +49,8 @@ FLOW_MARK = np.dtype(
     ]
 )
 
+ADDRESS = np.dtype([("high", "i8"), ("low", "i8")])
+PARTY = np.dtype([*ADDRESS.descr, ("serial", "i4"), ("side", "i1"), ("alarm", "?")], align=True)
 _HOST = np.dtype([("high", "i8"), ("low", "i8"), ("name", "i8")])
 _COUNTS = (
     "flows", "packets", "bytes", "refusals", "queries",
@@ -73,22 +78,77 @@ INCIDENT = np.dtype(
         ("open_port_list", "i4", (LISTED,)),
         ("source_list", _HOST, (LISTED,)),
         ("target_list", _HOST, (LISTED,)),
+        ("source_flows", "i4", (LISTED,)),  # of each listed host
+        ("target_flows", "i4", (LISTED,)),
     ],
     align=True,
 )
 
-_FLOW, _SOURCE, _TARGET, _PORT, _OPEN_PORT, _LIVE_TARGET = range(6)
+_SOURCE, _TARGET, _FLOW, _PORT, _OPEN_PORT, _LIVE_TARGET = range(6)
 
 
-class Entry(NamedTuple):
-    record: np.void  # an INCIDENT
-    values: Values  # of its latest trigger at its highest level
-    serials: tuple[int, ...]  # of the ledger's incidents that it stands for
+class Seen(NamedTuple):
+    """Tells the distinct values of all incidents apart."""
+
+    slots: np.ndarray
+    flows: np.ndarray  # of the address in each slot
+    met: np.ndarray  # PARTY records that wait to be taken away
+    met_count: np.ndarray  # one number
 
 
 @kernel
-def _is_new(seen: np.ndarray, incident: Record, what: int, value: int, now: float) -> bool:
-    return claim(seen, mix(mix(incident.serial, what << 48), value), now)[1] != FOUND
+def _slot(seen: Seen, incident: Record, what: int, value: int, now: float) -> tuple[int, bool]:
+    """A value's slot, and whether the value is new to the incident."""
+    slot, status = claim(seen.slots, mix(mix(incident.serial, what << 48), value), now)
+    return slot, status != FOUND
+
+
+@kernel(inline=True)
+def _is_new(seen: Seen, incident: Record, what: int, value: int, now: float) -> bool:
+    return _slot(seen, incident, what, value, now)[1]
+
+
+@kernel
+def _meet(seen: Seen, incident: Record, side: int, high: int, low: int) -> None:
+    if seen.met_count[0] < len(seen.met):
+        party = seen.met[seen.met_count[0]]
+        party.high, party.low, party.serial = high, low, incident.serial
+        party.side, party.alarm = side, incident.level > LOW
+        seen.met_count[0] += 1
+
+
+@kernel
+def _add_host(seen: Seen, incident: Record, side: int, flow: Record, now: float) -> bool:
+    """Count a flow for its host on one side, and keep the busiest listed. True for a new host."""
+    if side == _SOURCE:
+        listed, flows, count = incident.source_list, incident.source_flows, incident.sources
+        high, low, name = flow.src_hi, flow.src_lo, 0
+    else:
+        listed, flows, count = incident.target_list, incident.target_flows, incident.targets
+        high, low, name = flow.dst_hi, flow.dst_lo, flow.name
+    slot, new = _slot(seen, incident, side, mix(mix(1, high), low), now)
+    seen.flows[slot] = 1 if new else seen.flows[slot] + 1
+    place = count
+    if new and count >= LISTED:
+        if count == LISTED:  # from here on, a listed host can lose its place
+            for host in listed:
+                _meet(seen, incident, side, host.high, host.low)
+        if count < (MAX_PARTIES if incident.level > LOW else MAX_LOW_PARTIES):
+            _meet(seen, incident, side, high, low)
+        return True
+    if not new:
+        place = 0
+        for at in range(min(count, LISTED)):
+            if listed[at].low == low and listed[at].high == high:
+                flows[at] += 1
+                return False
+            if flows[at] < flows[place]:
+                place = at
+        if seen.flows[slot] <= flows[place]:
+            return False
+    listed[place].high, listed[place].low, listed[place].name = high, low, name
+    flows[place] = seen.flows[slot]
+    return new
 
 
 @kernel
@@ -113,7 +173,7 @@ def _note_totals(mark: Record, flow: Record) -> None:
 
 
 @kernel(inline=True)
-def _add_flow(seen: np.ndarray, incident: Record, flow: Record, mark: Record, now: float) -> bool:
+def _add_flow(seen: Seen, incident: Record, flow: Record, mark: Record, now: float) -> bool:
     if add_progress(incident, flow, mark) or not _is_new(seen, incident, _FLOW, flow.flow_id, now):
         return False
     if flow.flow_id >= mark.flow_id:
@@ -127,13 +187,11 @@ def _add_flow(seen: np.ndarray, incident: Record, flow: Record, mark: Record, no
 
 
 @kernel
-def add_evidence(
-    incident: Record, flow: Record, mark: Record, seen: np.ndarray, now: float
-) -> bool:
+def add_evidence(incident: Record, flow: Record, mark: Record, seen: Seen, now: float) -> bool:
     """Count a record in, and return whether its flow is new to the incident.
 
-    `seen` tells distinct values apart, and forgets the oldest by `now`. `mark` is the FLOW_MARK of
-    the flow's slot, which keeps a long flow from counting twice however much `seen` forgets.
+    `seen` forgets the oldest values by `now`. `mark` is the FLOW_MARK of the flow's slot, which
+    keeps a long flow from counting twice however much `seen` forgets.
     """
     target = mix(mix(1, flow.dst_hi), flow.dst_lo)
     if not incident.records:
@@ -160,16 +218,8 @@ def add_evidence(
     if not _add_flow(seen, incident, flow, mark, now):
         return False
     incident.flows += 1
-    if _is_new(seen, incident, _SOURCE, mix(mix(1, flow.src_hi), flow.src_lo), now):
-        if incident.sources < LISTED:
-            host = incident.source_list[incident.sources]
-            host.high, host.low = flow.src_hi, flow.src_lo
-        incident.sources += 1
-    if _is_new(seen, incident, _TARGET, target, now):
-        if incident.targets < LISTED:
-            host = incident.target_list[incident.targets]
-            host.high, host.low, host.name = flow.dst_hi, flow.dst_lo, flow.name
-        incident.targets += 1
+    incident.sources += _add_host(seen, incident, _SOURCE, flow, now)
+    incident.targets += _add_host(seen, incident, _TARGET, flow, now)
     if ported and _is_new(seen, incident, _PORT, flow.dst_port, now):
         if incident.ports < LISTED:
             incident.port_list[incident.ports] = flow.dst_port
@@ -186,7 +236,7 @@ def add_outcome(incident: Record, flow: Record) -> None:
 
 
 @kernel
-def recall_listed(incident: Record, seen: np.ndarray) -> None:
+def recall_listed(incident: Record, seen: Seen) -> None:
     """Tell `seen` of the values that an incident from an earlier run lists."""
     for at in range(min(incident.sources, LISTED)):
         host = incident.source_list[at]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from flowjury.detection.allow import AllowRule
 from flowjury.detection.evidence import LISTED
 from flowjury.detection.incidents import Incident
+from flowjury.detection.severity import SUCCESS
 from flowjury.errors import InputError
 
 _FEW = 8  # with more targets or ports than this, the next run would pick others
@@ -34,6 +35,7 @@ class Extent(NamedTuple):
     port_count: int
     names: Mapping[str, str]
     domain: str | None
+    raised_by: Sequence[str]
 
     @classmethod
     def of(cls, incident: Incident) -> Self:
@@ -70,6 +72,9 @@ def covers(rule: AllowRule, extent: Extent) -> bool:
     if rule.kind and extent.kind not in rule.kind:
         return False
     sources, targets = extent.all_sources, extent.all_targets
+    names_all = all(rule.names_source(_address(source)) for source in extent.sources)
+    if SUCCESS in extent.raised_by and not names_all:
+        return False
     return (
         _inside(sources, rule.source)
         and _inside(targets, rule.target)

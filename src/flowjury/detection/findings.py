@@ -3,18 +3,20 @@
 import datetime
 import hashlib
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from flowjury.detection import sentences
-from flowjury.detection.ballot import Rule, Values
+from flowjury.detection.ballot import SEVERITIES, Rule
 from flowjury.detection.evidence import LISTED
 from flowjury.detection.filters import capture_filter
-from flowjury.detection.incidents import Incident
+from flowjury.detection.finding import SIDES, Finding
+from flowjury.detection.incidents import Folded, Incident
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import Factor, Vote
-from flowjury.detection.severity import grade, jurors_of
+from flowjury.detection.severity import jurors_of
 from flowjury.errors import printable
 from flowjury.flows.addresses import address_of
 from flowjury.flows.statistics import PROTOCOLS
@@ -22,7 +24,6 @@ from flowjury.packets.suffixes import registered_domain
 from flowjury.words import counted, listed
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_OWN_TRIGGERS = 20  # an incident with this many survives, whatever else took its other flows
 _NAMED_PORTS = 10
 
 
@@ -32,27 +33,21 @@ def id_of(entry: np.void) -> str:
 
 def standing(ledger: Ledger) -> np.ndarray:
     """For each used row, whether enough is left after more specific incidents took their flows."""
-    held = ledger.used
-    least = np.array([rule.min_flows for rule in ledger.rules])[held["rule"]]
-    kept_triggers = held["triggers"] - held["lost_triggers"]
-    mostly_kept = (2 * held["lost_records"] < held["records"]) & (kept_triggers > 0)
-    return (held["flows"] >= least) & (mostly_kept | (kept_triggers >= _OWN_TRIGGERS))
+    return ledger.large_enough() & ~ledger.outranked()
 
 
 def incident_of(
-    entry: np.void,
-    values: Values,
-    ledger: Ledger,
-    votes: tuple[Vote, ...],
-    factors: tuple[Factor, ...],
+    finding: Finding,
+    spelling: Mapping[int, str],
+    votes: tuple[Vote, ...] = (),
+    factors: tuple[Factor, ...] = (),
 ) -> Incident:
-    rule = ledger.rules[entry["rule"]]
+    entry, rule, values = finding.record, finding.rule, finding.values
     sentence = rule.triggers[entry["trigger"] - 1][1]
-    severity, raised_by = grade(entry, rule, ledger.rules)
     sources, targets = _hosts(entry, "source"), _hosts(entry, "target")
-    spelled = {address: ledger.names.get(name, "") for address, name in targets.items()}
+    spelled = {address: spelling.get(name, "") for address, name in targets.items()}
     names = {address: printable(name) for address, name in spelled.items() if name}
-    domain = printable(ledger.names.get(int(entry["domain"]), "")) if "domain" in rule.scope else ""
+    domain = printable(spelling.get(int(entry["domain"]), "")) if "domain" in rule.scope else ""
     protocol = PROTOCOLS.get(int(entry["protocol"]))
     ports = _ports(entry, "port")
     facts = _facts(entry, list(sources), list(targets), names)
@@ -68,7 +63,7 @@ def incident_of(
         id=id_of(entry),
         revision=1,
         kind=rule.kind,
-        severity=severity,
+        severity=SEVERITIES[finding.severity],
         sources=tuple(sources),
         targets=tuple(targets),
         first_seen=_time(entry["first_seen"]),
@@ -88,10 +83,28 @@ def incident_of(
         bytes=int(entry["bytes"]),
         names=names,
         domain=domain or _shared_domain(names.values()),
-        raised_by=raised_by,
+        raised_by=finding.raised_by,
         votes=votes,
         factors=factors,
+        folded=_folded(finding, spelling),
+        parties=_parties(finding),
     )
+
+
+def _folded(finding: Finding, spelling: Mapping[int, str]) -> tuple[Folded, ...]:
+    """The gravest of each kind come first, so that a full list still names every kind."""
+    gravest = sorted(finding.folded, key=lambda f: (-f.severity, -f.record["flows"]))
+    firsts = {other.rule.kind: other for other in reversed(gravest)}
+    chosen = sorted(gravest, key=lambda other: firsts[other.rule.kind] is not other)[:LISTED]
+    told = (incident_of(replace(other, folded=(), unlisted={}), spelling) for other in chosen)
+    return tuple(Folded(i.id, i.kind, i.severity, i.jurors[0], i.flows, i.reason) for i in told)
+
+
+def _parties(finding: Finding) -> dict[str, bytes]:
+    if not (finding.unlisted or finding.folded):
+        return {}
+    sides = {side: set().union(*(f.hosts[side] for f in finding.with_folded())) for side in SIDES}
+    return {side: b"".join(hosts) for side, hosts in sides.items()}
 
 
 def _time(nanoseconds: int) -> datetime.datetime:
@@ -99,9 +112,10 @@ def _time(nanoseconds: int) -> datetime.datetime:
 
 
 def _hosts(entry: np.void, end: str) -> dict[str, int]:
-    """Each listed address, and the id of its name."""
-    hosts = sorted(set(entry[f"{end}_list"][: min(entry[f"{end}s"], LISTED)].tolist()))
-    return {str(address_of(high, low)): name for high, low, name in hosts}
+    """Each listed address, the busiest first, and the id of its name."""
+    hosts = entry[f"{end}_list"][: entry[f"{end}s"]].tolist()
+    busiest = sorted(zip((-entry[f"{end}_flows"]).tolist(), hosts, strict=False))
+    return {str(address_of(high, low)): name for _, (high, low, name) in busiest}
 
 
 def _ports(entry: np.void, which: str) -> tuple[int, ...]:

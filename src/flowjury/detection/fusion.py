@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.detection.ballot import LOW, MEMBER, OUTCOME, UNMARKED
-from flowjury.detection.evidence import add_evidence, add_outcome, add_progress
+from flowjury.detection.evidence import Seen, add_evidence, add_outcome, add_progress
 from flowjury.kernel import Record, kernel, prefetch
 from flowjury.slots import FOUND, claim, find, first_slot, mix
 
@@ -45,7 +45,7 @@ class Books(NamedTuple):
     groups: np.ndarray  # rows of `incidents`
     incidents: np.ndarray
     free_rows: np.ndarray
-    seen: np.ndarray
+    seen: Seen
     flow_marks: np.ndarray  # [family, the meter's slot]
     opened: np.ndarray  # whether a family has had any incident
 
@@ -63,10 +63,10 @@ class Batch(NamedTuple):
 
 @kernel
 def enter(books: Books, batch: Batch, first: int) -> int:
-    """Enter records from `first` on. Returns where it stopped for lack of room for incidents."""
+    """Enter records from `first` on. Returns where it stopped for lack of room."""
     counters, size = books.counters[0], len(books.history)
     for number in range(first, len(batch.evidence)):
-        if counters.free < len(books.rules):
+        if counters.free < len(books.rules) or 2 * books.seen.met_count[0] > len(books.seen.met):
             return number
         _finish_counting(books, batch.evidence[number])
         if not batch.evidence[number].marked:
@@ -158,6 +158,12 @@ def _trigger(books: Books, batch: Batch, rule: int, number: int) -> int:
     return books.groups[group]
 
 
+@kernel(inline=True)
+def _note_runner_up(flow: Record, incident: Record, rank: int) -> None:
+    if incident.level > LOW and not incident.allowed_by and rank > flow.runner_up_rank:
+        flow.runner_up, flow.runner_up_rank = incident.serial, rank
+
+
 @kernel
 def _claim(
     books: Books, claims: np.ndarray, rule: int, row: int, flow: Record, triggered: bool
@@ -176,11 +182,13 @@ def _claim(
     if flow.owner_serial and rank < flow.owner_rank:
         incident.lost_records += 1
         incident.lost_triggers += triggered
+        _note_runner_up(flow, incident, rank)
         return
     loser = books.incidents[flow.owner]
     outranked = flow.owner_serial and rank > flow.owner_rank and flow.owner != row
     if outranked and loser.serial == flow.owner_serial:
         loser.lost_records += 1
         loser.lost_triggers += flow.owner_triggered
+        _note_runner_up(flow, loser, flow.owner_rank)
     flow.owner, flow.owner_serial = row, incident.serial
     flow.owner_rank, flow.owner_triggered = rank, triggered

@@ -83,7 +83,8 @@ def inherit(ledger: Ledger, old: Ledger) -> None:
     restore(ledger, export(old, np.flatnonzero(old.used["serial"]), 0.0))
     for name in ("serial", "position"):
         ledger.books.counters[0][name] = old.books.counters[0][name]
-    ledger.books.seen[:], ledger.evicted = old.books.seen, old.evicted
+    ledger.books = ledger.books._replace(seen=old.books.seen)
+    ledger.parties, ledger.evicted = old.parties, old.evicted
     for family, salt in enumerate(ledger.families):
         if salt in old.families and old.books.opened[before := old.families.index(salt)]:
             ledger.books.flow_marks[family] = old.books.flow_marks[before]

@@ -1,12 +1,27 @@
 """Incidents as users see them."""
 
+import builtins
 import datetime
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from flowjury.detection.ballot import SEVERITIES, Severity
 from flowjury.detection.reasons import Factor, Vote
+from flowjury.flows.addresses import address_of
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Another finding that tells of the same hosts doing the same thing."""
+
+    id: str
+    kind: str
+    severity: Severity
+    juror: str
+    flows: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,10 @@ class Incident:
     votes: tuple[Vote, ...]
     factors: tuple[Factor, ...]
     withdrawn: bool = False  # a sensor reported it, and then another incident took its flows
+    superseded_by: str | None = None  # the id of that incident
+    folded: tuple[Folded, ...] = ()
+    # For each side, packed pairs of address halves. They are too many for the JSON.
+    parties: "dict[str, builtins.bytes]" = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_alarm(self) -> bool:
@@ -47,7 +66,14 @@ class Incident:
 
     def as_json(self) -> dict[str, Any]:
         times = {name: stamp(getattr(self, name)) for name in ("first_seen", "last_seen")}
-        return asdict(self) | times
+        return {name: value for name, value in asdict(self).items() if name != "parties"} | times
+
+    def all_parties(self) -> Iterator[tuple[str, str]]:
+        """Each side and address that is known, listed or not. Some come twice."""
+        yield from (("source", address) for address in self.sources)
+        yield from (("target", address) for address in self.targets)
+        for side, packed in self.parties.items():
+            yield from ((side, str(address_of(*pair))) for pair in struct.iter_unpack("qq", packed))
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -58,6 +84,7 @@ class Incident:
             plain[name] = datetime.datetime.fromisoformat(fields[name])
         plain["votes"] = tuple(Vote(**vote) for vote in fields["votes"])
         plain["factors"] = tuple(Factor(**factor) for factor in fields["factors"])
+        plain["folded"] = tuple(Folded(**other) for other in fields.get("folded", ()))
         return cls(**plain)
 
 

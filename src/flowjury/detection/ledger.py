@@ -2,13 +2,28 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.detection import fusion
 from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import MEMBER, SEVERITIES, UNMARKED, VOTE, VOTERS, Juror, Rule
-from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, Entry
+from flowjury.detection.ballot import (
+    MEMBER,
+    OUTCOME,
+    SEVERITIES,
+    UNMARKED,
+    VOTE,
+    VOTERS,
+    Juror,
+    Rule,
+    behaviour,
+)
+from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, PARTY, Seen
+from flowjury.detection.finding import Finding
+from flowjury.detection.parties import Parties
+from flowjury.detection.severity import Grader
+from flowjury.flows.addresses import address_of
 from flowjury.flows.batch import Flows
 from flowjury.flows.meter import MAX_FLOWS
 from flowjury.slots import new_slots
@@ -18,6 +33,15 @@ HISTORY = 1 << 18  # marked records that a trigger can look back over
 
 _SCOPES = 1 << 19
 _DISTINCT_VALUES = 1 << 21
+_MET = 1 << 17
+_OWN_TRIGGERS = 20  # an incident with this many is its own, whatever else took its other flows
+
+
+class Owners(NamedTuple):
+    """For each record of a batch."""
+
+    rows: np.ndarray  # of the incident that it belongs to most, or -1
+    runners_up: np.ndarray  # the serial of another alarm that holds it, or 0
 
 
 def _salt(rule: Rule) -> int:
@@ -65,20 +89,33 @@ class Ledger:
         )
         self._voters = [[n for n, r in enumerate(rules) if r.juror == name] for name in VOTERS]
         self.families = families = list(dict.fromkeys(map(_salt, rules)))
+        self.parties = Parties()
+        self.grade = Grader(rules)
+        self._least_flows = np.array([rule.min_flows for rule in rules])
+        known = {behaviour(rule.kind) for rule in rules if rule.juror == "signatures"}
+        self._echoes = np.array(
+            [rule.juror == "classifiers" and behaviour(rule.kind) in known for rule in rules]
+        )
+        packed = [_packed(rule, families.index(_salt(rule))) for rule in rules]
         self.books = fusion.Books(
-            np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
-            np.array([_packed(rule, families.index(_salt(rule))) for rule in rules], fusion.RULE),
-            np.zeros(HISTORY, EVIDENCE),
-            np.zeros((len(rules), HISTORY), np.int32),
-            new_slots(_SCOPES),
-            np.zeros(_SCOPES, fusion.SCOPE),
-            new_slots(4 * capacity),
-            np.zeros(4 * capacity, np.int32),
-            np.zeros(capacity, INCIDENT),
-            np.arange(capacity, dtype=np.int32)[::-1].copy(),
-            new_slots(_DISTINCT_VALUES),
-            np.zeros((len(families), MAX_FLOWS), FLOW_MARK),
-            np.zeros(len(families), bool),
+            counters=np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
+            rules=np.array(packed, fusion.RULE),
+            history=np.zeros(HISTORY, EVIDENCE),
+            earlier=np.zeros((len(rules), HISTORY), np.int32),
+            scope_slots=new_slots(_SCOPES),
+            scopes=np.zeros(_SCOPES, fusion.SCOPE),
+            group_slots=new_slots(4 * capacity),
+            groups=np.zeros(4 * capacity, np.int32),
+            incidents=np.zeros(capacity, INCIDENT),
+            free_rows=np.arange(capacity, dtype=np.int32)[::-1].copy(),
+            seen=Seen(
+                slots=new_slots(_DISTINCT_VALUES),
+                flows=np.zeros(_DISTINCT_VALUES, np.int32),
+                met=np.zeros(_MET, PARTY),
+                met_count=np.zeros(1, np.int64),
+            ),
+            flow_marks=np.zeros((len(families), MAX_FLOWS), FLOW_MARK),
+            opened=np.zeros(len(families), bool),
         )
 
     @property
@@ -86,16 +123,23 @@ class Ledger:
         """The rows of the table of incidents that may be in use."""
         return self.books.incidents[: self.books.counters[0]["serial"]]
 
-    def enter(self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray) -> np.ndarray:
-        """Returns the row of the incident that each record belongs to most, or -1."""
-        owners = np.full(len(flows), -1, np.int32)
+    def enter(self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray) -> Owners:
+        """`allowed_by` is as from `first_fitting`, for the kind of each rule."""
+        owners = Owners(np.full(len(flows), -1, np.int32), np.zeros(len(flows), np.int64))
         rows = np.flatnonzero((marks != UNMARKED).any(axis=0) | flows["closes"])
         if not len(rows):
             return owners
         batch, counters = self._batch(flows, marks, allowed_by, rows), self.books.counters[0]
-        done = 0
-        while (done := fusion.enter(self.books, batch, done)) < len(rows):
-            self._make_room()
+        done, seen = 0, self.books.seen
+        while done < len(rows):
+            if counters["free"] < len(self.rules):
+                self._make_room()
+            done = fusion.enter(self.books, batch, done)
+            if seen.met_count[0]:
+                self.parties.add(seen.met[: seen.met_count[0]])
+                seen.met_count[0] = 0
+        if self.allow and (marks == OUTCOME).any():
+            self._reveal_successes()
         if self._claims is not None:
             self._claims.append(batch.claims[: counters["claims"]].copy())
             counters["claims"] = 0
@@ -106,8 +150,17 @@ class Ledger:
         places = (counters["position"] + np.arange(1 - len(marked), 1)) & (HISTORY - 1)
         owner, serial = (self.books.history[name][places] for name in ("owner", "owner_serial"))
         held = (serial > 0) & (self.books.incidents["serial"][owner] == serial)
-        owners[marked[held]] = owner[held]
+        owners.rows[marked[held]] = owner[held]
+        owners.runners_up[marked] = self.books.history["runner_up"][places]
         return owners
+
+    def _reveal_successes(self) -> None:
+        """Whoever allowed the noise at a service did not mean a stranger who gets in."""
+        for row in np.flatnonzero((self.used["allowed_by"] > 0) & (self.used["outcome_end"] > 0)):
+            incident = self.books.incidents[row]
+            source = address_of(*incident["outcome_source"][["high", "low"]].item())
+            if not self.allow[incident["allowed_by"] - 1].names_source(source):
+                incident["allowed_by"] = 0
 
     def _batch(
         self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray, rows: np.ndarray
@@ -143,6 +196,7 @@ class Ledger:
     def release(self, rows: np.ndarray) -> None:
         """Forget the incidents in these rows."""
         counters = self.books.counters[0]
+        self.parties.release(self.books.incidents["serial"][rows].tolist())
         self.books.incidents[rows] = np.zeros((), INCIDENT)
         self.books.free_rows[counters["free"] : counters["free"] + len(rows)] = rows
         counters["free"] += len(rows)
@@ -159,12 +213,30 @@ class Ledger:
         """Copy the names that incidents list, before their source forgets them."""
         self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
 
-    def entries(self, rows: np.ndarray) -> list[Entry]:
-        incidents, columns = self.books.incidents, {n: at for at, n in enumerate(self.features)}
-        return [
-            Entry(incidents[row], _Exemplar(columns, self.values[row]), (serial,))
-            for row, serial in zip(rows.tolist(), incidents["serial"][rows].tolist(), strict=True)
-        ]
+    def large_enough(self) -> np.ndarray:
+        """For each used row, whether it has the flows that its rule asks for."""
+        return self.used["flows"] >= self._least_flows[self.used["rule"]]
+
+    def outranked(self) -> np.ndarray:
+        """For each used row, whether little is left that no incident of a higher rank claims."""
+        held = self.used
+        kept_triggers = held["triggers"] - held["lost_triggers"]
+        mostly_lost = (2 * held["lost_records"] >= held["records"]) | (kept_triggers == 0)
+        # A class that no signature has, such as a binary model's, may hold several attacks.
+        return mostly_lost & ((kept_triggers < _OWN_TRIGGERS) | self._echoes[held["rule"]])
+
+    def findings(self, rows: np.ndarray) -> list[Finding]:
+        columns = {name: at for at, name in enumerate(self.features)}
+        found = []
+        for row, outranked in zip(rows.tolist(), self.outranked()[rows].tolist(), strict=True):
+            record = self.books.incidents[row]
+            rule, serial = self.rules[record["rule"]], int(record["serial"])
+            values = _Exemplar(columns, self.values[row])
+            grade = self.grade(record, rule)
+            found.append(
+                Finding(record, rule, values, (serial,), *grade, outranked, self.parties.of(serial))
+            )
+        return found
 
     def flow_ids(self, serials: Sequence[int]) -> np.ndarray:
         """The flows of some incidents, sorted. Needs `trace`."""

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from flowjury.detection.ballot import VOTERS, Juror, Rule, Value
-from flowjury.detection.evidence import Entry
+from flowjury.detection.ballot import VOTERS, Juror, Value
+from flowjury.detection.finding import Finding
 from flowjury.detection.sentences import feature_text
 from flowjury.flows.features import FEATURES
 
@@ -48,10 +48,11 @@ def _text(feature: str, value: Value) -> str:
 
 
 def hear(
-    entry: Entry, rule: Rule, jurors: Sequence[Juror], in_detail: bool
+    finding: Finding, jurors: Sequence[Juror], in_detail: bool
 ) -> tuple[tuple[Vote, ...], tuple[Factor, ...]]:
     """A model takes a while to explain itself, so without `in_detail` only its share is given."""
-    record, usual = entry.record, {k: v for juror in jurors for k, v in juror.usual.items()}
+    record, rule = finding.record, finding.rule
+    usual = {k: v for juror in jurors for k, v in juror.usual.items()}
     votes: dict[str, Vote] = {}
     factors: list[Factor] = []
     for juror in sorted(jurors, key=lambda juror: not any(own is rule for own in juror.rules)):
@@ -64,7 +65,7 @@ def hear(
         scores: dict[str, float] = {}
         if flagged > 0.5 and (in_detail or juror.name not in VOTERS):
             trigger = (rule, int(record["trigger"])) if opened else None
-            scores, deciding = juror.testify(entry.values, trigger)
+            scores, deciding = juror.testify(finding.values, trigger)
             factors += [
                 Factor(juror.name, name, _plain(value), _plain(usual.get(name)))
                 for name, value in deciding.items()

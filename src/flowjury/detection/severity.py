@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowjury.detection.ballot import CALLS_HOME, HIGH, LOW, SEVERITIES, VOTERS, Rule, Severity
+from flowjury.detection.ballot import CALLS_HOME, HIGH, LOW, VOTERS, Rule
 
 PERSISTENT_SECONDS = 6 * 3600
+SUCCESS = "a session followed"
 
 
 def jurors_of(entry: np.void, rule: Rule) -> tuple[str, ...]:
@@ -20,20 +21,24 @@ def jurors_of(entry: np.void, rule: Rule) -> tuple[str, ...]:
     return tuple(dict.fromkeys([rule.juror, *agreed]))
 
 
-def grade(entry: np.void, rule: Rule, rules: Sequence[Rule]) -> tuple[Severity, tuple[str, ...]]:
-    """The severity, and the circumstances that raised it."""
-    level = int(entry["level"])
-    inside_alarm = level > LOW and entry["outbound"] + entry["internal"] > entry["inbound"]
-    lasted = (entry["last_seen"] - entry["first_seen"]) / 1e9
-    voices = {other.juror: "signatures" for other in rules if other.echo}
-    voices |= {other.juror: other.juror for other in rules if not other.echo}
-    circumstances = {
-        "a session followed": entry["outcome_end"] > 0,
-        "ports answered": inside_alarm and rule.kind == "port_scan" and entry["open_ports"] > 0,
-        "lasted over 6 hours": inside_alarm
-        and rule.kind not in CALLS_HOME
-        and lasted > PERSISTENT_SECONDS,
-        "jurors agree": len({voices.get(name) for name in jurors_of(entry, rule)}) > 1,
-    }
-    raised = tuple(text for text, holds in circumstances.items() if holds and not rule.background)
-    return SEVERITIES[min(level + len(raised), HIGH)], raised
+class Grader:
+    """Gives a record's severity, as an index, and the circumstances that raised it."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._voices = {rule.juror: "signatures" for rule in rules if rule.echo}
+        self._voices |= {rule.juror: rule.juror for rule in rules if not rule.echo}
+
+    def __call__(self, record: np.void, rule: Rule) -> tuple[int, tuple[str, ...]]:
+        level = int(record["level"])
+        if rule.background:
+            return level, ()
+        inside = level > LOW and record["outbound"] + record["internal"] > record["inbound"]
+        lasted = (record["last_seen"] - record["first_seen"]) / 1e9 > PERSISTENT_SECONDS
+        circumstances = {
+            SUCCESS: record["outcome_end"] > 0,
+            "ports answered": inside and rule.kind == "port_scan" and record["open_ports"] > 0,
+            "lasted over 6 hours": inside and lasted and rule.kind not in CALLS_HOME,
+            "jurors agree": len(set(map(self._voices.get, jurors_of(record, rule)))) > 1,
+        }
+        raised = tuple(text for text, holds in circumstances.items() if holds)
+        return min(level + len(raised), HIGH), raised

@@ -8,14 +8,13 @@ import numpy as np
 
 from flowjury.detection.allow import AllowRule, first_fitting
 from flowjury.detection.ballot import LOW, MEMBER, UNMARKED, VOTE, Juror
-from flowjury.detection.crowds import fold_crowds, fold_families, one_for_each_channel
-from flowjury.detection.evidence import Entry
-from flowjury.detection.findings import id_of, incident_of, standing
+from flowjury.detection.correlate import correlate
+from flowjury.detection.finding import Finding
+from flowjury.detection.findings import id_of, incident_of
 from flowjury.detection.home import SAMPLE_RECORDS, Home
 from flowjury.detection.incidents import Incident, ranked
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
-from flowjury.detection.repeats import without_repeats
 from flowjury.flows.batch import Flows
 from flowjury.scoring.profile import ANOMALY
 
@@ -43,6 +42,7 @@ class Judged(NamedTuple):
     attack: np.ndarray  # and it is no mere anomaly
     odd: np.ndarray  # the profile objects to it
     allowed: np.ndarray  # an allow rule fits it
+    runners_up: np.ndarray  # the serial of another alarm that holds it, or 0
 
 
 class Found(NamedTuple):
@@ -69,6 +69,7 @@ class Detector:
         self.home = home or Home()
         self.ledger = Ledger(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
+        self._background = np.array([rule.background for rule in self.ledger.rules])
         self._kinds = [*(rule.kind for rule in self.ledger.rules), ANOMALY]
         self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
 
@@ -90,7 +91,7 @@ class Detector:
         self.home.mark(flows)
         allowed_by = first_fitting(self.ledger.allow, self._kinds, flows)
         marks = self._marks(flows, allowed_by > 0)
-        owners = self.ledger.enter(flows, marks, allowed_by)
+        owners, runners_up = self.ledger.enter(flows, marks, allowed_by)
         rows, incidents = np.flatnonzero(owners >= 0), self.ledger.books.incidents
         rows = rows[incidents["allowed_by"][owners[rows]] == 0]
         serials, (alarming, attack) = (
@@ -102,12 +103,12 @@ class Detector:
         attack[rows] = alarming[rows] & ~self._of_profile[incidents["rule"][owners[rows]]]
         votes = marks[self._of_profile]
         odd = ((votes > MEMBER) | (votes == VOTE)).any(axis=0)
-        return Judged(serials, alarming, attack, odd, flows["allowed"])
+        return Judged(serials, alarming, attack, odd, flows["allowed"], runners_up)
 
-    def worded(self, entries: Iterable[Entry], explained: int) -> list[Found]:
-        """Models explain themselves for the `explained` weightiest entries."""
-        order = sorted(entries, key=lambda e: (-e.record["level"], -e.record["flows"]))
-        return [Found(self._incident(e, at < explained), e.serials) for at, e in enumerate(order)]
+    def worded(self, findings: Iterable[Finding], explained: int) -> list[Found]:
+        """Models explain themselves for the `explained` weightiest findings."""
+        order = sorted(findings, key=lambda f: (-f.record["level"], -f.record["flows"]))
+        return [Found(self._incident(f, at < explained), f.serials) for at, f in enumerate(order)]
 
     def _marks(self, flows: Flows, fitting: np.ndarray) -> np.ndarray:
         """`fitting`: whether an allow rule fits each record, for each of `_kinds`."""
@@ -115,26 +116,26 @@ class Detector:
         flows.columns["allowed"] = allowed = fitting[-1].copy()
         for juror in self.jurors:
             flagged = marks.max(axis=0, initial=MEMBER) > MEMBER
-            marks = np.concatenate([marks, juror.mark(flows, flagged)])
+            own = juror.mark(flows, flagged)
+            if juror.name == "classifiers":  # what a signature calls background is no model's alarm
+                noise = (marks[self._background[: len(marks)]] > MEMBER).any(axis=0)
+                own[(own > MEMBER) & noise] = VOTE
+            marks = np.concatenate([marks, own])
             if self.ledger.allow:
                 allowed |= (fitting[: len(marks)] & (marks != UNMARKED)).any(axis=0)
         return marks
 
-    def _incident(self, entry: Entry, in_detail: bool) -> Incident:
-        heard = hear(entry, self.ledger.rules[entry.record["rule"]], self.jurors, in_detail)
-        return incident_of(entry.record, entry.values, self.ledger, *heard)
+    def _incident(self, finding: Finding, in_detail: bool) -> Incident:
+        return incident_of(finding, self.ledger.names, *hear(finding, self.jurors, in_detail))
 
-    def reported(self) -> list[Entry]:
-        """The incidents that stand by now, with those that are one event folded."""
-        ledger, rules = self.ledger, self.ledger.rules
-        rows = np.flatnonzero(standing(ledger) & (ledger.used["allowed_by"] == 0))
-        of_profile = self._of_profile[ledger.used["rule"][rows]]
-        odd = ledger.entries(rows[of_profile])
-        known = list(without_repeats(ledger.entries(rows[~of_profile]), rules))
-        reported = list(fold_crowds(list(one_for_each_channel(known, rules)), rules))
-        if odd and self.anomalies:
-            reported += fold_families(odd, self.anomalies.families([e.values for e in odd]))
-        return reported
+    def correlated(self) -> list[Finding]:
+        """All that is worth a line by now, allowed or not."""
+        findings = self.ledger.findings(np.flatnonzero(self.ledger.large_enough()))
+        families = self.anomalies.families if self.anomalies else None
+        return correlate(findings, self.ledger.grade, families)
+
+    def reported(self) -> list[Finding]:
+        return [finding for finding in self.correlated() if not finding.is_allowed]
 
     def _after_finding_home(self, batches: Iterator[Flows]) -> Iterator[Flows]:
         held, sample, wanted = [], [], SAMPLE_RECORDS
@@ -154,8 +155,9 @@ class Detector:
         return self.ledger.flow_ids([serial for entry in wanted for serial in entry.serials])
 
     def hidden(self) -> list[Hidden]:
-        stands = standing(self.ledger)
-        numbers, counts = (self.ledger.used[name][stands] for name in ("allowed_by", "flows"))
-        sizes = (counts[numbers == n + 1] for n in range(len(self.ledger.allow)))
+        sizes: list[list[int]] = [[] for _ in self.ledger.allow]
+        for finding in self.correlated() if sizes else ():
+            if finding.is_allowed:
+                sizes[finding.record["allowed_by"] - 1].append(int(finding.record["flows"]))
         pairs = zip(self.ledger.allow, sizes, strict=True)
-        return [Hidden(rule, len(flows), int(flows.sum())) for rule, flows in pairs]
+        return [Hidden(rule, len(flows), sum(flows)) for rule, flows in pairs]

@@ -5,15 +5,13 @@ twice as long each time, up to a quarter of an hour. An incident that others hav
 explained is withdrawn by a last revision, so that those which remain are what `detect` would list.
 """
 
-import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from flowjury.detection.ballot import SEVERITIES
-from flowjury.detection.evidence import Entry
+from flowjury.detection.finding import Finding
 from flowjury.detection.findings import id_of
-from flowjury.detection.severity import grade
 from flowjury.pipeline.detector import Detector, Found
 
 FIRST_WAIT, LONGEST_WAIT = 5.0, 900.0
@@ -26,7 +24,7 @@ _FOLDED_SECONDS = 86400  # a crowd or a family of anomalies may gain members for
 @dataclass(frozen=True)
 class _Told:
     found: Found
-    record: bytes
+    figures: tuple
     wait: float
     time: float
 
@@ -36,68 +34,79 @@ class Revisions:
 
     def __init__(self) -> None:
         self._told: dict[str, _Told] = {}
-        self._entries: dict[str, Entry] = {}
+        self._findings: dict[str, Finding] = {}
+        self._allowed: list[Finding] = []
 
     def due(self, detector: Detector, now: float, everything: bool, cut: float) -> list[Found]:
         """cut: the traffic's time if `retire` is to follow, so that what it cuts is told first."""
-        self._entries = {id_of(entry.record): entry for entry in detector.reported()}
+        findings = detector.correlated()
+        self._findings = {id_of(f.record): f for f in findings if not f.is_allowed}
+        self._allowed = [finding for finding in findings if finding.is_allowed]
         ripe = []
-        for name, entry in self._entries.items():
-            last_call = everything or _is_cut_off(entry, detector, cut)
-            if self._is_due(self._told.get(name), entry, detector, np.inf if last_call else now):
-                ripe.append(entry)
-        held = set(detector.ledger.used["serial"].tolist())
-        absorbed = [
-            Found(replace(told.found.incident, withdrawn=True), ())
-            for name, told in self._told.items()
-            if name not in self._entries and held.intersection(told.found.serials)
-        ]
-        return detector.worded(ripe, _EXPLAINED) + absorbed
+        for name, finding in self._findings.items():
+            last_call = everything or _is_cut_off(finding, cut)
+            if _is_due(self._told.get(name), finding, np.inf if last_call else now):
+                ripe.append(finding)
+        return detector.worded(ripe, _EXPLAINED) + self._withdrawals(findings)
 
-    def _is_due(self, told: _Told | None, entry: Entry, detector: Detector, now: float) -> bool:
-        if told is None:
-            return True
-        if told.record == _figures(entry):
-            return False
-        rules = detector.ledger.rules
-        severity, _ = grade(entry.record, rules[entry.record["rule"]], rules)
-        graver = SEVERITIES.index(severity) > SEVERITIES.index(told.found.incident.severity)
-        return graver or not told.time <= now < told.time + told.wait
+    def _withdrawals(self, findings: list[Finding]) -> list[Found]:
+        gone = [told.found for name, told in self._told.items() if name not in self._findings]
+        heads = {serial: head for head in findings for serial in _serials(head)} if gone else {}
+        withdrawals = []
+        for incident, serials in gone:
+            if head := next((heads[serial] for serial in serials if serial in heads), None):
+                successor = None if head.is_allowed else id_of(head.record)
+                last = replace(incident, withdrawn=True, superseded_by=successor)
+                withdrawals.append(Found(last, ()))
+        return withdrawals
 
     def told(self, due: list[Found], now: float) -> None:
-        self._told = {name: told for name, told in self._told.items() if name in self._entries}
+        self._told = {name: told for name, told in self._told.items() if name in self._findings}
         for found in due:
-            if entry := self._entries.get(name := found.incident.id):
+            if finding := self._findings.get(name := found.incident.id):
                 wait = 2 * self._told[name].wait if name in self._told else FIRST_WAIT
-                self._told[name] = _Told(found, _figures(entry), min(wait, LONGEST_WAIT), now)
+                self._told[name] = _Told(found, _figures(finding), min(wait, LONGEST_WAIT), now)
 
     def retire(self, detector: Detector, clock: float, time: float) -> None:
-        """Right after `told`, free the ledger of incidents that are over and told in full."""
+        """Right after `told`, free the ledger of incidents that are over and told in full.
+
+        What is folded under a finding goes with it, or it would take that one's place.
+        """
         ledger = detector.ledger
         rows = np.flatnonzero(ledger.used["serial"])
         serials, rules = ledger.used["serial"][rows], ledger.used["rule"][rows]
         gaps = np.array([rule.gap for rule in ledger.rules])[rules] + _LAST_FLOWS
         over = set(serials[clock - ledger.used["last_trigger"][rows] > gaps].tolist())
-        for name, entry in self._entries.items():
-            ended = _is_cut_off(entry, detector, time) or over.issuperset(entry.serials)
-            if ended and self._told[name].record == _figures(entry):
-                over.update(entry.serials)
-                del self._told[name]
+        for finding in (*self._findings.values(), *self._allowed):
+            name = id_of(finding.record)
+            ended = _is_cut_off(finding, time) or over.issuperset(finding.serials)
+            if ended and (finding.is_allowed or self._told[name].figures == _figures(finding)):
+                over.update(_serials(finding))
+                self._told.pop(name, None)
             else:
-                over.difference_update(entry.serials)
+                over.difference_update(_serials(finding))
         ledger.release(rows[np.isin(serials, list(over))])
-        if over:  # what was left out as a repeat of those must not now take their place
-            repeats = [
-                e.serials for e in detector.reported() if id_of(e.record) not in self._entries
-            ]
-            ledger.release(rows[np.isin(serials, list(itertools.chain(*repeats)))])
 
 
-def _is_cut_off(entry: Entry, detector: Detector, time: float) -> bool:
-    if time - entry.record["first_seen"] / 1e9 <= _FOLDED_SECONDS:
+def _is_due(told: _Told | None, finding: Finding, now: float) -> bool:
+    if told is None:
+        return True
+    if told.figures == _figures(finding):
         return False
-    return len(entry.serials) > 1 or detector.ledger.rules[entry.record["rule"]].juror == "profile"
+    graver = finding.severity > SEVERITIES.index(told.found.incident.severity)
+    return graver or not told.time <= now < told.time + told.wait
 
 
-def _figures(entry: Entry) -> bytes:
-    return entry.record.tobytes()
+def _is_cut_off(finding: Finding, time: float) -> bool:
+    if time - finding.record["first_seen"] / 1e9 <= _FOLDED_SECONDS:
+        return False
+    return len(finding.serials) > 1 or finding.rule.juror == "profile"
+
+
+def _serials(finding: Finding) -> list[int]:
+    return [serial for each in finding.with_folded() for serial in each.serials]
+
+
+def _figures(finding: Finding) -> tuple:
+    folded = [int(other.record["flows"]) for other in finding.folded]
+    return finding.record.tobytes(), finding.severity, folded

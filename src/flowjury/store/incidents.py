@@ -1,12 +1,14 @@
 """Saves incidents and finds them again."""
 
 import json
+import operator
 import sqlite3
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from flowjury.detection.ballot import SEVERITIES, Severity
 from flowjury.detection.incidents import Incident
+from flowjury.detection.severity import SUCCESS
 from flowjury.errors import InputError
 
 KEPT_REVISIONS = 20  # the first so many, and the latest so many
@@ -63,7 +65,7 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
         "SELECT * FROM incidents JOIN bodies ON incident = number WHERE id = ?",
         [incident.id],
     ).fetchone()
-    if before and _repeats(replace(incident, revision=before["revision"]), before["body"]):
+    if before and _adds_nothing(replace(incident, revision=before["revision"]), before["body"]):
         return before["number"], None
     incident = replace(incident, revision=before["revision"] + 1 if before else 1)
     row = {
@@ -76,11 +78,12 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
         "updated": now,
     }
     names, places = ", ".join(row), ", ".join(f":{name}" for name in row)
-    row["number"] = number = db.execute(
+    written = db.execute(
         f"INSERT INTO incidents ({names}) VALUES ({places})"
-        f" ON CONFLICT (id) DO UPDATE SET ({names}) = ({places}) RETURNING number",
+        f" ON CONFLICT (id) DO UPDATE SET ({names}) = ({places})",
         row,
-    ).fetchall()[0][0]
+    )
+    row["number"] = number = before["number"] if before else written.lastrowid or 0
     db.execute("INSERT OR REPLACE INTO bodies VALUES (?, ?)", [number, _body(incident)])
     db.execute(
         "INSERT INTO revisions VALUES (:number, :revision, :last_seen, :severity, :flows)", row
@@ -89,21 +92,27 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
         "DELETE FROM revisions WHERE incident = ? AND revision > ? AND revision <= ?",
         [number, KEPT_REVISIONS, incident.revision - KEPT_REVISIONS],
     )
-    db.execute("DELETE FROM parties WHERE incident = ?", [number])
-    for role, addresses in (("source", incident.sources), ("target", incident.targets)):
-        db.executemany(
-            "INSERT INTO parties VALUES (?, ?, ?)", [(number, role, a) for a in addresses]
-        )
+    parties = [(number, *party) for party in incident.all_parties()]
+    db.executemany("INSERT OR IGNORE INTO parties VALUES (?, ?, ?)", parties)
     return number, incident
 
 
-def _repeats(incident: Incident, body: str) -> bool:
-    """A sensor that starts again words all open incidents at once, and has time to explain few."""
+def _adds_nothing(incident: Incident, body: str) -> bool:
     if _body(incident) == body:
         return True
     told = Incident.from_json(json.loads(body))
+    if incident.withdrawn == told.withdrawn and _is_part_of(incident, told):
+        return True
+    # A sensor that starts again words all open incidents at once, and has time to explain few.
     explained = replace(incident, votes=told.votes, factors=told.factors)
-    return len(incident.factors) < len(told.factors) and _body(explained) == body
+    return len(incident.factors) < len(told.factors) and _body(explained) == _body(told)
+
+
+def _is_part_of(part: Incident, whole: Incident) -> bool:
+    """Whether it has less of the same traffic. A login that worked shows only in `raised_by`."""
+    less, more = ((i.flows, i.packets, i.last_seen, SUCCESS in i.raised_by) for i in (part, whole))
+    graver = SEVERITIES.index(part.severity) > SEVERITIES.index(whole.severity)
+    return less != more and not graver and all(map(operator.le, less, more))
 
 
 def _body(incident: Incident) -> str:

@@ -75,4 +75,4 @@ class Witness:
         alarming = standing(ledger) & (held["level"] > LOW) & (held["allowed_by"] == 0)
         rows = rows[(alarming & (held["sources"] == 1) & blockable[held["rule"]])[rows]]
         self._triggered = set(rows[limit:].tolist())
-        return [found.incident for found in self._detector.worded(ledger.entries(rows[:limit]), 0)]
+        return [found.incident for found in self._detector.worded(ledger.findings(rows[:limit]), 0)]
