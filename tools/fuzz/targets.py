@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,8 +16,11 @@ from flowjury.detection.eve import eve_alert
 from flowjury.detection.signatures import Signatures
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
+from flowjury.packets.capture import Capture, first_time
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
+from flowjury.protocols.cursor import FAILED, LOSSES
+from flowjury.protocols.extractor import Extractor, read_events
 from flowjury.readers.describe import describe_captures, describe_table
 from flowjury.readers.naming import Naming
 from flowjury.readers.packing import Packer
@@ -25,6 +29,7 @@ from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.sensor.sources import lines, logfiles
+from flowjury.streams import Stream
 from tools.fuzz import mutations, seeds
 
 
@@ -59,6 +64,16 @@ def detect(path: Path) -> None:
 
 def capture(path: Path) -> None:
     describe_captures(sources_of(path)) if path.stat().st_size % 8 == 0 else detect(path)
+
+
+def events(path: Path) -> None:
+    def stream() -> Stream:
+        return Stream(path.name, io.BytesIO(path.read_bytes()))
+
+    extractor = Extractor()
+    for batch in read_events([Capture(first_time(stream()), stream)], extractor):
+        batch.public().write_ndjson()
+    assert LOSSES[FAILED] not in extractor.losses
 
 
 def table(path: Path) -> None:
@@ -115,6 +130,7 @@ def allow(path: Path) -> None:
 TARGETS = {
     "pcap": Target(seeds.pcap, mutations.pcap, capture),
     "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
+    "events": Target(seeds.pcap, mutations.pcap, events),
     "arff": Target(seeds.arff, mutations.text, table),
     "table": Target(seeds.table, mutations.text, table),
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),

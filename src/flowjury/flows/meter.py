@@ -90,7 +90,7 @@ def _feed(
         if slot < 0:
             slot = start_flow(table, packet, out)
         flow = flows[slot]
-        packet.flow = flow.id
+        packet.flow, packet.slot = flow.id, slot
         add_packet(flow, packet, index.is_forward(flow, packet))
         if packet.hints & layout.DNS_QUERY:
             add_lookup(flow, lookups[packet.lookup])

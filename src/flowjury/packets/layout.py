@@ -48,6 +48,7 @@ PACKET = np.dtype(
         ("acknowledged", "i4"),
         ("window", "i4"),
         ("lookup", "i4"),  # index among the chunk's lookups, under the DNS_QUERY hint
+        ("slot", "i4"),  # where the meter keeps its flow, set by flows.meter
         ("hints", "i2"),
         ("flags", "i2"),
         ("header", "i2"),  # transport header bytes

@@ -1,0 +1,91 @@
+"""A batch of one protocol's events, and the only form in which they may leave the process."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from flowjury.flows.community import community_digests
+from flowjury.flows.frames import TIME, address_series
+from flowjury.packets.layout import ARP
+from flowjury.protocols import fields
+from flowjury.protocols.declaration import Protocol
+
+COMMON: dict[str, Any] = {
+    "time": pl.Int64,  # of the request, in nanoseconds since 1970
+    "clock": pl.Float64,  # the traffic's seconds at which the event was complete
+    "src_hi": pl.Int64,  # the source is the client
+    "src_lo": pl.Int64,
+    "dst_hi": pl.Int64,
+    "dst_lo": pl.Int64,
+    "src_port": pl.Int32,
+    "dst_port": pl.Int32,
+    "protocol": pl.Int32,
+    "flow_id": pl.Int64,
+}
+DTYPES: dict[type[fields.Field], Any] = {
+    fields.Text: pl.String,
+    fields.Texts: pl.List(pl.String),
+    fields.Address: pl.String,
+    fields.Count: pl.Int64,
+    fields.Real: pl.Float64,
+    fields.Flag: pl.Boolean,
+    fields.Time: TIME,
+}
+
+MASK = "***"
+_NAME = r"[^=&;?#/]*"
+_SECRET_NAME = (
+    rf"{_NAME}(?:pass|pwd|psw|secret|token|sess|credential|signature|authoriz|cookie){_NAME}"
+    rf"|{_NAME}(?:key|auth|jwt|otp)\]?|(?:{_NAME}[-_.\[])?(?:pw|pin|sid|sig|code|ticket)\]?"
+)
+_SECRET_PARAMETER = rf"(?i)([?&;#](?:{_SECRET_NAME})=)[^&#]+"
+_USER = r"(^|//)[^/?#]*@"
+
+
+def schema_of(protocol: Protocol) -> dict[str, Any]:
+    return COMMON | {field.name: DTYPES[type(field)] for field in protocol.fields}
+
+
+def masked(url: pl.Expr) -> pl.Expr:
+    """A URL without its user and password, and without the values of secret parameters."""
+    url = url.str.replace_all(_USER, f"${{1}}{MASK}@")
+    return url.str.replace_all(_SECRET_PARAMETER, f"${{1}}{MASK}")
+
+
+@dataclass(frozen=True)
+class Events:
+    """Rows of `schema_of(protocol)`. Their clock never decreases, over all batches of a table."""
+
+    protocol: Protocol
+    frame: pl.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def public(self) -> pl.DataFrame:
+        """The events with no secret in them. ARP has no ports or Community ID."""
+        frame = self.frame
+        ends: Any = frame.select(*COMMON).fill_null(0)
+        digests = pl.Series(community_digests(ends)).cast(pl.List(pl.UInt8)).cast(pl.Binary)
+        is_ip = pl.col("protocol") != ARP
+        return frame.select(
+            pl.repeat(self.protocol.name, pl.len(), dtype=pl.String).alias("event"),
+            pl.col("time").cast(TIME),
+            *(
+                address_series(ends[f"{end}_hi"].to_numpy(), ends[f"{end}_lo"].to_numpy()).alias(
+                    end
+                )
+                for end in ("src", "dst")
+            ),
+            pl.when(is_ip).then(pl.col("src_port", "dst_port")).name.keep(),
+            pl.when(is_ip).then("1:" + digests.bin.encode("base64")).alias("community_id"),
+            *(_public(field) for field in self.protocol.fields if not field.secret),
+        )
+
+
+def _public(field: fields.Field) -> pl.Expr:
+    column = pl.col(field.name)
+    if not field.url:
+        return column
+    return column.list.eval(masked(pl.element())) if type(field) is fields.Texts else masked(column)

@@ -1,0 +1,176 @@
+"""Metered packets in, batches of events out."""
+
+import collections
+import ctypes
+import importlib
+import math
+import pkgutil
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from flowjury.flows.meter import MAX_FLOWS
+from flowjury.flows.metering import Metering
+from flowjury.packets.capture import Capture
+from flowjury.packets.layout import FRAME, PACKET
+from flowjury.protocols import cursor, reassembly, records, registry
+from flowjury.protocols.columns import frame_of
+from flowjury.protocols.declaration import Parser, Protocol
+from flowjury.protocols.events import Events, schema_of
+from flowjury.protocols.native import Callback, address_of_parser
+from flowjury.protocols.pairing import Pairing, Rows
+from flowjury.protocols.recognition import load_patterns
+
+POOL_BYTES = records.MAX_PAGES * records.PAGE_BYTES
+BATCH_BYTES = 1 << 23
+
+_NO_PACKETS = np.empty(0, np.uint8), np.empty(0, FRAME), np.empty(0, PACKET)
+
+
+class Extractor:
+    """Is fed every chunk once the meter has been, and gives each table's events in order.
+
+    max_flows: as the meter's.
+    batch_bytes: how much the parsers write before events are given.
+    """
+
+    def __init__(
+        self,
+        max_flows: int = MAX_FLOWS,
+        *,
+        pool_bytes: int = POOL_BYTES,
+        batch_bytes: int = BATCH_BYTES,
+        parsers: Sequence[Parser] = registry.PARSERS,
+        protocols: Iterable[Protocol] = registry.PROTOCOLS.values(),
+    ) -> None:
+        self.clock = 0.0  # every event that was complete before this has been given
+        self._now, self._gathered, self._batch_bytes = 0.0, 0, batch_bytes
+        self._parsers = dict(enumerate(parsers, 1))
+        self._tables = {protocol.id: Pairing(protocol) for protocol in protocols}
+        self._slots = np.zeros(max_flows, records.SLOT)
+        self._due, self._finished = np.zeros((2, max_flows), np.int64)
+        self._shared = np.zeros(1, records.SHARED)
+        self._error: BaseException | None = None
+
+        shared = self._shared[0]
+        shared["next_due"] = reassembly.NEVER
+        shared["pool"]["spare"] = min(pool_bytes, POOL_BYTES) // records.PAGE_BYTES
+        shared["unknown"] = records.NO_PARSER
+        load_patterns(shared["patterns"], parsers)
+        for number, parser in self._parsers.items():
+            shared["empty_calls"][number] = parser.empty_calls
+            if not parser.patterns:
+                shared["unknown"] = number
+        self._cursor = shared["cursor"]
+        self._cursor["seed"] = secrets.randbits(63)
+        self._cursor["sender_mac"] = self._cursor["receiver_mac"] = -1
+
+    @property
+    def losses(self) -> dict[str, int]:
+        """What could not be read, by reason."""
+        counts = self._cursor["losses"].tolist()
+        counts[cursor.UNPAIRED] = sum(table.crowded_out for table in self._tables.values())
+        return {why: count for why, count in zip(cursor.LOSSES, counts, strict=True) if count}
+
+    def feed(self, chunk: np.ndarray, frames: np.ndarray, packets: np.ndarray) -> list[Events]:
+        """Read packets that have their `clock`, `flow` and `slot`. The chunk is not kept."""
+        if len(packets):
+            self._now = float(packets["clock"][-1])
+            self._read(chunk, frames, packets, int(self._now))
+        unspilled = self._cursor["text_size"] + self._cursor["row_count"] * cursor.ROW.itemsize
+        return self.flush() if self._gathered + unspilled >= self._batch_bytes else []
+
+    def flush(self, clock: float = 0.0) -> list[Events]:
+        """All complete events, without waiting for a full batch.
+
+        clock: one before which no more packets will come, if the packets have not come that far.
+        """
+        self._now = max(self._now, clock)
+        self._read(*_NO_PACKETS, int(min(self._now, reassembly.NEVER - 1)))
+        self._spill()
+        self.clock, self._gathered = self._now, 0
+        return [
+            _events(table.protocol, rows)
+            for table in self._tables.values()
+            if (rows := table.collect(self._now))
+        ]
+
+    def finish(self) -> list[Events]:
+        """Let every stream and event time out, and give what remains."""
+        return self.flush(math.inf)
+
+    def _read(self, chunk: np.ndarray, frames: np.ndarray, packets: np.ndarray, tick: int) -> None:
+        callback = Callback(self._answer)
+        self._cursor["python"] = ctypes.c_void_p.from_buffer(callback).value
+        reassembly.feed(
+            self._shared,
+            slots=self._slots,
+            due=self._due,
+            finished=self._finished,
+            chunk=chunk,
+            frames=frames,
+            packets=packets,
+            tick=tick,
+        )
+        if self._error:
+            raise self._error
+
+    def _answer(self, request: int, argument: int) -> int:
+        """What a kernel asks of Python. An error cannot pass through it, so is raised after it."""
+        try:
+            if self._error:
+                return 0
+            if request == cursor.SPILL:
+                self._spill()
+                return 0
+            return self._load(argument) if request == cursor.LOAD else self._step(argument)
+        except BaseException as error:  # noqa: BLE001
+            self._error = error
+            return 0
+
+    def _load(self, number: int) -> int:
+        module = importlib.import_module(self._parsers[number].module)
+        state = getattr(module, "STATE", records.STATE)
+        if state.itemsize > cursor.STATE_BYTES:
+            raise TypeError(f"{module.__name__}.STATE is over {cursor.STATE_BYTES} bytes")
+        address = self._shared[0]["addresses"][number] = address_of_parser(module.parse, state)
+        return address
+
+    def _step(self, size: int) -> int:
+        module = importlib.import_module(self._parsers[int(self._cursor["parser"])].module)
+        scratch = self._cursor["scratch"]
+        answer = module.python_step(scratch[:size].tobytes())[: len(scratch)]
+        scratch[: len(answer)] = np.frombuffer(answer, np.uint8)
+        return len(answer)
+
+    def _spill(self) -> None:
+        """Move what the parsers wrote to its tables."""
+        p = self._cursor
+        rows = p["rows"][: p["row_count"]]
+        written = Rows(rows, p["cells"][: p["cell_count"]], p["text"][: p["text_size"]])
+        for table in np.unique(rows["table"]).tolist():
+            self._tables[table].add(written.where(rows["table"] == table))
+        self._gathered += sum(array.nbytes for array in written)
+        p["row_count"] = p["cell_count"] = p["text_size"] = 0
+
+
+def _events(protocol: Protocol, rows: Rows) -> Events:
+    frame = frame_of(protocol, rows)
+    if protocol.finish:
+        frame = pkgutil.resolve_name(protocol.finish)(frame).select(*schema_of(protocol))
+    return Events(protocol, frame)
+
+
+def read_events(
+    captures: Sequence[Capture],
+    extractor: Extractor | None = None,
+    metering: Metering | None = None,
+) -> Iterator[Events]:
+    """The events of captures, which are taken as one."""
+    extractor, metering = extractor or Extractor(), metering or Metering()
+    for chunk, frames in metering.reader.frames(captures):
+        batch = metering.reader.decode(chunk, frames)
+        collections.deque(metering.feed(batch), maxlen=0)
+        yield from extractor.feed(chunk, frames, batch.packets)
+    yield from extractor.finish()
