@@ -80,7 +80,27 @@ def test_an_allow_rule_hides_the_past_and_the_future(cli, ids, listed, tmp_path)
         assert {json.loads(line)["id"] for line in lines} == {ids["other"], ids["call"]}
     assert json.loads(cli("incidents", "rules", "--json").out)["origin"] == ids["first"]
     assert cli("incidents", "forget", 1).status == 0
-    assert listed() == {"other": "open", "call": "open", "again": "open"}
+    assert listed() == dict.fromkeys(ids, "open")
+
+
+def test_confirming_an_allowed_incident_removes_its_rule(cli, ids, listed):
+    cli("incidents", "dismiss", ids["first"], "--allow")
+    said = cli("incidents", "confirm", ids["first"]).out
+    assert "Removed allow rule 1: port_scan from 10.0.0.1 to 10.0.0.2." in said
+    assert listed() == dict.fromkeys(ids, "open") | {"first": "confirmed"}
+    assert cli("incidents", "rules", "--json").out == ""
+
+
+def test_a_note_and_a_label_stay_until_they_are_erased(cli, ids):
+    def after(command, *options):
+        shown = json.loads(cli("incidents", command, ids["call"], "--json", *options).out)
+        return shown["note"], shown["label"]
+
+    assert after("confirm", "--note", "Ask Kim", "--label", "c2") == ("Ask Kim", "c2")
+    for command in ["reopen"], ["dismiss"], ["dismiss", "--allow"], ["confirm"]:
+        assert after(*command) == ("Ask Kim", "c2")
+    assert after("confirm", "--note", "") == ("", "c2")
+    assert after("confirm", "--label", "") == ("", "")
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,15 @@ class Stage:
             incidents.save(db, incident, time.time())
         return incident
 
+    def make_anomaly(self, incident):
+        """So that a signature can be made from it."""
+        with self.db() as db:
+            incidents.save(db, replace(incident, kind="anomaly", jurors=("profile",)), time.time())
+            for _ in range(3):  # the demo has too little normal traffic to test a signature on
+                db.execute(
+                    "INSERT INTO recent SELECT NULL, layout, record, name, domain FROM recent"
+                )
+
     def report_health(self, age=0, **fields):
         with self.db() as db:
             now = time.time()

@@ -20,9 +20,37 @@ def test_a_verdict_can_be_changed_erased_and_taken_back(stage, scan):
         return stored.status, stored.label, stored.note
 
     assert after(do="confirm", label="Red team", note="a\r\nb") == ("confirmed", "red_team", "a\nb")
-    assert after(do="confirm", label="red_team", note="") == ("confirmed", "red_team", "")
-    assert after(do="dismiss", label="red_team", note="ours") == ("dismissed", "", "ours")
-    assert after(do="reopen") == ("open", "", "")
+    assert after(do="confirm", label="", note="") == ("confirmed", "red_team", "a\nb")
+    assert after(do="confirm", note="", shown_note="a\r\nb") == ("confirmed", "red_team", "")
+    assert after(do="dismiss", label="red_team", note="ours") == ("dismissed", "red_team", "ours")
+    assert after(do="reopen") == ("open", "red_team", "ours")
+    assert after(do="confirm", label="", shown_label="red_team") == ("confirmed", "", "ours")
+
+
+@pytest.mark.parametrize(
+    ("shown", "theirs", "typed", "kept"),
+    [
+        ("", "theirs", "", "theirs"),
+        ("", "theirs", "mine", "theirs\nmine"),
+        ("", "same", "same", "same"),
+        ("old", "theirs", "old", "theirs"),
+        ("old", "theirs", "", "theirs"),
+        ("old", "theirs", "old, mine", "theirs\nold, mine"),
+        ("old", "old theirs", "old mine", "old theirs\nmine"),
+        ("", "theirs\nmine", "mine", "theirs\nmine"),
+        ("old", "", "mine", "mine"),
+        ("old", "old", "mine", "mine"),
+    ],
+)
+def test_a_stale_form_adds_to_a_note(stage, scan, shown, theirs, typed, kept):
+    stage.post(f"/incidents/{scan.id}", do="confirm", note=theirs)
+    stage.post(f"/incidents/{scan.id}", do="confirm", note=typed, shown_note=shown)
+    assert stage.stored(scan.id).note == kept
+
+
+def test_an_error_page_shows_the_note_that_was_not_saved(stage):
+    answer = stage.post("/incidents/pruned", do="confirm", note="<Ask Kim>")
+    assert (answer.status, "was not saved:<Ask Kim>" in answer.text) == (404, True)
 
 
 @pytest.mark.parametrize(
@@ -61,14 +89,11 @@ def test_allowing_hides_the_like_until_the_rule_is_removed(stage, scan):
     assert f"Hidden by an allow rule{text}" in stage.get("/incidents/twin").text
     assert "Hides 2 incidents" in stage.get("/rules").text
     stage.post("/rules", do="remove-allow", number=1)
-    assert [stage.stored(name).status for name in (scan.id, "twin")] == ["dismissed", "open"]
+    assert [stage.stored(name).status for name in (scan.id, "twin")] == ["open", "open"]
 
 
 def test_a_signature_is_made_from_an_anomaly_and_removed(stage, scan):
-    with stage.db() as db:
-        incidents.save(db, replace(scan, kind="anomaly", jurors=("profile",)), time.time())
-        for _ in range(3):  # the demo has too little normal traffic to test a signature on
-            db.execute("INSERT INTO recent SELECT NULL, layout, record, name, domain FROM recent")
+    stage.make_anomaly(scan)
     answer = stage.post(f"/incidents/{scan.id}", do="signature", name="Knocking")
     assert answer.status == 303, answer.text
     assert stage.stored(scan.id).label == "knocking"

@@ -9,6 +9,8 @@ from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect, sync_playwright
 
 from flowjury.cli.demo import CAPTURE
+from flowjury.console.access import Access
+from flowjury.console.app import console
 from flowjury.detection.reasons import Factor, Vote
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import blocks, incidents, state
@@ -80,9 +82,99 @@ def test_the_other_buttons_work(page, stage):
     expect(page.locator(".settled")).to_contain_text("Hidden by an allow rule")
     assert stage.stored(scan.id).note == "Our scanner."
     button(page, "Remove rule").click()
-    expect(page.locator(".settled")).to_contain_text("False alarm")
-    button(page, "Undo").click()
     expect(page.locator(".title .tag")).to_have_text("Open")
+
+
+def words(stage, incident):
+    stored = stage.stored(incident.id)
+    return stored.status, stored.note, stored.label
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_every_button_saves_the_note_and_keeps_the_label(browser, stage, scripts):
+    scan = stage.of_kind("port_scan")
+    stage.make_anomaly(scan)
+    with browser.new_context(java_script_enabled=scripts) as context:
+        page = context.new_page()
+        page.goto(f"{stage.origin}/incidents/{scan.id}?token={TOKEN}")
+        page.get_by_label("Label").fill("ours")
+        for name, status in [
+            *[("Block", "open"), (f"Unblock {scan.sources[0]}", "open")],
+            *[("False alarm", "dismissed"), ("Undo", "open"), ("Allow", "allowed")],
+            *[("Remove rule", "open"), ("Allow", "allowed"), ("Confirm", "confirmed")],
+            *[("Undo", "open"), ("Make a signature", "confirmed")],
+        ]:
+            page.get_by_label("Name of the signature").fill("knocking")
+            page.get_by_label("Note").fill(note := f"Before\n{name}")
+            with page.expect_navigation():
+                button(page, name).click()
+            assert words(stage, scan) == (status, note, "ours")
+            expect(page.get_by_label("Note")).to_have_value(note)
+    assert "No allow rules" in stage.get("/rules").text
+
+
+def test_enter_presses_the_button_of_its_field(page, stage):
+    scan = stage.of_kind("port_scan")
+    stage.make_anomaly(scan)
+    stage.post(f"/incidents/{scan.id}", do="dismiss")
+    go(page, stage, f"/incidents/{scan.id}")
+    for field, said in ("Label", "as an attack"), ("Name of the signature", "signature was added"):
+        page.get_by_label(field).fill("knocking")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text(said)
+
+
+def test_a_second_tab_erases_nothing_unseen(page, stage):
+    def confirm(tab, **fields):
+        for name, text in fields.items():
+            tab.get_by_label(name).fill(text)
+        with tab.expect_navigation():
+            button(tab, "Confirm").click()
+        return words(stage, scan)[1:]
+
+    scan, tabs = stage.of_kind("port_scan"), [page.context.new_page() for _ in range(3)]
+    for tab in tabs:
+        go(tab, stage, f"/incidents/{scan.id}")
+    assert confirm(tabs[0], Note="First", Label="worm") == ("First", "worm")
+    assert confirm(tabs[1]) == ("First", "worm")
+    assert confirm(tabs[2], Note="Third", Label="bot") == ("First", "worm")
+    expect(tabs[2].get_by_role("alert")).to_contain_text("has become worm meanwhile")
+    assert confirm(tabs[2]) == ("First\nThird", "bot")
+    assert confirm(tabs[2], Note="", Label="") == ("", "")
+
+
+@pytest.mark.parametrize("way", ["form", "form without scripts", "address", "new tab", "old tab"])
+def test_a_note_outlives_a_restart_with_a_new_token(browser, stage, way):
+    async def restartable(scope, receive, send):
+        await running(scope, receive, send)
+
+    scan, running = stage.of_kind("port_scan"), console(stage.store, Access("old"))
+    scripts = way != "form without scripts"
+    with browser.new_context(java_script_enabled=scripts) as tabs, listening(restartable) as port:
+        page, address = tabs.new_page(), f"http://127.0.0.1:{port}/incidents/{scan.id}?token="
+        page.goto(address + "old")
+        page.get_by_label("Note").fill("Ask\nKim")
+        page.get_by_label("Label").fill("worm")
+        running = console(stage.store, Access(TOKEN))
+        if not way.startswith("form"):
+            signed_in = page if way == "address" else tabs.new_page()
+            signed_in.goto(address + TOKEN)
+            page = page if way == "old tab" else signed_in
+        button(page, "Confirm").click()
+        for token in ("old", TOKEN) if way.startswith("form") else ():
+            page.get_by_label("Token").fill(token)
+            with page.expect_navigation():
+                button(page, "Sign in").click()
+        expect(page.get_by_role("status")).to_have_text("Confirmed as an attack.")
+    assert words(stage, scan) == ("confirmed", "Ask\nKim", "worm")
+
+
+def test_the_form_takes_the_token_after_an_address_with_an_old_one(visitor, stage):
+    visitor.goto(f"{stage.origin}/map?token=old")
+    visitor.get_by_label("Token").fill(TOKEN)
+    button(visitor, "Sign in").click()
+    expect(visitor.locator("h1")).to_have_text("Map of recent traffic")
+    assert "token" not in visitor.url
 
 
 def test_an_incident_is_settled_by_keyboard(page, stage):

@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flowjury.console.contrast import contrasts
+from flowjury.console.contrast import contrasts, without_attacks
+from flowjury.console.samples import rows
 from flowjury.detection.reasons import Factor
 from flowjury.detection.samples import ATTACK, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
+from flowjury.store import flows, verdicts
 from flowjury.store.blocks import parse_address
 
 NAN = np.nan
@@ -38,3 +40,20 @@ def test_a_feature_is_set_against_normal_flows_alone(
     columns["judged"] = np.array([NORMAL] * len(normal) + [ATTACK, NORMAL])
     [found] = contrasts(scan, Flows(columns | {feature: np.array([*normal, 1, 1], float)}))
     assert (found.usual, found.standing) == (usual, standing)
+
+
+def test_the_first_flows_of_any_attack_are_not_normal(stage):
+    def left(db):
+        pairs = [(row.source, row.target) for row in rows(without_attacks(db, flows.recent(db)))]
+        assert pairs
+        return pairs.count((guessing.sources[0], guessing.targets[0]))
+
+    guessing = stage.of_kind("password_guessing")
+    stored = stage.stored(guessing.id)
+    with stage.db() as db:
+        db.execute("DELETE FROM incidents WHERE id != ?", [guessing.id])
+        assert left(db) == 0
+        verdicts.give(db, stored, False, 0)
+        assert left(db) > 0
+        verdicts.give(db, stored, True, 0)
+        assert left(db) == 0

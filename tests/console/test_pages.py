@@ -4,6 +4,8 @@ import pytest
 
 from flowjury.console import risk
 from flowjury.console.charts import Activity
+from flowjury.console.pages.overview import overview
+from flowjury.console.snapshot import snapshot
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import incidents, state, summaries
 from flowjury.store.database import open_store
@@ -180,3 +182,20 @@ def test_a_models_card_tells_what_it_learned_from(stage):
     text = stage.get("/models").text
     for words in ("Trained in the lab.", "FindsDNS tunnel", "Threshold0.875", "Normal12k"):
         assert words in text
+
+
+@pytest.mark.parametrize(("chosen", "charted"), [("hour", 0), ("day", 1), ("all", 2)])
+def test_an_alarm_is_charted_only_in_the_bar_where_it_began(stage, chosen, charted):
+    def begun():
+        with snapshot(stage.store) as store:
+            bars = overview(store, chosen).values["activity"].bars
+        return sum(bar.incidents.alarms for bar in bars)
+
+    with snapshot(stage.store) as store:
+        last = datetime.datetime.fromtimestamp(store.latest, datetime.UTC)
+    long_ago = last - datetime.timedelta(3)
+    stage.add("ended", first_seen=long_ago, last_seen=long_ago)
+    before = begun()
+    for hours in 5, 100:
+        stage.add(f"{hours}", first_seen=last - datetime.timedelta(hours=hours), last_seen=last)
+    assert begun() - before == charted

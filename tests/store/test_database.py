@@ -125,3 +125,11 @@ def test_a_write_during_a_read_without_locks_is_noticed(read_only, tmp_path):
         incidents.count(reader, incidents.Filter())
         with pytest.raises(InputError, match="written while it was being read"):
             reading.close()
+
+
+def test_a_false_alarm_of_an_old_store_ends_with_its_rule(cli, tmp_path):
+    store = released(tmp_path / "old")
+    origin = json.loads(cli("incidents", "rules", "--json", "--store", store).out.split("\n")[0])
+    cli("incidents", "forget", 1, "--store", store)
+    with open_store(store) as db:
+        assert incidents.get(db, origin["origin"]).status == "open"

@@ -67,11 +67,36 @@ def test_a_verdict_can_be_changed_and_taken_back(db):
 
     assert after(True, note="seen", label="Data theft") == ("confirmed", "data_theft", "seen")
     assert after(True, note="again") == ("confirmed", "data_theft", "again")
-    assert after(False) == ("dismissed", "", "")
+    assert after(False) == ("dismissed", "data_theft", "again")
     verdicts.take_back(db, incidents.get(db, "a"))
     assert having(db, "open") == set(STORED)
+    assert verdicts.judged(db) == []
     with pytest.raises(InputError, match="no verdict"):
         verdicts.take_back(db, incidents.get(db, "a"))
+    assert after(True) == ("confirmed", "data_theft", "again")
+    assert after(True, note="", label="") == ("confirmed", "", "")
+    verdicts.take_back(db, incidents.get(db, "a"))
+    assert not db.execute("SELECT * FROM verdicts").fetchall()
+
+
+def test_confirming_removes_the_rules_that_fit_and_no_others(db):
+    for name in "a", "other":
+        verdicts.give(db, incidents.get(db, name), False, 0)
+        allow_like(db, name)
+    rules.add_allow(db, AllowRule(source=CLIENT), None, 0)
+    assert list(rules.confirm(db, incidents.get(db, "b"), 0)) == [1, 3]
+    assert (having(db, "allowed"), having(db, "open")) == ({"other"}, {"a", "wider", "beacon"})
+
+
+def test_removing_a_rule_ends_only_the_false_alarms_that_came_with_it(db):
+    incidents.save(db, incident("earlier"), 0)
+    for name in "earlier", "a", "b":
+        verdicts.give(db, incidents.get(db, name), False, 0, "ours")
+    (number,) = {allow_like(db, "a"), allow_like(db, "b")}
+    rules.remove_allow(db, number)
+    after = [incidents.get(db, name) for name in ("earlier", "a", "b")]
+    assert [stored.status for stored in after] == ["dismissed", "open", "open"]
+    assert {stored.note for stored in after} == {"ours"}
 
 
 @pytest.mark.parametrize(

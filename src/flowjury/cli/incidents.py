@@ -27,7 +27,9 @@ log = logging.getLogger("flowjury")
 
 Status = enum.StrEnum("Status", "open confirmed dismissed allowed withdrawn")
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `list` prints them.")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the verdict.")]
+Note = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Kept with the incident. An empty one erases it.")
+]
 Time = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:00 (UTC), or 6h ago."),
@@ -40,7 +42,7 @@ def list_(
     since: Time = None,
     until: Time = None,
     host: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A listed source or target.")
+        str | None, typer.Option(metavar="ADDRESS", help="A source or a target.")
     ] = None,
     kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="One kind.")] = None,
     severity: Annotated[
@@ -102,32 +104,33 @@ def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> Non
 def confirm(
     ids: Ids,
     store: Store = DEFAULT_STORE,
-    note: Note = "",
+    note: Note = None,
     label: Annotated[
-        str, typer.Option(metavar="NAME", help="The attack's name, for `train` to learn.")
-    ] = "",
+        str | None, typer.Option(metavar="NAME", help="The attack's name, for `train` to learn.")
+    ] = None,
     signature: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Make a signature for its like from the first incident."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Mark incidents as attacks."""
-    from flowjury.store import rules, verdicts
+    """Mark incidents as attacks, and remove the allow rules that would hide their like."""
+    from flowjury.store import rules
 
     with _deciding(store, ids, as_json) as (db, chosen, said):
         for stored in chosen:
-            verdicts.give(db, stored, True, time.time(), note, label or signature or "")
+            name = stored.label or signature if label is None else label
+            for number, rule in rules.confirm(db, stored, time.time(), note, name).items():
+                said.append(f"Removed allow rule {number}: {rules.text_of(rule)}.")
         if signature is not None:
             said.append(rules.make_signature(db, chosen[0], signature, time.time()).rstrip())
-            verdicts.give(db, chosen[0], True, time.time(), note, label)
 
 
 @incidents.command()
 def dismiss(
     ids: Ids,
     store: Store = DEFAULT_STORE,
-    note: Note = "",
+    note: Note = None,
     allow: Annotated[
         bool, typer.Option("--allow", help="Also add a narrow allow rule for each.")
     ] = False,
@@ -152,7 +155,7 @@ def dismiss(
 
 @incidents.command()
 def reopen(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
-    """Take verdicts back. The rules that were made from them stay."""
+    """Take verdicts back. Notes, labels and the rules that were made from them stay."""
     from flowjury.store import rules, verdicts
 
     with _deciding(store, ids, as_json) as (db, chosen, said):

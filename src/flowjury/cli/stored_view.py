@@ -32,9 +32,16 @@ def print_json(found: Sequence[Stored]) -> None:
 
 
 def standing(stored: Stored) -> str:
-    words = f"{stored.status} as {stored.label}" if stored.label else stored.status
-    words += f" by rule {stored.hidden_by}" if stored.status == "allowed" else ""
-    remark = stored.note or stored.lapse
+    words: str = stored.status
+    if stored.status == "allowed":
+        words += f" by rule {stored.hidden_by}"
+    if stored.label:
+        words += (
+            f" as {stored.label}" if stored.status == "confirmed" else f", label {stored.label}"
+        )
+    remark = stored.lapse
+    if not remark.endswith(stored.note):
+        remark = f"{remark} {stored.note}".strip()
     return printable(f"{words} ({remark})" if remark else words)
 
 

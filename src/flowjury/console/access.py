@@ -9,6 +9,7 @@ import hmac
 import ipaddress
 import re
 from dataclasses import dataclass
+from http import HTTPStatus
 from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.datastructures import MutableHeaders
@@ -74,7 +75,7 @@ class Access:
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+    return dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
 
 
 def _same(given: str, secret: str) -> bool:
@@ -124,15 +125,17 @@ class Guard:
         if access.token is None or path.startswith("/static/"):
             return None
         given = request.query_params.get("token")
-        if given is None:
-            if _same(request.cookies.get(COOKIE, ""), access.session) or self._bears_token(request):
-                return None
-            if request.method == "POST":
-                given = (await read_form(request)).get("token")
+        has_session = _same(request.cookies.get(COOKIE, ""), access.session)
+        if given is None and (has_session or self._bears_token(request)):
+            return None
+        form = await read_form(request) if request.method == "POST" else {}
+        given = form.pop("token", "") or given  # the address may still hold an old one
         if given is None or not _same(given.strip(), access.token):
-            return _shown(Page("sign_in", "Sign in", {"wrong": given is not None}, 401))
+            return _shown(Page("sign_in", "Sign in", {"wrong": bool(given), "unsaved": form}, 401))
         query = urlencode([item for item in request.query_params.items() if item[0] != "token"])
-        response = RedirectResponse(access.base + quote(path) + (query and f"?{query}"), 303)
+        # A form that met the sign-in page has come along, and is posted again.
+        status = HTTPStatus.TEMPORARY_REDIRECT if "do" in form else HTTPStatus.SEE_OTHER
+        response = RedirectResponse(access.base + quote(path) + (query and f"?{query}"), status)
         secure = request.scope["scheme"] == "https"
         response.set_cookie(COOKIE, access.session, path=access.base, httponly=True, secure=secure)
         return response

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Mapping
 
+from flowjury.console import notes
 from flowjury.errors import InputError
 from flowjury.store import blocks, rules, verdicts
 from flowjury.store.incidents import Stored
@@ -12,6 +13,7 @@ Form = Mapping[str, str]
 # A URL carries only the key, so that no link can put words into the console's mouth.
 DONE = {
     "confirmed": "Confirmed as an attack.",
+    "disallowed": "Confirmed as an attack. The allow rules that would hide its like were removed.",
     "dismissed": "Marked as a false alarm.",
     "reopened": "The verdict was taken back.",
     "allowed": "Marked as a false alarm, and the allow rule was added.",
@@ -22,21 +24,20 @@ DONE = {
 }
 
 
-def _judge(db: sqlite3.Connection, stored: Stored, attack: bool, form: Form, now: float) -> None:
-    note = form.get("note", "").replace("\r\n", "\n")
-    label = form.get("label", "") if attack else ""
-    if (stored.note and not note.strip()) or (stored.label and not label.strip()):
-        verdicts.take_back(db, stored)  # the form showed them, so an empty field is an erasure
-    verdicts.give(db, stored, attack, now, note, label)
+def save_words(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> None:
+    """The note and the label, which every button on an incident saves."""
+    note, label, rival = notes.edit_of(form, stored)
+    if rival and label and verdicts.attack_name(label) != rival:
+        raise InputError("The label", f"has become {rival} meanwhile; press again to replace it")
+    verdicts.annotate(db, stored, now, note, label)
 
 
 def _confirm(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> str:
-    _judge(db, stored, True, form, now)
-    return "confirmed"
+    return "disallowed" if rules.confirm(db, stored, now) else "confirmed"
 
 
 def _dismiss(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> str:
-    _judge(db, stored, False, form, now)
+    verdicts.give(db, stored, False, now)
     return "dismissed"
 
 
@@ -49,7 +50,7 @@ def _allow(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> st
     rule = rules.propose_allow(db, stored)
     if form.get("rule") != rules.text_of(rule):
         raise InputError("The rule", "has changed as the incident grew; read it again")
-    _judge(db, stored, False, form, now)
+    verdicts.give(db, stored, False, now)
     rules.add_allow(db, rule, stored.incident.id, now)
     return "allowed"
 
@@ -57,6 +58,11 @@ def _allow(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> st
 def _make_signature(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> str:
     rules.make_signature(db, stored, form.get("name", ""), now)
     return "signature"
+
+
+def _enter(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> str:
+    """The Enter key, in the label or in the name of a signature."""
+    return (_make_signature if form.get("name") else _confirm)(db, stored, form, now)
 
 
 def _block(db: sqlite3.Connection, stored: Stored, form: Form, now: float) -> str:
@@ -98,6 +104,7 @@ ON_INCIDENT: dict[str, Callable[[sqlite3.Connection, Stored, Form, float], str]]
     "reopen": _reopen,
     "allow": _allow,
     "signature": _make_signature,
+    "enter": _enter,
     "block": _block,
     "unblock": lambda db, stored, form, now: _unblock(db, form, now),
     "remove-allow": lambda db, stored, form, now: _remove_allow(db, form, now),

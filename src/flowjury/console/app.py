@@ -65,7 +65,7 @@ class Visit:
 
 
 async def _visit(request: Request) -> Visit:
-    form = await read_form(request)
+    form = request.state.form = await read_form(request)
     return Visit(request.app.state.store, request.app.state.link, request.query_params, form)
 
 
@@ -90,10 +90,17 @@ def _incident(visit: Visiting, name: str) -> Response:
 
 @routes.post("/incidents/{name}")
 def _settle(visit: Visiting, name: str) -> Response:
-    action = _chosen(actions.ON_INCIDENT, visit.form)
+    form = {**visit.form, **visit.query}  # a button names its rule or its host in the address
+    action = _chosen(actions.ON_INCIDENT, form)
+
+    def write(db: sqlite3.Connection) -> str:
+        stored, now = _stored(db, name), time.time()
+        actions.save_words(db, stored, form, now)
+        return action(db, stored, form, now)
+
     return visit.act(
-        lambda db: action(db, _stored(db, name), visit.form, time.time()),
-        lambda store: incident.incident(store, _stored(store.db, name), visit.form),
+        write,
+        lambda store: incident.incident(store, _stored(store.db, name), form),
         *("incidents", name),
     )
 
@@ -158,7 +165,8 @@ def _explain(visit: Visit, request: Request, error: Exception) -> Response:
         page = problem(400, "That cannot be shown", str(error))
     else:
         page = problem(500, "Something went wrong", "The console's log on standard error has more.")
-    return visit.framed(page)
+    unsaved = getattr(request.state, "form", {})
+    return visit.framed(page._replace(values=page.values | {"unsaved": unsaved}))
 
 
 def console(store: Path, access: Access) -> ASGIApp:

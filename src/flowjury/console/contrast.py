@@ -2,7 +2,8 @@
 
 import collections
 import ipaddress
-from dataclasses import dataclass
+import sqlite3
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,16 +11,20 @@ from flowjury.console.wording import percent, value_text
 from flowjury.detection.incidents import Incident
 from flowjury.detection.reasons import Factor
 from flowjury.detection.samples import NORMAL
-from flowjury.flows.addresses import within
+from flowjury.flows.addresses import address_of, within
 from flowjury.flows.batch import Flows
 from flowjury.flows.features import FEATURES
 from flowjury.scoring.nodes.votes import compressed
+from flowjury.store import incidents, summaries
+from flowjury.store import normal as normal_traffic
+from flowjury.store.incidents import Filter
 from flowjury.words import counted
 
 MOST_FEATURES = 8
 BINS = 28
 
 _LEAD_SECONDS = 60
+_MOST_ATTACKS = 500  # as many as a page has time to read
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,26 @@ class Contrast:
     standing: str
     heights: tuple[float, ...] = ()
     place: float = 0
+
+
+def without_attacks(db: sqlite3.Connection, recent: Flows) -> Flows:
+    """Less the flows of alarms and confirmed incidents, the first of which passed as normal."""
+    passed = recent.take(np.flatnonzero(recent["judged"] == NORMAL))
+    if not len(passed):
+        return passed
+    pairs = set(zip(passed["src_hi"].tolist(), passed["src_lo"].tolist(), strict=True))
+    hosts = [str(address_of(*pair)) for pair in pairs]
+    since = passed["start"].min() / 1e9 - _LEAD_SECONDS
+    attacks = []
+    for wanted in (
+        Filter(since, statuses=("open", "withdrawn")),
+        Filter(since, severity="low", statuses=("confirmed",)),
+    ):
+        for name, sources in summaries.started_by(db, wanted, hosts, _MOST_ATTACKS).items():
+            stored = incidents.get(db, name)
+            known = tuple({*stored.incident.sources, *sources})  # a crowd lists few of its hosts
+            attacks.append(replace(stored, incident=replace(stored.incident, sources=known)))
+    return passed.take(np.flatnonzero(~normal_traffic.within(passed, attacks)))
 
 
 def contrasts(incident: Incident, recent: Flows) -> list[Contrast]:

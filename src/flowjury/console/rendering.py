@@ -24,7 +24,7 @@ class Page(NamedTuple):
 
 
 def problem(status: int, title: str, advice: str) -> Page:
-    return Page("problem", title, {"advice": advice}, status)
+    return Page("problem", title, {"advice": advice, "unsaved": {}}, status)
 
 
 def _visible(value: Any) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from flowjury.console.contrast import without_attacks
 from flowjury.console.samples import RECENT_FLOWS
 from flowjury.console.sensor import Sensor
 from flowjury.flows.batch import Flows
@@ -32,6 +33,10 @@ class Snapshot:
     @cached_property
     def recent(self) -> Flows:
         return flows.recent(self.db, RECENT_FLOWS)
+
+    @cached_property
+    def normal(self) -> Flows:
+        return without_attacks(self.db, self.recent)
 
     @cached_property
     def sensor(self) -> Sensor:

@@ -5,12 +5,12 @@ import sqlite3
 from typing import Any, NamedTuple
 
 from flowjury.detection.allow import MAX_RULES, AllowRule
-from flowjury.detection.extent import narrow_rule
+from flowjury.detection.extent import Extent, covers, narrow_rule
 from flowjury.detection.likeness import signature_text
 from flowjury.detection.signatures import MAX_SIGNATURES, Signature, Signatures, parse_signatures
 from flowjury.errors import InputError
-from flowjury.store import flows, hiding, normal, verdicts
-from flowjury.store.incidents import Stored
+from flowjury.store import flows, hiding, incidents, normal, verdicts
+from flowjury.store.incidents import JOINED, Stored
 
 
 class Allowed(NamedTuple):
@@ -86,7 +86,10 @@ def propose_allow(db: sqlite3.Connection, stored: Stored) -> AllowRule:
 
 
 def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: float) -> int:
-    """Save a rule and hide the stored incidents that fit it. A rule is never held twice."""
+    """Save a rule and hide the stored incidents that fit it. A rule is never held twice.
+
+    If `origin` is a false alarm, it is one for as long as the rule stands.
+    """
     text = json.dumps(fields_of(rule), sort_keys=True)
     if same := db.execute("SELECT number FROM allow_rules WHERE rule = ?", [text]).fetchone():
         number = same[0]
@@ -95,12 +98,17 @@ def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: 
     else:
         added = "INSERT INTO allow_rules (rule, origin, made) VALUES (?, ?, ?)"
         number = db.execute(added, [text, origin, now]).lastrowid
+    db.execute(
+        f"INSERT OR REPLACE INTO allowed_with SELECT incident, ? FROM {JOINED}"
+        " WHERE id = ? AND NOT attack",
+        [number, origin],
+    )
     hiding.hide(db, number, rule)
     return number
 
 
 def remove_allow(db: sqlite3.Connection, number: int) -> None:
-    """The incidents that it hid come back, unless another rule fits them."""
+    """The incidents that it hid or was made from come back, unless another rule fits them."""
     if not 0 < number < 1 << 63 or not (
         db.execute("SELECT 1 FROM allow_rules WHERE number = ?", [number]).fetchone()
     ):
@@ -108,12 +116,46 @@ def remove_allow(db: sqlite3.Connection, number: int) -> None:
     hidden = [
         n for (n,) in db.execute("SELECT number FROM incidents WHERE hidden_by = ?", [number])
     ]
+    query = "SELECT id FROM allowed_with JOIN incidents ON number = incident WHERE rule = ?"
+    dismissed = db.execute(query, [number]).fetchall()
     db.execute("DELETE FROM allow_rules WHERE number = ?", [number])
+    for (name,) in dismissed:
+        verdicts.take_back(db, incidents.get(db, name))
     hiding.review(db, hidden)
 
 
+def allowing(db: sqlite3.Connection, stored: Stored) -> dict[int, AllowRule]:
+    """By number, the rules that fit the incident whole or were made from it."""
+    made = db.execute(
+        "SELECT number FROM allow_rules WHERE origin = ?"
+        " UNION SELECT rule FROM allowed_with WHERE incident = ?",
+        [stored.incident.id, stored.number],
+    )
+    own, extent = {number for (number,) in made}, Extent.of(stored.incident)
+    held = hiding.numbered_rules(db).items()
+    return {number: rule for number, rule in held if number in own or covers(rule, extent)}
+
+
+def confirm(
+    db: sqlite3.Connection,
+    stored: Stored,
+    now: float,
+    note: str | None = None,
+    label: str | None = None,
+) -> dict[int, AllowRule]:
+    """Mark an attack, and remove the rules that would hide its next try. Returns those."""
+    removed = allowing(db, stored)
+    verdicts.give(db, stored, True, now, note, label)
+    for number in removed:
+        remove_allow(db, number)
+    return removed
+
+
 def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float) -> str:
-    """Confirm the incident under this name, and save a signature for its like. Returns the TOML."""
+    """Confirm the incident, and save a signature for its like. Returns the TOML.
+
+    The name becomes its label, unless it has one.
+    """
     name, incident = verdicts.attack_name(name), stored.incident
     unaided = incident.is_alarm and "jurors agree" not in incident.raised_by
     if unaided and incident.jurors[0] == "signatures":
@@ -126,7 +168,7 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
     attack, others = flows.of_incident(db, stored.number), normal.unlike(db, stored)
     text = signature_text(name, incident, attack, others)
     parse_signatures(text, name)
-    verdicts.give(db, stored, True, now, label=name)
+    confirm(db, stored, now, label=incidents.get(db, incident.id).label or name)
     db.execute(
         "INSERT INTO signatures (name, text, origin, made) VALUES (?, ?, ?, ?)",
         [name, text, incident.id, now],

@@ -1,6 +1,8 @@
 """Counts and rankings over many incidents. None of them reads an incident's body."""
 
+import json
 import sqlite3
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from flowjury.store.incidents import JOINED, RANK, Filter
@@ -62,13 +64,13 @@ def kinds(db: sqlite3.Connection) -> list[str]:
 
 
 def starts(db: sqlite3.Connection, wanted: Filter, origin: int, step: int) -> dict[int, Tally]:
-    """The incidents that began in each `step` seconds from `origin`. Earlier ones count at 0."""
+    """The incidents that began in each `step` seconds from `origin`."""
     condition, values = wanted.sql()
     rows = db.execute(
-        "SELECT max(CAST(first_seen - ? AS INTEGER) / ?, 0) AS place,"
+        "SELECT CAST(first_seen - ? AS INTEGER) / ? AS place,"
         " sum(severity = 0), sum(severity = 1), sum(severity = 2)"
-        f" FROM {JOINED} WHERE {condition} GROUP BY place",
-        [origin, step, *values],
+        f" FROM {JOINED} WHERE first_seen >= ? AND {condition} GROUP BY place",
+        [origin, step, origin, *values],
     )
     return {place: Tally(*counts) for place, *counts in rows}
 
@@ -102,6 +104,21 @@ def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list
         for role, addresses in (("source", sources), ("target", targets))
         if addresses and addresses.count(" ") < most
     ]
+
+
+def started_by(
+    db: sqlite3.Connection, wanted: Filter, hosts: Sequence[str], limit: int
+) -> dict[str, list[str]]:
+    """By id, the highest-ranked incidents with some of these hosts as sources, and those hosts."""
+    condition, values = wanted.sql()
+    rows = db.execute(
+        f"SELECT id, group_concat(address, ' ') FROM {JOINED}"
+        " JOIN parties ON parties.incident = incidents.number AND role = 'source'"
+        f" WHERE address IN (SELECT value FROM json_each(?)) AND {condition}"
+        f" GROUP BY incidents.number ORDER BY {RANK} LIMIT ?",
+        [json.dumps(hosts), *values, limit],
+    )
+    return {name: sources.split() for name, sources in rows}
 
 
 def nearest(db: sqlite3.Connection, wanted: Filter, time: float, limit: int) -> list[str]:

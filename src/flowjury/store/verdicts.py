@@ -1,4 +1,7 @@
-"""An analyst's word on an incident: it was an attack, or a false alarm."""
+"""An analyst's word on an incident: it was an attack, or a false alarm.
+
+A note and a label outlast the verdict. Where one is a parameter, None keeps it and "" erases it.
+"""
 
 import json
 import re
@@ -14,6 +17,7 @@ from flowjury.store.incidents import JOINED, Stored
 MAX_NOTE = 2000
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+_DROP_EMPTY = "DELETE FROM verdicts WHERE incident = ? AND attack IS NULL AND label || note = ''"
 
 
 def give(
@@ -21,38 +25,66 @@ def give(
     stored: Stored,
     attack: bool,
     now: float,
-    note: str = "",
-    label: str = "",
+    note: str | None = None,
+    label: str | None = None,
 ) -> None:
-    """Replaces an earlier verdict. One that agrees keeps the note and label that it omits."""
-    if len(note) > MAX_NOTE:
-        raise InputError("the note", f"has {len(note):,} characters, and the limit is {MAX_NOTE:,}")
-    if label.strip() and not attack:
+    """Replaces an earlier verdict."""
+    if label and not attack:
         raise InputError(label, "only a confirmed incident takes a label")
-    label = attack_name(label) if label.strip() else ""
-    note = note.strip().encode(errors="replace").decode()
-    before = db.execute(
-        "SELECT label, note FROM verdicts WHERE incident = ? AND attack = ?",
-        [stored.number, attack],
-    ).fetchone()
-    if before:
-        label, note = label or before["label"], note or before["note"]
-        if (label, note) == tuple(before):
-            return
+    annotate(db, stored, now, note, label)
+    if _set(db, stored.number, attack, now):
+        db.execute("DELETE FROM lapses WHERE incident = ?", [stored.number])
+
+
+def annotate(
+    db: sqlite3.Connection, stored: Stored, now: float, note: str | None, label: str | None
+) -> None:
+    """Leaves the verdict as it is, and needs none."""
+    if note and len(note) > MAX_NOTE:
+        raise InputError("the note", f"has {len(note):,} characters, and the limit is {MAX_NOTE:,}")
+    words = {
+        "incident": stored.number,
+        "note": note and note.strip().encode(errors="replace").decode(),
+        "label": label and label.strip() and attack_name(label),
+        "now": now,
+    }
     db.execute(
-        "INSERT OR REPLACE INTO verdicts (incident, attack, label, note, given)"
-        " VALUES (?, ?, ?, ?, ?)",
-        [stored.number, attack, label, note, now],
+        "INSERT INTO verdicts (incident, label, note, given)"
+        " VALUES (:incident, coalesce(:label, ''), coalesce(:note, ''), :now)"
+        " ON CONFLICT (incident)"
+        " DO UPDATE SET label = coalesce(:label, label), note = coalesce(:note, note)",
+        words,
     )
-    db.execute("DELETE FROM lapses WHERE incident = ?", [stored.number])
-    hiding.review(db, [stored.number])
+    db.execute(_DROP_EMPTY, [stored.number])
 
 
 def take_back(db: sqlite3.Connection, stored: Stored) -> None:
     """An allow rule or a signature that was made from the incident stays."""
-    if not db.execute("DELETE FROM verdicts WHERE incident = ?", [stored.number]).rowcount:
+    if not _set(db, stored.number, None, None):
         raise InputError(stored.incident.id, "has no verdict to take back")
-    hiding.review(db, [stored.number])
+
+
+def _set(db: sqlite3.Connection, incident: int, attack: bool | None, now: float | None) -> bool:
+    """Whether that changes the verdict. If so it gets a new number, by which a sensor notices."""
+    query = "SELECT attack, label, note, given FROM verdicts WHERE incident = ?"
+    before, label, note, given = db.execute(query, [incident]).fetchone() or (None, "", "", now)
+    if before == attack:
+        return False
+    db.execute(
+        "INSERT OR REPLACE INTO verdicts (incident, attack, label, note, given)"
+        " VALUES (?, ?, ?, ?, coalesce(?, ?))",
+        [incident, attack, label, note, now, given],
+    )
+    db.execute(_DROP_EMPTY, [incident])
+    db.execute("DELETE FROM allowed_with WHERE incident = ?", [incident])
+    hiding.review(db, [incident])
+    return True
+
+
+def judged(db: sqlite3.Connection) -> list[Stored]:
+    """The incidents that have a verdict, by id."""
+    ids = db.execute(f"SELECT id FROM {JOINED} WHERE attack IS NOT NULL").fetchall()
+    return [incidents.get(db, name) for name in sorted(row[0] for row in ids)]
 
 
 def dismissed_among(db: sqlite3.Connection, ids: Sequence[str]) -> list[Stored]:
@@ -72,7 +104,8 @@ def reopen_if_outgrown(db: sqlite3.Connection, dismissed: Stored) -> None:
     else:
         return
     account = f"It was a false alarm until {change}."
-    account += f" The note was: {stored.note}" * bool(stored.note)
+    if stored.note:
+        account += f" The note was: {stored.note}"
     take_back(db, stored)
     db.execute("INSERT OR REPLACE INTO lapses VALUES (?, ?)", [stored.number, account])
 

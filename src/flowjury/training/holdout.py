@@ -18,7 +18,7 @@ from flowjury.flows.batch import Flows
 from flowjury.readers import table
 from flowjury.scoring.profile import ANOMALY
 from flowjury.store import flows as stored_flows
-from flowjury.store import normal, state
+from flowjury.store import normal, state, verdicts
 from flowjury.store.incidents import Stored
 from flowjury.training.stored import from_packets, is_capture
 from flowjury.words import counted
@@ -53,7 +53,7 @@ def is_held_out(incident_id: str) -> bool:
 
 def deal(db: sqlite3.Connection, source: str) -> Sides:
     """Refuses a store with too little on either side."""
-    judged = normal.judged(db)
+    judged = verdicts.judged(db)
     recent = normal.unsuspected(db, judged)
     capture = is_capture(recent)
     sampled = normal.sampled_lots(db, recent, judged)

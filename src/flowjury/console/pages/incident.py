@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from flowjury.console import samples
+from flowjury.console import notes, samples
 from flowjury.console.contrast import contrasts
 from flowjury.console.rendering import Page
 from flowjury.console.risk import FEW
@@ -16,7 +16,7 @@ from flowjury.detection.incidents import Incident
 from flowjury.detection.samples import ALARM_FLOWS
 from flowjury.errors import InputError
 from flowjury.pipeline.jury import JURORS
-from flowjury.store import blocks, flows, hiding, incidents, rules, summaries, verdicts
+from flowjury.store import blocks, flows, incidents, rules, summaries, verdicts
 from flowjury.store.incidents import Filter, Stored
 from flowjury.words import counted
 
@@ -39,7 +39,7 @@ def evidence(store: Snapshot, stored: Stored, most_flows: int = ALARM_FLOWS) -> 
         "stored": stored,
         "incident": incident,
         "absent": [name for name in JURORS if all(v.juror != name for v in incident.votes)],
-        "contrasts": contrasts(incident, store.recent),
+        "contrasts": contrasts(incident, store.normal),
         "host": host,
         "timeline": Timeline.of([stored, *_neighbours(store, incident, host)]),
         "events": _events(store, stored),
@@ -57,13 +57,14 @@ def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
         proposal, obstacle = "", f"This incident {error.cause}."
     waiting = incidents.find(store.db, Filter(statuses=("open",)), 2)
     origin, parties = stored.incident.id, _parties(stored.incident)
+    allowing = {} if stored.status == "open" else rules.allowing(store.db, stored)
     controls = {
         "typed": typed,
+        "edit": notes.edit_of(typed, stored),
         "max_note": verdicts.MAX_NOTE,
         "proposal": proposal,
         "obstacle": obstacle,
-        "allowed_by": stored.hidden_by
-        and rules.text_of(hiding.numbered_rules(store.db)[stored.hidden_by]),
+        "allowing": {number: rules.text_of(rule) for number, rule in allowing.items()},
         "signatures": [made for made in rules.list_signatures(store.db) if made.origin == origin],
         "next": next((other for other in waiting if other.number != stored.number), None),
         "sensor": store.sensor,

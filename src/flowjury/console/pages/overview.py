@@ -18,6 +18,9 @@ def overview(store: Snapshot, chosen: str = "") -> Page:
     chosen = chosen or ("day" if store.sensor.runs and last - first > 86400 else "all")
     since = Query(range=chosen).filter(last).since
     waiting, shown = Filter(statuses=("open",)), Filter(since)
+    count, begun, _ = summaries.span(store.db, shown)
+    if count:
+        first = min(first, begun)
     tally = summaries.tally(store.db, replace(waiting, severity="low"))
     values = {
         "tally": tally,

@@ -94,14 +94,31 @@ async function keepUpdating() {
   }
 }
 
-// A half-typed note outlives another page, another button and a request that fails.
+// What was typed stays until the server has saved it. Each tab has a draft of its own. The latest
+// is shared too, for the new tab that the address of a restarted console opens in.
 function keepDraft(form) {
-  const key = `note ${location.pathname}`;
-  const note = form.elements.note;
-  const saved = /done=(confirmed|dismissed|allowed)/.test(location.search);
-  if (saved) stored("sessionStorage", key, null);
-  note.value = stored("sessionStorage", key) ?? note.value;
-  note.oninput = () => stored("sessionStorage", key, note.value);
+  const key = `draft ${form.dataset.draft}`;
+  const fields = form.elements;
+  const keep = (draft) => {
+    const shared = stored("localStorage", key);
+    if (draft || shared === stored("sessionStorage", key)) stored("localStorage", key, draft);
+    stored("sessionStorage", key, draft);
+  };
+  const save = () => {
+    const edited = ["note", "label"].filter((n) => fields[n].value !== fields[`shown_${n}`].value);
+    const pairs = edited.flatMap((n) => [n, `shown_${n}`]).map((n) => [n, fields[n].value]);
+    keep(pairs.length ? JSON.stringify(pairs) : null);
+  };
+  if ("refused" in form.dataset) {
+    save();
+  } else if (new URLSearchParams(location.search).has("done")) {
+    keep(null);
+  } else {
+    const draft = stored("sessionStorage", key) ?? stored("localStorage", key);
+    for (const [name, value] of JSON.parse(draft) ?? []) fields[name].value = value;
+    stored("sessionStorage", key, draft);
+  }
+  form.oninput = form.onsubmit = save;
 }
 
 // The report has no server to filter its list.
@@ -132,7 +149,10 @@ function markSection() {
 function findBase() {
   const base = stored("localStorage", "base");
   if (base && !location.pathname.startsWith(base)) {
-    location.replace(base + location.pathname.replace(/^\/c\/\w+/, "") + location.search);
+    const form = one("[data-sign-in] form");
+    form.action = base + location.pathname.replace(/^\/c\/\w+/, "") + location.search;
+    if (form.elements.do) form.submit();
+    else location.replace(form.action);
   }
 }
 
