@@ -6,7 +6,7 @@ import random
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.streams import expand, open_stream, replacing
+from flowjury.streams import expand, open_stream
 from flowjury.unpacking import zstd
 
 DATA = random.Random(0).randbytes(1_200_000)
@@ -43,19 +43,3 @@ def test_folders_expand_to_visible_files_once(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert expand([tmp_path, tmp_path / "b"]) == [tmp_path / "a/c", tmp_path / "b"]
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    old = tmp_path / "out"
-    old.write_text("old")
-    with pytest.raises(ZeroDivisionError), replacing(old) as scratch:
-        scratch.write_text("new")
-        raise ZeroDivisionError
-    assert old.read_text() == "old"
-    assert list(tmp_path.iterdir()) == [old]
-
-
-def test_an_output_may_not_be_an_input(tmp_path):
-    (tmp_path / "x").touch()
-    with pytest.raises(InputError, match="overwrite"), replacing(tmp_path / "x", [tmp_path / "x"]):
-        pass

@@ -2,12 +2,10 @@
 
 import contextlib
 import io
-import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from flowjury.errors import InputError
 from flowjury.unpacking import BYTES, DAMAGE, DECOMPRESSORS
@@ -98,56 +96,22 @@ def open_stream(path: str | Path, head_bytes: int = HEAD_BYTES) -> Iterator[Stre
         yield stream
 
 
+def files_under(folder: Path) -> list[Path]:
+    """Those that are visible, in name order."""
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.is_file() and "/." not in f"/{file.relative_to(folder).as_posix()}"
+    )
+
+
 def expand(inputs: Iterable[str | Path]) -> list[Path]:
     """The inputs, each once, with a folder replaced by the visible files under it in name order."""
     paths: dict[Path, Path] = {}
     for path in map(Path, inputs):
-        found = [path]
-        if path.is_dir():
-            found = sorted(
-                file
-                for file in path.rglob("*")
-                if file.is_file() and "/." not in f"/{file.relative_to(path).as_posix()}"
-            )
-            if not found:
-                raise InputError(path, "the folder holds no files")
+        found = files_under(path) if path.is_dir() else [path]
+        if not found:
+            raise InputError(path, "the folder holds no files")
         for file in found:
             paths.setdefault(file.resolve(), file)
     return list(paths.values())
-
-
-@contextlib.contextmanager
-def _writing(path: Path, inputs: Iterable[Path]) -> Iterator[None]:
-    if str(path) == "-":
-        raise InputError(path, "name a file for the output")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(path, "the output would overwrite an input")
-    try:
-        yield
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        raise InputError(path, f"cannot be written: {cause}") from error
-
-
-@contextlib.contextmanager
-def appending(path: Path, inputs: Iterable[Path] = ()) -> Iterator[TextIO]:
-    """A log to add lines to. It may not be one of `inputs`."""
-    with _writing(path, inputs), path.open("a", encoding="utf-8") as file:
-        yield file
-
-
-@contextlib.contextmanager
-def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """A scratch file that takes `path`'s place only if the block succeeds.
-
-    `path` may not be one of `inputs`. A device or a pipe is written to directly.
-    """
-    with _writing(path, inputs):
-        if path.exists() and not path.is_file():
-            yield path
-            return
-        target = path.resolve()
-        with tempfile.TemporaryDirectory(prefix=".flowjury-", dir=target.parent) as folder:
-            scratch = Path(folder, target.name)
-            yield scratch
-            scratch.replace(target)

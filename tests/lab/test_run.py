@@ -169,7 +169,7 @@ def test_nothing_is_left_after_a_signal(tmp_path, ending):
         family = family_when_recording(lab)
         lab.send_signal(ending)
         err = lab.communicate(timeout=30)[1]
-    assert lab.returncode in (130, -signal.SIGKILL), err
+    assert lab.returncode == (-ending if ending == signal.SIGKILL else 128 + ending), err
     patience = time.monotonic() + 10 * (ending == signal.SIGKILL)
     while family.keys() & processes().keys() and time.monotonic() < patience:
         time.sleep(0.1)

@@ -13,19 +13,16 @@ from flowjury.cli.progress import with_progress
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.readers.traffic import Traffic
-from flowjury.streams import expand
 
 
 @dataclass
 class Archive:
     """One sensor's traffic. Only the reading of `batches` runs beside other sensors' jobs.
 
-    paths: the input files of all sensors, which no output may replace.
     sensor: its name, under `--sensors`.
     """
 
     traffic: Traffic
-    paths: list[Path]
     sensor: str | None = None
     before: Future | None = None  # the job of the sensor before
     stopped: threading.Event = field(default_factory=threading.Event)
@@ -44,7 +41,7 @@ class Archive:
 
     def output(self, path: Path) -> Path:
         """Where to write, since each sensor has a file of its own."""
-        return path.parent / f"{path.stem}-{self.sensor}{path.suffix}" if self.sensor else path
+        return _output_of(self.sensor, path)
 
     def named(self, key: str) -> dict[str, str]:
         """What to add to a JSON object."""
@@ -54,18 +51,26 @@ class Archive:
 Job = Callable[[Archive], None]
 
 
+def outputs_named(path: Path, inputs: Sequence[Path], sensors: bool) -> list[Path]:
+    """What `Archive.output` will give, for all the archives."""
+    return [_output_of(name, path) for name in _sensor_names(inputs)] if sensors else [path]
+
+
+def _output_of(sensor: str | None, path: Path) -> Path:
+    return path.parent / f"{path.stem}-{sensor}{path.suffix}" if sensor else path
+
+
 def each_archive(inputs: Sequence[Path], sensors: bool, cluster: str | None, job: Job) -> None:
     if sensors:
         return _side_by_side(dict(zip(_sensor_names(inputs), inputs, strict=True)), cluster, job)
     with workers_of(cluster):
-        traffic = Traffic(inputs)
-        job(Archive(traffic, traffic.paths))
+        job(Archive(Traffic(inputs)))
 
 
 def _side_by_side(sensors: dict[str, Path], cluster: str | None, job: Job) -> None:
     from flowjury.scoring.graph import available_threads
 
-    paths, stopped, runs = expand(sensors.values()), threading.Event(), list[Future]()
+    stopped, runs = threading.Event(), list[Future]()
     with (
         ThreadPoolExecutor(max(available_threads(), 2)) as pool,
         workers_of(cluster),
@@ -74,7 +79,7 @@ def _side_by_side(sensors: dict[str, Path], cluster: str | None, job: Job) -> No
         stack.callback(stopped.set)
         for name, path in sensors.items():
             before = runs[-1] if runs else None
-            archive = Archive(Traffic([path]), paths, name, before, stopped)
+            archive = Archive(Traffic([path]), name, before, stopped)
             runs.append(pool.submit(_run, job, archive))
             archive.reading.wait()
             if any(run.done() and run.exception() for run in runs):

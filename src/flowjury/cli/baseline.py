@@ -30,26 +30,22 @@ def baseline(
     seed: options.Seed = 0,
 ) -> None:
     """Learn what is normal from unlabelled traffic, and write it to a model file."""
-    from flowjury.scoring.model_file import save_model
-    from flowjury.streams import expand, replacing
+    from flowjury.scoring.model_file import MODEL, save_model
     from flowjury.training import baseline as training
     from flowjury.training import stored
     from flowjury.training.budget import read_share
+    from flowjury.writing import check_outputs
 
     rate = read_share(false_alarms, "--false-alarms")
     suspect = read_share(attacks, "--attacks", most=0.2)
-    options.refuse_folder(output)
-    # Opened first, so that a path that cannot be written is refused before a long read.
-    with replacing(output, expand(inputs)) as scratch:
-        store, others = stored.split_inputs(inputs)
-        if store and others:
-            raise InputError(store, "a store has a sample of its own: give it alone")
-        table = stored.read_recent(store) if store else training.read_sample(inputs, seed)
-        source = options.name_inputs(inputs)
-        model = training.baseline(
-            table, false_alarms=rate, attacks=suspect, seed=seed, source=source
-        )
-        save_model(model, scratch)
+    check_outputs([(output, MODEL)], inputs)
+    store, others = stored.split_inputs(inputs)
+    if store and others:
+        raise InputError(store, "a store has a sample of its own: give it alone")
+    table = stored.read_recent(store) if store else training.read_sample(inputs, seed)
+    source = options.name_inputs(inputs)
+    model = training.baseline(table, false_alarms=rate, attacks=suspect, seed=seed, source=source)
+    save_model(model, output)
     assert model.profile is not None
     logging.getLogger("flowjury").info(
         f"Wrote {output}: {len(model.profile.prototypes):,} prototypes of {table.frame.height:,} "

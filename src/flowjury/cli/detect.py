@@ -11,10 +11,16 @@ from flowjury.cli import detect_options as options
 from flowjury.cli.cluster_options import Cluster, Sensors
 from flowjury.errors import printable
 from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS
+from flowjury.writing import STORE, Kind, as_input_error, check_outputs, replacing, starts_with
 
 if TYPE_CHECKING:
     from flowjury.cli.archives import Archive
     from flowjury.pipeline.jury import Jury
+
+REPORT = Kind(
+    "a report from `flowjury detect`",
+    starts_with(r"<!doctype html>.*?<title>[^<]* · flowjury report</title>".encode()),
+)
 
 
 def detect(
@@ -43,9 +49,14 @@ def detect(
     sensors: Sensors = False,
 ) -> None:
     """List the incidents in captures or flow logs, the most severe first."""
-    from flowjury.cli.archives import each_archive
+    from flowjury.cli.archives import each_archive, outputs_named
+    from flowjury.pipeline.eve_log import EVE
 
     jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
+    outputs = [(path, kind) for path, kind in ((store, STORE), (eve, EVE)) if path]
+    if report:
+        outputs += [(path, REPORT) for path in outputs_named(report, inputs, sensors)]
+    check_outputs(outputs, [*inputs, *jury.files])
     each_archive(
         inputs,
         sensors,
@@ -66,31 +77,30 @@ def _judge(
     from flowjury.cli import incident_view
     from flowjury.detection.eve import eve_alert
     from flowjury.detection.incidents import ranked
+    from flowjury.pipeline.eve_log import append_events
     from flowjury.pipeline.recorder import Recorder
     from flowjury.store.database import open_store
-    from flowjury.streams import appending, replacing
 
     traffic, report = archive.traffic, report and archive.output(report)
     with contextlib.ExitStack() as stack:
         db = stack.enter_context(open_store(store, create=True)) if store else None
         detector = jury.detector(traffic, db=db)
-        kept = [*archive.paths, *jury.files, *filter(None, [store])]
-        file = stack.enter_context(appending(eve, kept)) if eve else None
-        page = report and stack.enter_context(replacing(report, [*kept, *filter(None, [eve])]))
         recorder = Recorder(traffic.features, live=False)
-        found = detector.find(archive.batches(), recorder.add if db or page else None)
+        found = detector.find(archive.batches(), recorder.add if db or report else None)
         incidents = ranked(each.incident for each in found)
         if db:
             recorder.save_run(db, found, detector)
-        if file:
-            alerts = (eve_alert(incident) | archive.named("host") for incident in incidents)
-            file.writelines(json.dumps(alert) + "\n" for alert in alerts)
-        if page:
+        if eve:
+            with as_input_error(eve):
+                append_events(eve, (eve_alert(each) | archive.named("host") for each in incidents))
+        if report:
             from flowjury.console.report import Run, report_of
 
             names = [path.name for path in traffic.paths]
             run = Run(names, incident_view.run_notes(traffic, detector), detector)
-            page.write_text(report_of(run, recorder, found), encoding="utf-8")
+            page = report_of(run, recorder, found)
+            with replacing(report, REPORT) as scratch:
+                scratch.write_text(page, encoding="utf-8")
     incident_view.note_run(traffic, detector)
     if as_json:
         for incident in incidents:

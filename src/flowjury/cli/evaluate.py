@@ -3,7 +3,6 @@
 import functools
 import json
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,9 +10,15 @@ import typer
 from flowjury.cli import evaluate_options as own
 from flowjury.cli import table_options as options
 from flowjury.cli.cluster_options import Cluster, fitting_on
+from flowjury.writing import Kind, check_outputs, replacing, starts_with
 
 if TYPE_CHECKING:
     from flowjury.evaluation.results import Evaluation
+
+REPORT = Kind(
+    "a report from `flowjury evaluate`",
+    starts_with(rb"\s*<!doctype html>.*?img-src data:;[^<]*<title>Evaluation of .*?--ink:"),
+)
 
 
 def evaluate(
@@ -50,7 +55,6 @@ def evaluate(
     from flowjury.evaluation.protocols import Protocol, plan_splits
     from flowjury.readers.load import read_table
     from flowjury.scoring.model_file import load_model
-    from flowjury.streams import expand, replacing
     from flowjury.training.budget import read_budget
 
     learners = own.read_learners(learner or [], select, balance)
@@ -84,14 +88,12 @@ def evaluate(
 
     from flowjury.evaluation.report.page import page
 
-    options.refuse_folder(report)
-    others = [*filter(None, [model, labels]), *map(Path, learner or [])]
-    # Opened first, so that a path that cannot be written is refused before a long fit.
-    with replacing(
-        report, expand([*tables, *(test or []), *(trained_on or [])]) + others
-    ) as scratch:
-        evaluation = run()
-        scratch.write_text(page(evaluation), "utf-8")
+    inputs = [*tables, *(test or []), *(trained_on or []), *filter(None, [model, labels])]
+    check_outputs([(report, REPORT)], inputs)
+    evaluation = run()
+    html = page(evaluation)
+    with replacing(report, REPORT) as scratch:
+        scratch.write_text(html, "utf-8")
     _show(evaluation, as_json)
     logging.getLogger("flowjury").info(f"Wrote {report}.")
 

@@ -33,30 +33,29 @@ def extract(
 ) -> None:
     """Write one incident's packets to a capture file. Give the options that detect had."""
     from flowjury.cli.progress import with_progress
-    from flowjury.packets.writer import CaptureWriter
+    from flowjury.pipeline.extract_file import EXTRACT, extract_writer
     from flowjury.pipeline.extraction import copy_flows
     from flowjury.readers.traffic import Traffic
     from flowjury.store.database import open_store
-    from flowjury.streams import replacing
     from flowjury.words import counted
+    from flowjury.writing import check_outputs
 
     for path in captures:
         if str(path) == "-" or path.is_fifo():
             raise InputError(path, "extract reads its input twice, so save the pipe to a file")
     jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
+    check_outputs([(output, EXTRACT)], [*captures, *jury.files, *filter(None, [store])])
     traffic = Traffic(captures)
     if not traffic.is_capture:
         raise InputError(captures[0], "a log holds no packets; extract needs the capture")
     with open_store(store) if store else contextlib.nullcontext() as db:
         detector = jury.detector(traffic, trace=True, db=db)
-    kept = [*traffic.paths, *jury.files, *filter(None, [store])]
-    with replacing(output, kept) as scratch, scratch.open("wb") as file:
+    with extract_writer(output) as writer:
         detector.run(with_progress(traffic))
         flow_ids = detector.flow_ids(incident.strip().lower())
         if not len(flow_ids):
             cause = f"holds no incident {incident}; give the inputs and options that detect had"
             raise InputError(captures[0], cause)
-        writer = CaptureWriter(file, str(output))
         copy_flows(traffic.captures(), flow_ids, writer)
     written = counted(writer.packets, "packet"), counted(len(flow_ids), "flow"), output
     logging.getLogger("flowjury").info("Wrote %s of %s to %s.", *written)

@@ -37,10 +37,13 @@ def flows(
     sensors: Sensors = False,
 ) -> None:
     """Write a table of flows and their features."""
-    from flowjury.cli.archives import each_archive
-    from flowjury.flows.output import check_suffix
+    from flowjury.cli.archives import each_archive, outputs_named
+    from flowjury.flows.output import TABLE, check_suffix
+    from flowjury.writing import check_outputs
 
     check_suffix(output)
+    outputs = [(path, TABLE) for path in outputs_named(output, inputs, sensors)]
+    check_outputs(outputs, [*inputs, *filter(None, [labels])])
     each_archive(
         inputs, sensors, cluster, lambda one: _write(one, output, labels, columns, snapshots)
     )
@@ -51,10 +54,10 @@ def _write(
 ) -> None:
     from flowjury.cli.progress import amount_read
     from flowjury.flows.cic import as_cic
-    from flowjury.flows.output import write_frames
+    from flowjury.flows.output import TABLE, write_frames
     from flowjury.pipeline.tabulation import flow_frames
     from flowjury.readers.schedule import read_schedule
-    from flowjury.streams import replacing
+    from flowjury.writing import replacing
 
     output = archive.output(output)
     schedule = read_schedule(labels) if labels else None
@@ -62,7 +65,7 @@ def _write(
     if columns == Columns.cic and (snapshots or not traffic.is_capture):
         raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
     frames = flow_frames(traffic, archive.batches(), schedule, snapshots)
-    with replacing(output, [*archive.paths, *([labels] if labels else [])]) as scratch:
+    with replacing(output, TABLE) as scratch:
         write_frames(
             map(as_cic, frames) if columns == Columns.cic else frames, output.suffix, scratch
         )

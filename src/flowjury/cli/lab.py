@@ -35,7 +35,7 @@ def lab(
     if slow is not None and not 1 <= slow <= 100:
         raise InputError("--slow", "must be from 1 to 100")
     changes = {key: value for key, value in (("seed", seed), ("slow", slow)) if value is not None}
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         counts = run_lab(read_scenario(scenario).model_copy(update=changes), output)
     finally:

@@ -23,6 +23,7 @@ from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
 from flowjury.cli.select import select
 from flowjury.cli.serve import serve
+from flowjury.cli.signals import ending_cleanly
 from flowjury.cli.starter import starter
 from flowjury.cli.train import train
 from flowjury.cli.watch import watch
@@ -89,7 +90,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            app()
+            with ending_cleanly():
+                app()
         finally:
             sys.stdout.flush()
     except InputError as error:

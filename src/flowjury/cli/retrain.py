@@ -1,11 +1,9 @@
 """The end of `flowjury train` on a store: the comparison, and what becomes of the model file."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from flowjury.errors import printable
 from flowjury.scoring.model_file import save_model
-from flowjury.streams import replacing
 from flowjury.training.retraining import Trial
 
 _ROWS = (
@@ -16,10 +14,9 @@ _ROWS = (
 )
 
 
-def settle(trial: Trial, output: Path, inputs: Sequence[Path], replaces: bool) -> None:
+def settle(trial: Trial, output: Path, replaces: bool) -> None:
     if not trial.objections:
-        with replacing(output, inputs) as scratch:
-            save_model(trial.model, scratch)
+        save_model(trial.model, output)
     starter = "starter + " * trial.beside_starter
     lines = [("", "Held out", f"{starter}old" if replaces else "starter", f"{starter}new")]
     for title, held, old, new in zip(_ROWS, trial.held, trial.old, trial.new, strict=True):

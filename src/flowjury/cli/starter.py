@@ -1,6 +1,5 @@
 """`flowjury starter`"""
 
-import contextlib
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -23,21 +22,19 @@ def starter(
     seed: options.Seed = 0,
 ) -> None:
     """Train the starter model, for captures and for logs, from runs of the lab."""
-    from flowjury.scoring.model_file import save_model
-    from flowjury.streams import replacing
+    from flowjury.scoring.model_file import MODEL, save_model
     from flowjury.training.starter.recipe import VARIANTS
     from flowjury.training.starter.recording import run_in
     from flowjury.training.starter.train import train_starter
+    from flowjury.writing import as_input_error, check_outputs
 
     found = [run_in(folder) for folder in runs]
-    output.mkdir(parents=True, exist_ok=True)
+    with as_input_error(output):
+        output.mkdir(parents=True, exist_ok=True)
     paths = {variant: output / f"starter-{variant}.model" for variant in VARIANTS}
-    with contextlib.ExitStack() as stack:
-        scratch = {variant: stack.enter_context(replacing(path)) for variant, path in paths.items()}
-        models = train_starter(found, scenes, seed)
-        for variant, model in models.items():
-            save_model(model, scratch[variant])
-    for variant, model in models.items():
+    check_outputs([(path, MODEL) for path in paths.values()])
+    for variant, model in train_starter(found, scenes, seed).items():
+        save_model(model, paths[variant])
         rows, kinds = sum(model.manifest.training.rows.values()), len(model.manifest.alarms)
         logging.getLogger("flowjury").info(
             f"Wrote {paths[variant]}: {rows:,} rows, {len(model.features)} features, {kinds} kinds."

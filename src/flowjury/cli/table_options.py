@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from flowjury.errors import InputError
-
 
 class Level(enum.StrEnum):
     binary = "binary"
@@ -35,11 +33,6 @@ Schedule = Annotated[
     typer.Option("--labels", metavar="SCHEDULE.csv", help="Label captures and logs from this."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def refuse_folder(output: Path) -> None:
-    if output.is_dir():
-        raise InputError(output, "cannot be written: it is a folder")
 
 
 def name_inputs(paths: list[Path]) -> str:

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -67,22 +66,21 @@ def train(
     """Fit a model to labelled flows, or to the verdicts in a store, and write it to a file."""
     from flowjury.cli import retrain
     from flowjury.readers.load import read_table
-    from flowjury.scoring.model_file import save_model
-    from flowjury.streams import expand, replacing
+    from flowjury.scoring.model_file import MODEL, save_model
     from flowjury.training import retraining
     from flowjury.training import train as training
     from flowjury.training.budget import read_budget
     from flowjury.training.filtering import train_filtered
     from flowjury.training.spec import DEFAULT, read_spec
     from flowjury.training.stored import split_inputs
+    from flowjury.writing import check_outputs
 
     source, (store, others) = options.name_inputs(tables), split_inputs(tables)
-    inputs = [*expand(tables), *(Path(path) for path in (learner, labels) if path)]
+    check_outputs([(output, MODEL)], [*tables, *filter(None, [labels])])
     old = retraining.load_old(output) if store else None
     if learner is None:
         learner = retraining.LEARNER if store and not (old and old.profile) else DEFAULT
     spec = read_spec(learner, select, balance)
-    options.refuse_folder(output)
     read = functools.partial(
         read_table, others, label_column=label_column, normal_label=normal_label, schedule=labels
     )
@@ -99,15 +97,14 @@ def train(
     if store:
         with fitting_on(cluster):
             trial = retraining.retrain(store, read() if others else None, old, fit)
-        retrain.settle(trial, output, inputs, replaces=old is not None)
+        retrain.settle(trial, output, replaces=old is not None)
         return
-    # Opened first, so that a path that cannot be written is refused before a long fit.
-    with replacing(output, inputs) as scratch, fitting_on(cluster):
+    with fitting_on(cluster):
         if kalman or kalman_row_order:
             model = train_filtered(read(), fit, row_order=kalman_row_order, source=source)
         else:
             model = fit(read())
-        save_model(model, scratch)
+    save_model(model, output)
     rows = sum(model.manifest.training.rows.values())
     logging.getLogger("flowjury").info(
         f"Wrote {output}: {spec}, {rows:,} rows, {len(model.features)} features, "

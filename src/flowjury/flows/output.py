@@ -1,6 +1,7 @@
 """Writes a stream of frames as Parquet, CSV or ARFF, in bounded memory."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -10,8 +11,16 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from flowjury.errors import InputError
+from flowjury.streams import HEAD_BYTES
+from flowjury.writing import Kind
 
 ROW_GROUP = 1 << 16  # Polars keeps about 1 MB for each until the file ends
+
+# CICFlowMeter's own tables have the same columns as ours, but no Community ID in the first.
+_OUR_START = re.compile(
+    rb"@relation flowjury\n|flow_id,record,start,end,src\b"
+    rb"|Flow ID,Src IP,.*\n(1:([\w+/]{27}=|arp),|\Z)"
+)
 
 Writer = Callable[[Iterator[pl.DataFrame], pl.Schema, BinaryIO], None]
 
@@ -77,6 +86,21 @@ def _arff(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> 
 
 
 _WRITERS: dict[str, Writer] = {".parquet": _parquet, ".csv": _csv, ".arff": _arff}
+
+
+def _is_our_table(file: BinaryIO) -> bool:
+    head = file.read(HEAD_BYTES)
+    if head.startswith(b"PAR1"):
+        file.seek(0)
+        try:
+            first = pl.scan_parquet(file).select(pl.nth(range(5))).head(1).collect()
+            head = first.write_csv().encode()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return False
+    return bool(_OUR_START.match(head))
+
+
+TABLE = Kind("a table from `flowjury flows`", _is_our_table)
 
 
 def check_suffix(path: Path) -> None:

@@ -21,8 +21,8 @@ from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS, NAMES
 from flowjury.scoring.nodes.base import Node, require
 from flowjury.scoring.profile import Profile
-from flowjury.streams import replacing
 from flowjury.strict import Strict
+from flowjury.writing import Kind, replacing
 
 FORMAT_VERSION = 1
 DOCUMENT = "flowjury-model.json"
@@ -73,6 +73,9 @@ def is_model(head: bytes) -> bool:
     return head.startswith(b"PK\x03\x04") and head[30:].startswith(DOCUMENT.encode())
 
 
+MODEL = Kind("a flowjury model", lambda file: is_model(file.read(64)))
+
+
 def load_model(path: str | Path) -> Model:
     """Read a model, checking every size, shape and index. Raises InputError."""
     try:
@@ -85,7 +88,7 @@ def load_model(path: str | Path) -> Model:
 
 
 def save_model(model: Model, path: str | Path, inputs: Iterable[Path] = ()) -> None:
-    """Write a model to any path but one of `inputs`. The same model gives the same bytes."""
+    """Write a model, over no file but a model that is not in `inputs`. The bytes never vary."""
     if len(model.graph.steps) > MAX_NODES:
         raise InputError(path, f"a model file holds at most {MAX_NODES:,} nodes")
     members = _members(model)
@@ -97,7 +100,7 @@ def save_model(model: Model, path: str | Path, inputs: Iterable[Path] = ()) -> N
     packed = _pack(members, zipfile.ZIP_DEFLATED)
     if unpacked > _allowance(len(packed)):
         packed = _pack(members, zipfile.ZIP_STORED)
-    with replacing(Path(path), inputs) as scratch:
+    with replacing(Path(path), MODEL, inputs) as scratch:
         scratch.write_bytes(packed)
 
 

@@ -1,37 +1,40 @@
 """Appends alerts to an EVE file."""
 
-import json
-import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from flowjury.detection.eve import eve_alert
 from flowjury.detection.incidents import Incident
 from flowjury.errors import InputError
-from flowjury.streams import appending
+from flowjury.pipeline.eve_log import EVE, append_events
+from flowjury.streams import HEAD_BYTES
+from flowjury.writing import as_input_error, check_outputs
+
+# We write alerts alone, and unlike Suricata put a space after the colon.
+_OTHERS_EVENT = re.compile(rb'"event_type":("| "(?!alert")\w+")')
 
 
 class EveFile:
     """It is opened anew for each line, so logrotate needs to send no signal."""
 
     def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
-        if path.exists() and not path.is_file():
-            raise InputError(path, "the EVE output must be a plain file")
-        with appending(path, inputs):
-            self._path = path
+        self._path = path
+        with as_input_error(path):
+            if path.exists() and not path.is_file():
+                raise InputError(path, "the EVE output must be a plain file")
+            check_outputs([(path, EVE)], [other for other in inputs if not other.is_dir()])
+            # A followed folder may hold our own alerts, or the sensor could not start again.
+            if _has_other_writer(path):
+                check_outputs([(path, EVE)], inputs)
+            append_events(path, [])
 
     def send(self, incident: Incident) -> None:
-        line = json.dumps(eve_alert(incident)).encode() + b"\n"
-        with self._path.open("a+b", buffering=0) as file:
-            size = file.seek(0, os.SEEK_END)
-            if size and os.pread(file.fileno(), 1, size - 1) not in (b"\n", b""):
-                line = b"\n" + line  # a crash tore the last line
-            written = 0
-            try:
-                while written < len(line):
-                    written += file.write(line[written:])
-            except OSError:
-                if file.seek(0, os.SEEK_END) == size + written:  # nobody has written since
-                    file.truncate(size)
-                raise
-            os.fsync(file.fileno())
+        append_events(self._path, [eve_alert(incident)])
+
+
+def _has_other_writer(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        return bool(_OTHERS_EVENT.search(file.read(HEAD_BYTES)))
