@@ -28,7 +28,7 @@ def _is_eve(file: BinaryIO) -> bool:
         line = line.strip(b"\0 \r\n")
         with contextlib.suppress(ValueError, RecursionError):
             event = json.loads(line.decode(errors="replace"))
-            return isinstance(event, dict) and event.keys() >= {"timestamp", "event_type"}
+            return isinstance(event, dict) and "event_type" in event
         if line and not (line.startswith(b"{") or (line.isascii() and line.endswith(b"}"))):
             return False
         ours = ours and _LINE_START.startswith(line[: len(_LINE_START)])
