@@ -1,15 +1,23 @@
 import datetime
+import ipaddress
+import struct
 
 import pytest
 
 from flowjury.console import risk
 from flowjury.console.charts import Activity
+from flowjury.console.links import Written
+from flowjury.console.pages.incident import evidence
 from flowjury.console.pages.overview import overview
+from flowjury.console.rendering import body
 from flowjury.console.snapshot import snapshot
+from flowjury.detection.incidents import Folded
+from flowjury.flows.addresses import halves
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import incidents, state, summaries
 from flowjury.store.database import open_store
 from flowjury.store.incidents import Filter
+from tests.console.stage import MARKUP
 
 PAGES = ["/", "/incidents", "/hosts", "/hosts/10.9.9.9", "/map", "/rules", "/models"]
 
@@ -199,3 +207,26 @@ def test_an_alarm_is_charted_only_in_the_bar_where_it_began(stage, chosen, chart
     for hours in 5, 100:
         stage.add(f"{hours}", first_seen=last - datetime.timedelta(hours=hours), last_seen=last)
     assert begun() - before == charted
+
+
+def test_folded_findings_are_shown(cli, stage):
+    folded = Folded("f1", "host_sweep", "medium", "classifiers", 7, f"Swept {MARKUP}")
+    stage.add("plain", folded=())
+    stage.add("folding", folded=(folded,))
+    page, plain = stage.get("/incidents/folding"), stage.get("/incidents/plain")
+    assert f"Also reported as Host sweep classifiers · 7 flowsSwept {MARKUP}Medium" in page.text
+    assert "<script>ran" not in page.html
+    shown = cli("incidents", "show", "folding", "--store", stage.store).out
+    assert "Also reported as  host_sweep (medium, classifiers, 7 flows): Swept" in shown
+    with snapshot(stage.store) as store:
+        reported = body(evidence(store, stage.stored("folding")), Written(()))
+    assert ("Also reported as" in reported, "Also reported as" in plain.text) == (True, False)
+
+
+def test_a_host_that_a_crowd_does_not_list_has_it_on_its_page(stage):
+    crowd = [f"100.64.{n >> 8}.{n & 255}" for n in range(3000)]
+    packed = b"".join(struct.pack("qq", *halves(ipaddress.ip_address(host))) for host in crowd)
+    stage.add("crowd", sources=tuple(crowd[:32]), source_count=3000, parties={"source": packed})
+    for path in f"/hosts/{crowd[-1]}", f"/incidents?host={crowd[-1]}":
+        assert stage.get(path).listed == ["crowd"]
+    assert "100.64." not in stage.get("/hosts").text

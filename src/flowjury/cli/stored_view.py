@@ -97,6 +97,10 @@ def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
         "Targets": listed(targets, LISTED, incident.target_count),
         "Ports": listed(incident.ports, LISTED, incident.port_count),
         "Filter": incident.filter,
+        "Also reported as": "\n".join(
+            printable(f"{f.kind} ({f.severity}, {f.juror}, {counted(f.flows, 'flow')}): {f.reason}")
+            for f in incident.folded
+        ),
     }
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)

@@ -53,7 +53,7 @@ def without_attacks(db: sqlite3.Connection, recent: Flows) -> Flows:
     since = passed["start"].min() / 1e9 - _LEAD_SECONDS
     attacks = []
     for wanted in (
-        Filter(since, statuses=("open", "withdrawn")),
+        Filter(since, statuses=("open", "withdrawn", "allowed")),
         Filter(since, severity="low", statuses=("confirmed",)),
     ):
         for name, sources in summaries.started_by(db, wanted, hosts, _MOST_ATTACKS).items():
