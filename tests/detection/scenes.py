@@ -45,6 +45,11 @@ def telemetry(rng):
     return [hello(b"up.example.com"), bytes(rng.randrange(200, 900)), bytes(rng.randrange(900))]
 
 
+def basic_guess(rng):
+    secret = base64.b64encode(b"admin:" + rng.randbytes(6))
+    return [b"GET / HTTP/1.1\r\nAuthorization: Basic %s\r\n\r\n" % secret, b"HTTP/1.1 401 No"]
+
+
 def lookups(names, kind=1, port=53):
     return [
         (n / 5, udp(CLIENT, 20000 + n, SERVER, port, dns(name, kind)))
@@ -162,7 +167,7 @@ ATTACKS = {
         "password_guessing",
         sessions(45, 800, SSH_FAILURE, jitter=0.9),
     ),
-    "web guessing": ("password_guessing", sessions(12, 1, [b"GET /", b"HTTP/1.1 401 No"])),
+    "web guessing": ("password_guessing", sessions(12, 1, basic_guess)),
     "beacon with jitter": ("beaconing", beacon()),
     "long DNS names": ("dns_tunnel", lookups(encoded(20, 120), port=5300)),
     "short TXT names": ("dns_tunnel", lookups(encoded(30, 10), kind=16)),

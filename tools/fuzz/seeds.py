@@ -16,6 +16,7 @@ from flowjury.scoring.model_file import save_model
 from flowjury.scoring.nodes import KINDS
 from tests import craft
 from tests.craft import CLIENT, SERVER, icmp, ip, tcp, udp
+from tests.logins import WITH_PASSWORD
 from tests.packets.test_decode import WRAPPED
 from tests.readers import samples
 from tests.scoring.test_expert import LIMITS
@@ -109,6 +110,10 @@ def pcap() -> Iterator[bytes]:
     yield from (craft.pcap(packets, link) for link, packets in _frames())
     for options in ({}, {"nano": True}, {"order": ">"}, {"snap": 90}):
         yield from [craft.pcap(_packets(), **options)] * 2
+
+
+def logins() -> Iterator[bytes]:
+    return (b"\0".join(talk(b"secret", 1)) for talk in WITH_PASSWORD.values())
 
 
 def pcapng() -> Iterator[bytes]:

@@ -15,6 +15,7 @@ from flowjury.detection.eve import eve_alert
 from flowjury.detection.signatures import Signatures
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
+from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.describe import describe_captures, describe_table
@@ -25,6 +26,7 @@ from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.sensor.sources import lines, logfiles
+from tests import craft
 from tools.fuzz import mutations, seeds
 
 
@@ -59,6 +61,13 @@ def detect(path: Path) -> None:
 
 def capture(path: Path) -> None:
     describe_captures(sources_of(path)) if path.stat().st_size % 8 == 0 else detect(path)
+
+
+def logins(path: Path) -> None:
+    """The payloads of one connection, the client's first, with a NUL between them."""
+    talk = [part[:9000] for part in path.read_bytes().split(b"\0")]
+    reader = CaptureReader()
+    list(reader.read([craft.capture(craft.pcap(craft.session(0, 40000, 21, talk)))]))
 
 
 def table(path: Path) -> None:
@@ -115,6 +124,7 @@ def allow(path: Path) -> None:
 TARGETS = {
     "pcap": Target(seeds.pcap, mutations.pcap, capture),
     "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
+    "logins": Target(seeds.logins, mutations.text, logins),
     "arff": Target(seeds.arff, mutations.text, table),
     "table": Target(seeds.table, mutations.text, table),
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),

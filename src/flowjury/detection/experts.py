@@ -8,6 +8,7 @@ import numpy as np
 
 from flowjury.detection.ballot import MEMBER, UNMARKED, Rule, Testimony, Value, Values
 from flowjury.detection.models import RANK, sentence_for
+from flowjury.detection.predicate import Predicate
 from flowjury.detection.sustained import GAP, Evidence
 from flowjury.flows.batch import Flows
 from flowjury.flows.features import FEATURES
@@ -19,6 +20,18 @@ from flowjury.scoring.reasons import weightiest_columns
 
 _SERVICE = ("dst", "dst_port")
 _FACTORS = 3
+# What a record must also show for the model's vote on it to count. The model's features count
+# every refusal and every short session, also a stale password's and those of a script that logs in.
+_GROUNDS = {
+    "password_guessing": Predicate(
+        """(locked_out and lockouts_1d >= 0.5 * logins_1d
+            and (turned_away or not received_jitter > 0.05))
+        or (guesses > 0 and guesses_1d >= 3.5)
+        or (opaque_denials > 0 and opaque_denials_1d >= 5 * grants_1d
+            and (not app == "http" or opaque_denials_1d >= 15))
+        or (form_guesses > 0 and form_guesses_10m >= 7.5)"""
+    )
+}
 
 
 class Experts:
@@ -51,6 +64,8 @@ class Experts:
             rows = scored[classes == self._model.classes.index(kind)]
             if alarm.outsiders == "ignored":
                 rows = rows[~flows["exposed"][rows]]
+            if len(rows) and kind in _GROUNDS:
+                rows = rows[_GROUNDS[kind](flows)[rows]]
             if len(rows):
                 rules = self._places[kind] + flows["inbound"][rows] * (
                     alarm.outsiders == "together"

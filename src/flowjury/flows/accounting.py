@@ -1,6 +1,6 @@
 """Adds one packet to its flow."""
 
-from flowjury.flows import handshake
+from flowjury.flows import handshake, ssh
 from flowjury.flows.records import SENT_ACK, SENT_SYN, TOOK_PART
 from flowjury.kernel import Record, kernel
 from flowjury.packets import layout
@@ -78,7 +78,10 @@ def _add_data(flow: Record, side: Record, packet: Record, forward: bool) -> None
     side.data_packets += 1
     if not flow.turns:
         flow.server_first = not forward
-    if not flow.turns or forward != flow.forward_turn:
+    opens_turn = not flow.turns or forward != flow.forward_turn
+    if flow.app == layout.SSH and not flow.logged_in:
+        ssh.follow(flow, packet, forward, opens_turn)
+    if opens_turn:
         flow.turns += 1
         flow.forward_turn, flow.turn_start, flow.run_packets = forward, time, 0
     if gap > PAUSE or not flow.run_packets:
@@ -128,11 +131,16 @@ def _add_hints(flow: Record, packet: Record, forward: bool) -> None:
     flow.fragments += hints & layout.FRAGMENT != 0
     if hints & layout.OWN_NAME and not flow.own_name:
         flow.name, flow.own_name = packet.name, True
-    if forward:
-        flow.passwords += hints & layout.PASSWORD != 0
-    else:
-        flow.denials += hints & layout.DENIAL != 0
+    if not forward:
         flow.grants += hints & layout.GRANT != 0
+        flow.logged_in |= hints & layout.SHELL != 0
+        if hints & layout.DENIAL:
+            _add_denial(flow, packet)
+    elif hints & layout.PASSWORD:
+        if flow.passwords == flow.reported.passwords:
+            flow.reported.form_guesses = flow.form_guesses
+        flow.passwords += 1
+        flow.form_guesses += hints & layout.GUESS != 0
     flow.dns_answers += packet.app == layout.DNS and hints & layout.REPLY != 0
     if hints & layout.ECHO_DATA:
         bit = 1 << (packet.digest & 63)
@@ -142,6 +150,16 @@ def _add_hints(flow: Record, packet: Record, forward: bool) -> None:
         flow.echo_sequence, flow.echo_digest = packet.sequence, packet.digest
     elif hints & layout.ECHO and flow.echo_digest and packet.sequence == flow.echo_sequence:
         flow.echo_mismatches += packet.digest != flow.echo_digest
+
+
+@kernel(inline=True)
+def _add_denial(flow: Record, packet: Record) -> None:
+    if flow.denials == flow.reported.denials:
+        flow.reported.guesses, flow.reported.opaque_denials = flow.guesses, flow.opaque_denials
+    flow.denials += 1
+    flow.guesses += packet.hints & layout.GUESS != 0
+    is_page = flow.app == layout.HTTP and packet.app != layout.HTTP  # its status has been counted
+    flow.opaque_denials += packet.hints & layout.OPAQUE != 0 and not is_page
 
 
 @kernel

@@ -18,10 +18,16 @@ from flowjury.packets import layout
 _COMMON_PORTS = np.zeros(1 << 16, bool)
 _COMMON_PORTS[[22, 25, 53, 80, 110, 143, 443, 465, 587, 853, 993, 995, 1119, 1194, 1883]] = True
 _COMMON_PORTS[[3478, 4070, 4244, 5222, 5223, 5228, 5938, 8883, 19302, *range(27015, 27051)]] = True
+# Counts that grow only when another does.
+_PARTS = {"guesses": "denials", "opaque_denials": "denials", "form_guesses": "passwords"}
 
 
 def _new(total: str) -> Formula:
     return lambda r: r[total] - r["reported"][total]
+
+
+def _new_among(total: str, whole: str) -> Formula:
+    return lambda r: np.where(_new(whole)(r) > 0, _new(total)(r), 0)
 
 
 def _new_packets(side: str) -> Formula:
@@ -59,6 +65,7 @@ _METERED: dict[str, Formula] = {
     "new_bytes": lambda r: r["fwd"]["bytes"] + r["bwd"]["bytes"] - r["reported"]["bytes"],
     "new_seconds": lambda r: _new("end")(r) / 1e9,
     **{f"new_{total}": _new(total) for total in ("denials", "grants", "passwords")},
+    **{f"new_{total}": _new_among(total, whole) for total, whole in _PARTS.items()},
 }
 # These are computed from other columns, unless the source supplies them.
 _DERIVED: dict[str, Formula] = {
@@ -76,7 +83,7 @@ _DERIVED: dict[str, Formula] = {
     "new_bwd_packets": _known("bwd_packets"),
     "new_bytes": lambda f: _known("fwd_bytes")(f) + _known("bwd_bytes")(f),
     "new_seconds": _known("duration"),
-    **{f"new_{total}": _always(0) for total in ("denials", "grants", "passwords")},
+    **{f"new_{total}": _always(0) for total in ("denials", "grants", "passwords", *_PARTS)},
     "new_packets": lambda f: f["new_fwd_packets"] + f["new_bwd_packets"],
     # A log may show no packets for a flow whose checksums were bad, so the row itself counts.
     "new_attempts": lambda f: np.maximum(f["new_fwd_packets"], f["opens"]),

@@ -60,6 +60,9 @@ TOTALS = np.dtype(
         ("grants", "i4"),
         ("passwords", "i4"),
         ("dns_queries", "i4"),
+        ("guesses", "i4"),  # these three are set by `accounting`, when they next may change
+        ("opaque_denials", "i4"),
+        ("form_guesses", "i4"),
     ],
     align=True,
 )
@@ -104,6 +107,13 @@ FLOW = np.dtype(
         ("denials", "i4"),
         ("grants", "i4"),
         ("passwords", "i4"),
+        ("guesses", "i4"),
+        ("opaque_denials", "i4"),
+        ("form_guesses", "i4"),
+        ("ssh_request", "u1"),  # these three are kept by flows.ssh
+        ("ssh_accept", "u1"),
+        ("ssh_replies", "u1"),
+        ("logged_in", "?"),
         ("dns_queries", "i4"),
         ("dns_answers", "i4"),
         ("dns_name_max", "i4"),

@@ -83,6 +83,16 @@ def _refused_login(f: Any) -> np.ndarray:
     )
 
 
+def _locked_out(f: Any) -> np.ndarray:
+    app, port = f["app"], f["dst_port"]
+    # A log has only totals. Refusals are either slow, or few and small.
+    brisk = (f["duration"] < 2) & (f["fwd_packets"] >= 16) & (f["bwd_payload"] >= 2500)
+    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == 22)) & brisk
+    # FTP over TLS takes 13 turns to be refused, and a dozen more to move a file.
+    moved_file = (app == layout.TLS) & (port == 21) & (f["turns"] >= 22)
+    return f["login"] & ~((f["logged_in"] == 1) | (f["denials"] > 0) | ran_command | moved_file)
+
+
 def _stalling(f: Any) -> np.ndarray:
     monologue = f["fwd_monologue"]
     web = (f["app"] == layout.HTTP) | (f["dst_port"] == 80)
@@ -121,6 +131,11 @@ ROLES = (
         "turned_away",
         "A refused login, or a `login` flow as slow and small as one.",
         _refused_login,
+    ),
+    _role(
+        "locked_out",
+        "A `login` flow that shows no refusal, and by its sizes never got past the login.",
+        _locked_out,
     ),
     _role(
         "stalling",

@@ -219,6 +219,18 @@ STATISTICS = (
     _packet("denials", "count", "Refused logins in clear text, such as FTP 530 or HTTP 401."),
     _packet("grants", "count", "FTP and SMTP logins accepted, and HTTP 2xx and 3xx replies."),
     _packet("passwords", "count", "HTTP forms posted with a password field."),
+    _packet(
+        "guesses",
+        "count",
+        "Those `denials` that refuse credentials which the client had not tried at the service.",
+    ),
+    _packet(
+        "opaque_denials",
+        "count",
+        "Those that refuse credentials which cannot be compared, as with Digest, NTLM or SMB.",
+    ),
+    _packet("form_guesses", "count", "Those `passwords` that the client had not posted there."),
+    _packet("logged_in", "flag", "An SSH or Telnet session was seen to get past its login."),
     _packet("dns_queries", "count", "DNS queries, on any port."),
     _packet("dns_answers", "count", "DNS responses, on any port."),
     _packet(

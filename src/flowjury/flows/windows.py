@@ -368,6 +368,30 @@ _LOGINS = Stage(
                     "Passwords posted on the channel.",
                     lambda f: f["new_passwords"],
                 ),
+                Sum(
+                    "form_guesses_10m",
+                    "Different passwords posted on the channel.",
+                    lambda f: f["new_form_guesses"],
+                ),
+                *_sums(
+                    "guesses",
+                    "1m 10m 1d",
+                    "Different credentials refused on the channel.",
+                    weight=lambda f: f["new_guesses"],
+                ),
+                *_sums(
+                    "opaque_denials",
+                    "1m 10m 1d",
+                    "Refusals on the channel of credentials that cannot be compared.",
+                    weight=lambda f: f["new_opaque_denials"],
+                ),
+                *_sums(
+                    "lockouts",
+                    "1m 10m 1d",
+                    "Distinct `locked_out` flows on the channel.",
+                    weight=lambda f: f["locked_out"],
+                    distinct=("flow_id",),
+                ),
             ),
         ),
         Group(
@@ -397,8 +421,36 @@ _LOGINS = Stage(
                     lambda f: f["login"],
                     CHANNEL,
                 ),
+                Sum(
+                    "service_lockouts_1h",
+                    "Distinct flows to the service that were `locked_out` or held a guess.",
+                    lambda f: f["locked_out"] | (f["login"] & (f["guesses"] > 0)),
+                    ("flow_id",),
+                ),
             ),
             1 << 16,
+        ),
+    ),
+)
+
+_SHUT_OUT = Stage(
+    lambda f: (
+        f["turned_away"]
+        & ~(f["app"] == layout.HTTP)
+        & (f["locked_out"] | ((f["guesses"] + f["opaque_denials"] > 0) & (f["grants"] == 0)))
+    ),
+    at_open=False,
+    groups=(
+        Group(
+            SWEEP,
+            (
+                Sum(
+                    "refusing_hosts_1h",
+                    "Distinct hosts in the sweep where a login failed, outside HTTP.",
+                    distinct=CHANNEL,
+                ),
+            ),
+            1 << 15,
         ),
     ),
 )
@@ -414,6 +466,7 @@ STAGES = (
     _ICMP,
     _STALLING,
     _LOGINS,
+    _SHUT_OUT,
 )
 
 

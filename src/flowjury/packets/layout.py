@@ -89,7 +89,10 @@ FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
     GRANT,
     PASSWORD,
     OWN_NAME,  # the packet itself names its target
-) = (1 << bit for bit in range(11))
+    GUESS,  # a DENIAL of credentials, or a PASSWORD, that the client has not tried there before
+    OPAQUE,  # a DENIAL of credentials that cannot be compared with others
+    SHELL,  # a shell's prompt after a login
+) = (1 << bit for bit in range(14))
 
 APPS = ("unknown", "http", "tls", "dns", "ssh", "ftp", "mail", "telnet", "rdp", "vnc", "smb")
 UNKNOWN, HTTP, TLS, DNS, SSH, FTP, MAIL, TELNET, RDP, VNC, SMB = range(len(APPS))

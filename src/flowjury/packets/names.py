@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import kernel
+from flowjury.packets.offers import Offers
 from flowjury.packets.suffixes import suffix_rules
 from flowjury.pages import zeroed_table
 from flowjury.slots import FOUND, claim, find, mix, new_slots
@@ -25,6 +26,7 @@ class NameBook(NamedTuple):
     texts: np.ndarray
     address_slots: np.ndarray
     address_names: np.ndarray
+    offers: Offers  # of credentials: the rest of what is remembered between payloads
 
     @classmethod
     def empty(cls) -> "NameBook":
@@ -36,6 +38,7 @@ class NameBook(NamedTuple):
             zeroed_table(MAX_NAMES, _TEXT),
             new_slots(MAX_NAMES),
             zeroed_table(MAX_NAMES, np.int64),
+            Offers.empty(),
         )
 
     def text(self, name: int) -> str:

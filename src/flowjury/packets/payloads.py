@@ -7,6 +7,7 @@ from flowjury.packets import dns, layout
 from flowjury.packets.apps import recognise
 from flowjury.packets.hosts import http_host, server_name
 from flowjury.packets.layout import LOOKUP, TCP, UDP
+from flowjury.packets.logins import follow_login, may_be_login
 from flowjury.packets.names import NameBook, address_key, remember
 from flowjury.packets.octets import be16, be32, u8, word
 from flowjury.slots import find, first_slot, mix
@@ -39,6 +40,8 @@ def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.nd
         if packet.hints & layout.ECHO:
             _read_echo(chunk, packet)
         if at + 4 > end:
+            if at < end and packet.protocol == TCP:  # Telnet sends a key at a time
+                follow_login(chunk, packet, book.offers)
             continue
         framed = packet.protocol == TCP and be16(chunk, at) == packet.payload - 2
         message = at + 2 if framed else at
@@ -51,6 +54,8 @@ def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.nd
         elif packet.protocol == TCP:
             packet.app, hints = recognise(chunk, at, end)
             packet.hints |= hints
+            if may_be_login(chunk, packet):
+                follow_login(chunk, packet, book.offers)
             length = 0
             if packet.app == layout.TLS and u8(chunk, at) == 0x16:
                 length = server_name(chunk, at, end, book.spelling)

@@ -16,7 +16,6 @@ from tests.sensor.testbed import wait_for
 FLOWJURY = Path(sys.executable).with_name("flowjury")
 PATIENCE = 30
 PORT = 21
-REFUSED = [(False, b"220 FTP ready\r\n"), (True, b"PASS wrong\r\n"), (False, b"530 Incorrect\r\n")]
 
 _COMPILING = 400
 
@@ -94,6 +93,11 @@ def guess(host, address, tries=10):
             return
 
 
+def refused(number):
+    guess = b"PASS wrong%d\r\n" % number
+    return [(False, b"220 FTP ready\r\n"), (True, guess), (False, b"530 Incorrect\r\n")]
+
+
 def conversation(client, server, talk):
     """A connection with flawless numbers. `talk` and the result say whether the client speaks."""
     steps = [(True, "S", b""), (False, "SA", b""), (True, "A", b"")]
@@ -108,7 +112,7 @@ def conversation(client, server, talk):
 def forged_guesses(named, server, first_port, both_sides):
     """Failed logins, with or without the server's part."""
     for port in range(first_port, first_port + 12):
-        packets = conversation((named, port), (server, PORT), REFUSED)
+        packets = conversation((named, port), (server, PORT), refused(port))
         yield from (packet for forward, packet in packets if forward or both_sides)
 
 

@@ -20,7 +20,7 @@ from tests.sensor.blocking.drill import ruleset
 from tests.sensor.testbed import sealed
 
 OTHER, SIX = "203.0.113.67", "2001:db8:2::66"
-LOGS = SimpleNamespace(is_capture=False, local_networks=[ip_network("192.0.2.0/28")])
+LOGS = SimpleNamespace(is_capture=False, ended=False, local_networks=[ip_network("192.0.2.0/28")])
 
 
 @pytest.fixture(scope="module")

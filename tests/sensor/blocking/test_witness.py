@@ -14,13 +14,12 @@ from flowjury.flows.metering import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
-from flowjury.sensor.blocking import Blocker, BlockSettings, blocker
+from flowjury.sensor.blocking import Blocker, BlockSettings
 from flowjury.sensor.blocking.witness import Witness
 from flowjury.store import blocks, incidents
-from flowjury.store.database import open_store
 from tests import craft
 from tests.sensor.alarms import ATTACKER, TARGET, dismiss
-from tests.sensor.blocking.drill import PORT, REFUSED, conversation
+from tests.sensor.blocking.drill import PORT, conversation, refused
 
 CLIENT = "198.51.100.10"
 
@@ -33,13 +32,14 @@ def cooked(time, packet, forged=False):
 
 def sessions(source, port, talk, tries, at=0.0, gap=0.1, step=0.01, forged=False):
     for number in range(tries):
-        packets = conversation((source, 2000 + int(at) * 20 + number), (TARGET, port), talk)
+        client = source, 2000 + int(at) * 20 + number
+        packets = conversation(client, (TARGET, port), talk(number) if callable(talk) else talk)
         for turn, (_, packet) in enumerate(packets):
             yield cooked(at + number * gap + turn * step, packet, forged)
 
 
 def logins(source, tries=10, **options):
-    return sessions(source, PORT, REFUSED, tries, **options)
+    return sessions(source, PORT, refused, tries, **options)
 
 
 def ssh(source, tries, gap, step):
@@ -55,7 +55,7 @@ def stalls(source, tries):
 
 class Run:
     def __init__(self, db, allow=(), more=(), **settings):
-        source = SimpleNamespace(is_capture=True, local_networks=[])
+        source = SimpleNamespace(is_capture=True, local_networks=[], ended=False)
         self.db, self.blocker = db, Blocker(BlockSettings(mode="dry-run", **settings), source)
         self.detector, self.context = Detector([Signatures(more=more)], allow=allow), Context()
         self.metering = Metering(CaptureReader(), Meter(1 << 12, 1 << 13))
@@ -76,13 +76,6 @@ class Run:
         for _ in range(3):
             self.blocker.act(self.db, self.now + wait)
         return {block.address for block in blocks.live(self.db)}
-
-
-@pytest.fixture
-def db(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocker, "lifelines", dict)
-    with open_store(tmp_path / "s.db", create=True) as db:
-        yield db
 
 
 CROWD = [f"203.0.113.{number}" for number in range(1, 61)]
@@ -161,8 +154,10 @@ def test_a_dismissed_incident_blocks_nobody(db):
     assert (run.blocked(), blocks.find(db)) == (set(), [])
 
 
-def test_old_traffic_blocks_nobody(db):
+def test_old_traffic_blocks_nobody(db, caplog):
+    caplog.set_level("INFO", "flowjury")
     assert Run(db).hear(logins(ATTACKER)).blocked(wait=3600) == set()
+    assert caplog.text.count(f"Not blocking {ATTACKER}") == 1
 
 
 def test_an_alarm_outlasts_a_store_that_cannot_be_written(db):

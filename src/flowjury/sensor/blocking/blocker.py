@@ -1,5 +1,6 @@
 """Makes and ends blocks, and keeps the kernel in step with the store."""
 
+import functools
 import logging
 import sqlite3
 from dataclasses import replace
@@ -29,6 +30,10 @@ log = logging.getLogger("flowjury")
 Ending = tuple[Block, State, str]
 
 
+def _note_old(address: str, kind: str) -> None:
+    log.info("Not blocking %s for %s: its traffic is over %d s old.", address, kind, FRESH_SECONDS)
+
+
 class Blocker:
     def __init__(self, settings: BlockSettings, source: Source) -> None:
         self._settings, self._source = settings, source
@@ -42,6 +47,7 @@ class Blocker:
         self._checked = -CHECK_SECONDS
         self._in_step = settings.mode != "on"  # the kernel is known to hold no block
         self._troubles: dict[str, str] = {}
+        self._note_old = functools.lru_cache(settings.cap)(_note_old)  # once for each
         try:
             if settings.mode == "on":
                 nftables.check()
@@ -75,6 +81,11 @@ class Blocker:
         """Call it outside any transaction. What fails is a trouble, and is tried again."""
         try:
             self._act(db, now)
+            if self._source.ended:  # there will be no further step
+                while self._witness and self._witness.has_alarms:
+                    self._act(db, now)
+                for _ in range(0, len(self._alarms), _AT_ONCE):
+                    self._act(db, now)
         except sqlite3.OperationalError as error:
             self._seen = None
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -112,7 +123,10 @@ class Blocker:
         for key, alarm in list(self._alarms.items())[:_AT_ONCE]:
             del self._alarms[key]
             address, seen = alarm.sources[0], alarm.last_seen.timestamp()
-            if address in taken or now - seen > FRESH_SECONDS or self._rests(db, address, seen):
+            if address in taken or self._rests(db, address, seen):
+                continue
+            if now - seen > FRESH_SECONDS:
+                self._note_old(address, alarm.kind)
                 continue
             stored = guards.stored_match(db, alarm)
             if stored and stored.status in guards.HARMLESS:

@@ -9,7 +9,7 @@ from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
 from flowjury.strict import Strict
 
-REFLECTION = "reflection_ddos"
+GUESSING, REFLECTION = "password_guessing", "reflection_ddos"
 
 _MONTH = 30 * 86400
 
@@ -32,10 +32,7 @@ class BlockSettings(Strict):
     seconds: Annotated[int, Field(ge=1, le=_MONTH)] = 3600
     cap: Annotated[int, Field(ge=1, le=10_000)] = 1000  # blocks at one time
     never: Annotated[tuple[Network, ...], BeforeValidator(_networks)] = ()
-    kinds: tuple[Annotated[str, AfterValidator(_blockable)], ...] = (
-        "password_guessing",
-        "slow_http",
-    )
+    kinds: tuple[Annotated[str, AfterValidator(_blockable)], ...] = (GUESSING, "slow_http")
     spare_seconds: Annotated[int, Field(ge=0, le=_MONTH)] = 86400  # after an analyst's lift
     require_handshake: bool = True
     spare_home: bool = True

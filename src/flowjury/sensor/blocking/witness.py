@@ -16,14 +16,23 @@ from flowjury.flows.context import Context
 from flowjury.flows.meter import MAX_FLOWS
 from flowjury.flows.tally import combine
 from flowjury.pipeline.detector import Detector
+from flowjury.sensor.blocking.settings import GUESSING
 
-# Short encrypted sessions are enough for an alarm, but a script that does log in makes them too.
-# For a block they must come quickly and look refused, or come in a rush and be all alike.
-_GROUNDS = Predicate(
-    """not login or denials > 0
-    or (turned_away_10m >= 4.5 and turned_away_10m >= 0.8 * logins_10m)
-    or (logins_1m >= 15 and sent_jitter <= 0.05)"""
+# An alarm for guessing may rest on refusals of one stale password. A block takes different
+# credentials, on one host or one on each of many, or else sessions that tried to log in and never
+# did: they come quickly and look refused, or come in a rush. HTTP and mail clients retry in a rush
+# too, so there credentials that cannot be compared are never enough.
+_GUESSED = Predicate(
+    """(guesses > 0 and (guesses_10m >= 4.5 or guesses_1d >= 15 or refusing_hosts_1h >= 8))
+    or (form_guesses > 0 and form_guesses_10m >= 15)
+    or (opaque_denials > 0 and opaque_denials_1m >= 30 and app not in ("http", "mail", "ftp"))
+    or (locked_out and (fwd_payload >= 200 or turns >= 6)
+        and ((lockouts_10m >= 4.5 and lockouts_10m >= 0.8 * logins_10m
+              and turned_away_10m >= 0.8 * logins_10m)
+            or (lockouts_1m >= 15 and sent_jitter <= 0.05)))"""
 )
+# For other kinds, only short encrypted sessions need such grounds.
+_IN_THE_CLEAR = Predicate("not login or denials > 0")
 
 
 class Witness:
@@ -51,7 +60,12 @@ class Witness:
         judged = self._detector.judge(self._context.add(own))
         if judged.alarming.any():
             used = self._detector.ledger.used
-            grounded = np.isin(used["serial"], judged.serials[judged.alarming & _GROUNDS(own)])
+            guessing = np.array([rule.kind == GUESSING for rule in self._detector.ledger.rules])
+            guessed, clear = (
+                np.isin(used["serial"], judged.serials[judged.alarming & grounds(own)])
+                for grounds in (_GUESSED, _IN_THE_CLEAR)
+            )
+            grounded = guessed | (clear & ~guessing[used["rule"]])
             lately = used["last_trigger"] >= own["clock"].min()
             self._triggered.update(np.flatnonzero(grounded & lately).tolist())
 
@@ -65,6 +79,10 @@ class Witness:
             late[name][first] = records["start"][first] if name == "end" else 0
         self._known[records["slot"]] = records["id"] + 1
         return records
+
+    @property
+    def has_alarms(self) -> bool:
+        return bool(self._triggered)
 
     def alarms(self, limit: int) -> list[Incident]:
         """Some of those that were triggered since they were last given. Each has one source."""
