@@ -1,10 +1,12 @@
 """A sensor in this process, on made-up packets whose time passes as fast as they are judged."""
 
 import bisect
+import contextlib
 import json
 
 from flowjury.flows.features import features_in
 from flowjury.flows.metering import Metering
+from flowjury.sensor.connection import Connection
 from flowjury.sensor.loop import Sensor
 from flowjury.sensor.outputs import Couriers
 from flowjury.sensor.settings import SensorSettings
@@ -49,18 +51,18 @@ class Played:
         return SourceHealth()
 
 
-def play(store, packets, step=6, events=(), ahead=0, **settings):
+def play(store, packets, step=6, events=(), ahead=0, told=None, **settings):
     """The revisions that the sensor reported, as `watch --json` prints them.
 
     ahead: seconds by which the machine's clock is wrong.
+    told: a list that gets each revision as it is reported.
     """
-    settings, source, told = (
-        SensorSettings(store=store, **settings),
-        Played(packets, step, events),
-        [],
-    )
-    with open_store(store, create=True) as db, Couriers(settings.outputs, store, []) as couriers:
-        sensor = Sensor(settings, db, source, couriers, told.append, lambda: source.now + ahead)
+    settings, source = SensorSettings(store=store, **settings), Played(packets, step, events)
+    told = [] if told is None else told
+    with contextlib.ExitStack() as stack:
+        link = Connection(stack, store)
+        couriers = stack.enter_context(Couriers(settings.outputs, store, []))
+        sensor = Sensor(settings, link, source, couriers, told.append, lambda: source.now + ahead)
         sensor.run(lambda: False)
     return [json.loads(json.dumps(incident.as_json())) for incident in told]
 

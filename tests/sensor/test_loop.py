@@ -1,5 +1,4 @@
 import json
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -139,16 +138,3 @@ def test_a_damaged_rule_in_the_store_is_named_and_can_be_removed(cli, store, row
     with open_store(store) as db:
         assert "allow rule 7: cannot be read" in health.latest(db).troubles[0]
     assert cli("incidents", "forget", 7, "--store", store).status == 0
-
-
-def test_nothing_is_reported_until_the_store_takes_it(store):
-    with open_store(store, create=True):
-        other, counts = sqlite3.connect(store, isolation_level=None), []
-
-    def release():
-        counts.append(other.execute("SELECT count(*) FROM incidents").fetchone()[0])
-        other.close()
-
-    events = {0: lambda: other.execute("BEGIN IMMEDIATE"), 30: release}
-    told = play(store, scan(), events=events)
-    assert (counts, [r["revision"] for r in told]) == ([0], [1])

@@ -1,9 +1,11 @@
 """`flowjury watch` as a process of its own, and what may befall it."""
 
 import contextlib
+import gzip
 import json
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -109,37 +111,68 @@ def test_kill_9_at_random_moments_loses_nothing_and_stores_nothing_twice(cleanup
         assert db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
-def test_a_full_disk_is_named_and_incidents_wait_for_room(cleanup, tmp_path):
+@pytest.fixture
+def small_disk(cleanup, tmp_path):
+    """A folder, its path from outside, and how to start a command that sees it."""
     if os.geteuid():
         unavailable("a small file system needs root")
-    disk, log = tmp_path / "disk", tmp_path / "conn.log"
-    disk.mkdir()
-    script = 'mount -t tmpfs -o size=8m none "$0" && exec "$@"'
+    (disk := tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=8m none "$0" && echo && exec cat'
+    command = ["unshare", "--mount", "sh", "-c", script, disk]
+    holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert cleanup.enter_context(holder).stdout.readline()
 
-    def on_small_disk(*command, **options):
+    def start(*command, **options):
         return subprocess.Popen(
-            ["unshare", "--mount", "sh", "-c", script, disk, *command], **options
+            ["nsenter", "--mount", f"--target={holder.pid}", *command], **options
         )
 
-    watch = Watch(cleanup, log, "--store", disk / "store.db", start=on_small_disk)
+    return disk, Path(f"/proc/{holder.pid}/root{disk}"), start
+
+
+@pytest.mark.parametrize("from_the_start", [False, True])
+def test_a_full_disk_silences_nothing_and_the_store_catches_up(
+    cleanup, tmp_path, small_disk, from_the_start
+):
+    disk, there, start = small_disk
+    log, eve = tmp_path / "conn.log", tmp_path / "eve.json"
+    arguments = log, "--store", disk / "store.db", "--eve", eve
+
+    def fill():
+        with pytest.raises(OSError, match="No space"):
+            (there / "filler").write_bytes(bytes(9 << 20))
+
+    def alerts():
+        found = [json.loads(line)["alert"] for line in eve.read_text().split("\n")[:-1]]
+        return [(alert["metadata"]["flowjury_id"][0], alert["rev"]) for alert in found]
+
+    def scans():
+        return {
+            i: r for i, r in standing(watch.told).items() if r["sources"][0].startswith("10.1.")
+        }
+
+    if from_the_start:
+        released = Path(__file__).parents[1] / "releases" / "0.1.0" / "store.db.gz"
+        (there / "store.db").write_bytes(gzip.decompress(released.read_bytes()))
+        fill()
+    watch = Watch(cleanup, *arguments, start=start)
     log_scan(log, 0)
-    wait_for(lambda: watch.told, PATIENCE)
-    there = Path(f"/proc/{watch.process.pid}/root{disk}")
-    with pytest.raises(OSError, match="No space"):
-        (there / "filler").write_bytes(bytes(9 << 20))
+    wait_for(scans, 30)
+    fill()
     for number in range(1, 20):
         log_scan(log, number)
     watch.wait_to_say("The store cannot be written (the disk is full)")
-    assert len(standing(watch.told)) < 20
-    listing = [sys.executable, "-m", "flowjury", "incidents", "list", "--store", disk / "store.db"]
-    listed = subprocess.check_output(
-        ["nsenter", "--mount", f"--target={watch.process.pid}", *listing, "--json"]
-    )
-    assert {json.loads(line)["id"] for line in listed.splitlines()} == set(standing(watch.told))
+    wait_for(lambda: len(scans().keys() & dict(alerts())) == 20, 30)
     (there / "filler").unlink()
     watch.wait_to_say("All is well again")
     assert watch.stop() == 0
-    assert [incident["flows"] for incident in standing(watch.told).values()] == [80] * 20
+    assert [incident["flows"] for incident in scans().values()] == [80] * 20
+    with open_store(Path(shutil.copy(there / "store.db", tmp_path))) as db:
+        kept = dict(db.execute("SELECT id, revision FROM incidents").fetchall())
+    printed = {revision["id"]: revision["revision"] for revision in watch.told}
+    assert all(dict(alerts())[name] == printed[name] for name in scans())
+    assert dict(alerts()).items() <= kept.items()
+    assert len(set(alerts())) == len(alerts())
 
 
 def test_live_traffic_gives_the_incidents_of_its_recording(cleanup, cli, tool, tmp_path):

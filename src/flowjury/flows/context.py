@@ -1,12 +1,14 @@
 """Adds the context features to batches of flow records."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from flowjury.flows.batch import Flows
 from flowjury.flows.declaration import ratio
 from flowjury.flows.recent import RecentFlows
 from flowjury.flows.rhythm import Sizes, Timing
-from flowjury.flows.tally import Tally, novelty
+from flowjury.flows.tally import NEGLIGIBLE, Table, Tally, novelty
 from flowjury.flows.windows import STAGES, Group, Stage, Sum
 from flowjury.kernel import kernel, prefetch
 
@@ -39,6 +41,15 @@ class _Counter:
             values.extend(sums)
         return values
 
+    def tables(self) -> Iterator[tuple[str, Table]]:
+        """Each is named after the first sum that rests on it, and lasts as the slowest does."""
+        sums = [total for group in self.stage.groups for total in group.sums]
+        for group, tally in self.tallies.items():
+            users = [*group.sums, *(total for total in sums if total.distinct == group.key)]
+            table = tally.table([total.name for total in group.sums])
+            memory = NEGLIGIBLE * max(total.window for total in users)
+            yield f"{users[0].name} by {'+'.join(group.key)}", table._replace(memory=memory)
+
 
 def _weigh(weight: np.ndarray, total: Sum, flows: Flows, rows: np.ndarray, ages: dict) -> None:
     if total.distinct:
@@ -69,6 +80,11 @@ class Context:
         """How often a host, pair or service was forgotten to make room."""
         tallies = [tally for counter in self._counters for tally in counter.tallies.values()]
         return sum(table.evicted for table in (*tallies, *(part for _, part in self._rhythms)))
+
+    def tables(self) -> dict[str, Table]:
+        """What it remembers of hosts, pairs and services, under names that last."""
+        tallies = dict(named for counter in self._counters for named in counter.tables())
+        return tallies | {part.names[0]: part.table() for _, part in self._rhythms}
 
     def add(self, flows: Flows) -> Flows:
         """Add the context columns to the next batch, and return it."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from flowjury.flows.declaration import Feature, Formula
-from flowjury.flows.tally import Keyed
+from flowjury.flows.tally import Keyed, Table
 from flowjury.flows.windows import PORT
 from flowjury.kernel import Record, kernel, prefetch_record
 from flowjury.pages import zeroed_table
@@ -75,6 +75,9 @@ class _Followed(Keyed):
         super().__init__(MAX_CHANNELS)
         self.names = [f"{name} by {by}" for name in features]
         self._key, self._state = (*PORT, by, "src"), zeroed_table(MAX_CHANNELS + 1, state)
+
+    def table(self) -> Table:
+        return Table(self._slots, self._state, FORGET_AFTER)
 
 
 class Timing(_Followed):

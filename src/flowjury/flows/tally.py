@@ -6,6 +6,7 @@ over a sliding window, and it needs one number for each key and no list of event
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,19 @@ from flowjury.kernel import kernel, prefetch, prefetch_record
 from flowjury.pages import zeroed_table
 from flowjury.slots import EVICTED, FOUND, claim, first_slot, mix, new_slots
 
+FORGOTTEN = 8 * 86400.0  # seconds after which no table remembers anything that matters
+NEGLIGIBLE = 8  # windows after which a sum is too small to outlive a restart
+
 _LOOKAHEAD = 16
 _FADED = 40.0  # windows after which nothing is left
+
+
+class Table(NamedTuple):
+    """The arrays of a hash table. A slot that was not used for `memory` seconds may be dropped."""
+
+    slots: np.ndarray
+    rows: np.ndarray | None  # with named fields
+    memory: float
 
 
 class Keyed:
@@ -29,6 +41,9 @@ class Keyed:
         rows, fresh = np.empty(len(keys), np.int64), np.empty(len(keys), np.bool_)
         self.evicted += _claim_all(self._slots, keys, times, rows, fresh)
         return rows, fresh
+
+    def table(self) -> Table:
+        return Table(self._slots, None, FORGOTTEN)
 
 
 class Tally(Keyed):
@@ -56,6 +71,13 @@ class Tally(Keyed):
         ages, sums = np.empty(len(keys)), np.empty(weights.shape, np.float32)
         _add(self._state, self._rates, rows, fresh, times, weights, ages, sums)
         return ages, sums
+
+    def table(self, names: Sequence[str] = ()) -> Table:
+        """`names` are those of the sums."""
+        names = names or [f"{n} fading at {rate:g}" for n, rate in enumerate(self._rates)]
+        rows = self._state.view([(name, "f8") for name in ("latest", *names)])[:, 0]
+        memory = NEGLIGIBLE / self._rates.min() if names else FORGOTTEN
+        return Table(self._slots, rows, memory)
 
 
 def novelty(ages: np.ndarray, window: float) -> np.ndarray:

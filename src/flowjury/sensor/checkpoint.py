@@ -1,7 +1,4 @@
-"""What a sensor needs in order to go on where it stopped: open incidents, and its profile.
-
-Context is not kept. It fades within minutes or hours anyway, and takes hundreds of megabytes.
-"""
+"""What the store keeps for a sensor to go on where it stopped: open incidents, and its profile."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""The sensor's loop: read, judge, commit, and only then report."""
+"""The sensor's loop: read, judge, commit and report."""
 
 import sqlite3
 import time
@@ -14,6 +14,8 @@ from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder, save_jury
 from flowjury.sensor.blocking import Blocker
 from flowjury.sensor.checkpoint import OpenIncidents, growth
+from flowjury.sensor.connection import Connection
+from flowjury.sensor.evidence import SavedEvidence
 from flowjury.sensor.homing import Homing
 from flowjury.sensor.learning import Learning
 from flowjury.sensor.notices import Notices
@@ -22,6 +24,8 @@ from flowjury.sensor.revisions import Revisions
 from flowjury.sensor.seating import Seating
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source
+from flowjury.sensor.timeline import Timeline
+from flowjury.sensor.unsaved import Unsaved
 from flowjury.store import health, normal, outbox, retention, state
 from flowjury.store.database import cause_of, transaction
 from flowjury.store.health import Health
@@ -32,22 +36,25 @@ _CHORES = 60.0  # seconds between rounds that also prune the store
 _LESSONS = 600.0  # and between those that save the profile
 _ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the ledger is large
 _LONGEST_ROUND = 3.0
+_BRIEF_LOCK = 2.0  # seconds for which a revision waits for a locked store before it is reported
+_PATIENCE_MS, _LAST_PATIENCE_MS = 100, 10_000  # with a locked store, in one commit
 
 
 class Sensor:
-    """`report` is given each new revision once it is stored. `now` tells the time of day."""
+    """`report` is given each new revision. `now` tells the time of day."""
 
     def __init__(
         self,
         settings: SensorSettings,
-        db: sqlite3.Connection,
+        store: Connection,
         source: Source,
         couriers: Couriers,
         report: Callable[[Incident], None],
         now: Callable[[], float] = time.time,
     ) -> None:
-        self._settings, self._db, self._source, self._couriers = settings, db, source, couriers
-        self._report, self._now = report, now
+        self._settings, self._store, self._source = settings, store, source
+        self._couriers, self._report, self._now = couriers, report, now
+        db = store.db
         self._seating = Seating(db, settings.jury, source)
         detector = self._seating.detector
         self._open = OpenIncidents(db, detector.ledger)
@@ -56,22 +63,24 @@ class Sensor:
         self._blocker = Blocker(settings.blocking, source)
         self._blocker.seat(detector)
         self._context, self._revisions, self._notices = Context(), Revisions(), Notices()
+        self._timeline = Timeline(db, source, settings.position_key)
+        self._evidence = SavedEvidence(settings.store, self._context, self._timeline.reached)
+        self._evidence.restore(db, detector)
         self._recorder = Recorder(source.features, live=True)
+        self._unsaved = Unsaved(settings.store, couriers, self._recorder)
         self._clock: float | None = None  # the traffic's
         self._clock_zero = 0.0  # the time of day at which that read 0
         self._flows = self._growth = 0
         self._last = dict.fromkeys(["commit", "chores", "lessons"], -np.inf)
         self._ran = 0.0  # seconds since the last commit
         self._heeded: tuple[AllowRule, ...] = ()  # the rules whose traffic is out of the sample
-        self._store_trouble = ""
+        self._locked_since: float | None = None
+        self._store_trouble = self._report_trouble = ""
         self._started = now()
         self.health = self._health(False)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Until the source ends or `stopping` says so. Raises if the last commit fails."""
-        # Whoever holds the store's lock must not hold up detection: the next round tries again.
-        patience = self._db.execute("PRAGMA busy_timeout").fetchone()[0]
-        self._db.execute("PRAGMA busy_timeout = 100")
         try:
             while not (stopping() or self._source.ended):
                 began = time.monotonic()
@@ -81,13 +90,13 @@ class Sensor:
                 self._read(pause, stopping)
                 self._ran += min(max(time.monotonic() - began, 0), _CHORES)
             self._judge(self._source.finish())
-            self._db.execute(f"PRAGMA busy_timeout = {patience}")
             try:
                 self._commit(final=True)
             finally:  # what the last flows showed is decided on too
-                self._blocker.act(self._db, self._now())
+                self._blocker.act(self._store.db, self._now())
         finally:
             self._learning.close()
+            self._evidence.close()
 
     def _read(self, seconds: float, stopping: Callable[[], bool]) -> None:
         began, until = self._now(), time.monotonic() + seconds
@@ -100,18 +109,19 @@ class Sensor:
         detector = self._seating.detector
         for flows in filter(len, batches):
             self._blocker.see(flows)
-            self._context.add(flows)
             self._follow_clock(flows)
+            self._context.add(flows)
             self._homing.see(flows)
             self._recorder.add(flows, detector.judge(flows))
             self._flows += int(flows["opens"].sum())
 
     def _follow_clock(self, flows: Flows) -> None:
-        latest = flows["start_clock"] >= flows["start_clock"].max() - 1
-        zero = float((flows["start"][latest] / 1e9 - flows["start_clock"][latest]).max())
+        self._timeline.see(flows)
+        reached = self._timeline.reached
         if self._clock is None:  # incidents from before a restart came with times of day
-            self._seating.detector.ledger.used["last_trigger"] -= zero
-        self._clock, self._clock_zero = float(flows["clock"][-1]), zero
+            triggers = self._seating.detector.ledger.used["last_trigger"]
+            np.minimum(triggers - reached.zero, flows["clock"][0], out=triggers)
+        self._clock, self._clock_zero = reached.clock, reached.zero
         self._learning.see(flows["clock"])
 
     def _try_round(self) -> None:
@@ -119,27 +129,38 @@ class Sensor:
             try:
                 self._round()
             finally:  # the firewall is kept right even while the store takes nothing
-                self._blocker.act(self._db, self._now())
+                self._blocker.act(self._store.db, self._now())
         except sqlite3.OperationalError as error:
-            silent = self._now() - self._last["commit"] > health.SILENT_AFTER
-            if silent or error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-                cause = cause_of(error, self._settings.store)
-                self._store_trouble = f"The store cannot be written ({cause}); incidents wait."
-            self.health = self._health(False)
+            self._note_failure(error)
         self._notices.give(self.health, self._now())
 
     def _round(self) -> None:
-        db, seating = self._db, self._seating
+        seating = self._seating
         grown = int(growth(seating.detector.ledger).sum())
-        if grown != self._growth or self._is_time("commit", health.INTERVAL):
+        pressing = grown != self._growth or self._unsaved or self._locked_since is not None
+        if pressing or self._is_time("commit", health.INTERVAL):
             self._commit(final=False)
-            self._growth, self._store_trouble = grown, ""
-        if seating.renew():
+            self._growth = grown
+        db = self._store.db
+        if seating.renew(db):
             self._blocker.seat(seating.detector)
             self._last["chores"] = -np.inf
         if seating.lessons:
             seating.lessons.heed_verdicts(db)
         self._learning.go_on(db, self._now(), seating.wants_baseline)
+
+    def _note_failure(self, error: sqlite3.OperationalError) -> bool:
+        """Returns whether it is more than a lock that has only just been taken."""
+        lasting, now = True, self._now()
+        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+            self._locked_since = now if self._locked_since is None else self._locked_since
+            lasting = not 0 <= now - self._locked_since < _BRIEF_LOCK
+        if lasting:
+            cause = cause_of(error, self._settings.store)
+            self._store_trouble = f"The store cannot be written ({cause}); incidents are reported"
+            self._store_trouble += ", and wait in memory to be stored."
+        self.health = self._health(False)
+        return lasting
 
     def _is_time(self, task: str, interval: float) -> bool:
         return not 0 <= self._now() - self._last[task] < interval
@@ -151,32 +172,66 @@ class Sensor:
         clock = self._clock if "chores" in done else None
         cut = -np.inf if clock is None else clock + self._clock_zero
         due = self._revisions.due(detector, now, final, cut)
-        if not (due or final or self._is_time("commit", health.INTERVAL)):
+        if not (due or final or self._unsaved or self._is_time("commit", health.INTERVAL)):
             return
-        with transaction(self._db):
-            revised = self._save(due, done, final)
+        try:
+            revised = self._store_all(due, done, final)
+        except sqlite3.OperationalError as error:
+            if final:
+                self._tell(self._unsaved.hold(self._store.db, due))
+                raise
+            if not self._note_failure(error):
+                return
+            revised = None
+        self._tell(self._unsaved.hold(self._store.db, due) if revised is None else revised)
         self._last |= dict.fromkeys(done, now)
-        self._recorder.saved()
-        if detector.ledger.allow != self._heeded:
-            self._recorder.lower_bar()
-        self._ran, self._heeded = 0.0, detector.ledger.allow
-        self._open.saved()
         self._revisions.told(due, now)
-        self._couriers.wake()
-        for incident in revised:
-            self._report(incident)
+        if revised is not None:
+            self._evidence.save(detector, final)
         if clock is not None:
             self._revisions.retire(detector, clock, cut)
-        self._recorder.samples.keep_only(filter(None, detector.ledger.used["serial"].tolist()))
+        serials = [*detector.ledger.used["serial"].tolist(), *self._unsaved.serials()]
+        self._recorder.samples.keep_only(filter(None, serials))
 
-    def _save(self, due: list[Found], tasks: list[str], final: bool) -> list[Incident]:
-        db, seating = self._db, self._seating
-        age = retention.clock(db, self._ran)
-        revised = self._recorder.save(db, due, age)
-        for number, incident in revised:
+    def _tell(self, revisions: list[Incident]) -> None:
+        self._couriers.wake()
+        for incident in revisions:
+            try:
+                self._report(incident)
+                self._report_trouble = ""
+            except OSError as error:  # as when it goes to a file on the store's full disk
+                self._report_trouble = f"Incidents cannot be printed: {error.strerror}."
+
+    def _store_all(self, due: list[Found], tasks: list[str], final: bool) -> list[Incident] | None:
+        """The new revisions, or None if it has yet to catch up with those that are unsaved."""
+        db = self._store.for_writing()
+        # Whoever holds the store's lock must not hold up detection: the next round tries again.
+        db.execute(f"PRAGMA busy_timeout = {_LAST_PATIENCE_MS if final else _PATIENCE_MS}")
+        # The position in the source must not pass an incident that the store lacks.
+        while not self._unsaved.catch_up(db):
+            if not final:
+                return None
+        with transaction(db):
+            revised = self._save(db, due, tasks, final)
+        self._recorder.saved()
+        self._open.saved()
+        allow = self._seating.detector.ledger.allow
+        if allow != self._heeded:
+            self._recorder.lower_bar()
+        self._ran, self._heeded, self._locked_since = 0.0, allow, None
+        return revised
+
+    def _save(
+        self, db: sqlite3.Connection, due: list[Found], tasks: list[str], final: bool
+    ) -> list[Incident]:
+        seating, age = self._seating, retention.clock(db, self._ran)
+        revised = []
+        for number, incident in self._recorder.save(db, due, age):
+            revised.append(self._unsaved.numbered(db, number, incident))
             outbox.add(db, number, self._couriers.wanting(incident))
         self._open.save(db, seating.detector.ledger, self._clock_zero)
         state.put(db, self._settings.position_key, self._source.position())
+        self._timeline.save(db)
         self._learning.save(db)
         if seating.detector.ledger.allow != self._heeded:
             normal.drop_allowed(db, seating.detector.ledger.allow)
@@ -189,11 +244,12 @@ class Sensor:
         self._store_trouble = ""
         self.health = self._health(final)
         health.save(db, self.health)
-        return [incident for _, incident in revised]
+        return revised
 
     def _health(self, stopped: bool) -> Health:
         source, ledger = self._source.health(), self._seating.detector.ledger
-        troubles = [source.trouble, self._store_trouble, self._seating.trouble]
+        troubles = [source.trouble, self._store_trouble, self._report_trouble]
+        troubles += [self._seating.trouble, self._evidence.trouble]
         troubles += [self._learning.trouble, *self._couriers.troubles(), *self._blocker.troubles()]
         return Health(
             source=self._source.name,
@@ -207,12 +263,12 @@ class Sensor:
             evictions={
                 "flows": source.evictions,
                 "context": self._context.evicted,
-                "incidents": ledger.evicted,
+                "incidents": ledger.evicted + self._unsaved.lost,
             },
             lag=source.lag,
             open_incidents=int(np.count_nonzero(ledger.used["serial"])),
             learning=self._learning.progress() if self._seating.wants_baseline else "",
             blocking=self._settings.blocking.mode,
-            backlog=outbox.backlog(self._db),
+            backlog=outbox.backlog(self._store.db),
             troubles=list(filter(None, troubles)),
         )

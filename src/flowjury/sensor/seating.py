@@ -17,24 +17,24 @@ class Seating:
     """trouble: why the jury could not be changed. The one before stays seated."""
 
     def __init__(self, db: sqlite3.Connection, jury: Jury, source: Traffic) -> None:
-        self._db, self._jury, self._source = db, jury, source
+        self._jury, self._source = jury, source
         self.trouble = ""
-        self._edition = self._current_edition()
-        self.detector = self._jury.detector(self._source, db=self._db)
+        self._edition = self._current_edition(db)
+        self.detector = self._jury.detector(self._source, db=db)
         self.lessons = Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
 
     @property
     def wants_baseline(self) -> bool:
         return not self.detector.anomalies and "profile" in (self._jury.jurors or ["profile"])
 
-    def renew(self) -> bool:
+    def renew(self, db: sqlite3.Connection) -> bool:
         """Seat a new jury if anything has changed, and hand it the open incidents."""
-        edition = self._current_edition()
+        edition = self._current_edition(db)
         if edition == self._edition:
             return False
         self._edition, old = edition, self.detector
         try:
-            new = self._jury.detector(self._source, db=self._db)
+            new = self._jury.detector(self._source, db=db)
         except InputError as error:
             self.trouble = f"The jury stays as it was: {error}"
             return False
@@ -47,13 +47,13 @@ class Seating:
         ):
             new.anomalies.profile = old.anomalies.profile
         else:
-            self.lessons = Lessons(self._db, new.anomalies) if new.anomalies else None
+            self.lessons = Lessons(db, new.anomalies) if new.anomalies else None
         self.detector, self.trouble = new, ""
         log.info("Loaded new models or rules.")
         return True
 
-    def _current_edition(self) -> tuple:
-        return rules.edition(self._db), *map(_version, self._jury.files)
+    def _current_edition(self, db: sqlite3.Connection) -> tuple:
+        return rules.edition(db), *map(_version, self._jury.files)
 
 
 def _version(path: Path) -> tuple[int, ...] | None:

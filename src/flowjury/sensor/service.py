@@ -8,13 +8,14 @@ from pathlib import Path
 
 from flowjury.detection.incidents import Incident
 from flowjury.errors import InputError
+from flowjury.sensor.connection import Connection
 from flowjury.sensor.loop import Sensor
 from flowjury.sensor.notices import summary
 from flowjury.sensor.outputs import Couriers
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source, open_source
 from flowjury.store import state
-from flowjury.store.database import open_store
+from flowjury.store.database import cause_of
 
 log = logging.getLogger("flowjury")
 
@@ -26,18 +27,22 @@ def watch(
         # A mistyped source should leave no empty store behind.
         new = not settings.store.exists()
         source = _opened(stack, settings, None) if new else None
-        db = stack.enter_context(open_store(settings.store, create=True))
+        store = Connection(stack, settings.store)
         stack.enter_context(_only_sensor(settings.store))
-        source = source or _opened(stack, settings, state.get(db, settings.position_key))
+        source = source or _opened(stack, settings, state.get(store.db, settings.position_key))
         inputs = [*source.paths, *settings.jury.files, settings.store]
         couriers = stack.enter_context(Couriers(settings.outputs, settings.store, inputs))
-        sensor = Sensor(settings, db, source, couriers, report)
+        sensor = Sensor(settings, store, source, couriers, report)
         if settings.metrics:
             from flowjury.sensor.metrics import serve_metrics
 
             stack.enter_context(serve_metrics(settings.metrics, lambda: sensor.health))
         log.info("Watching %s; incidents go to %s.", source.name, settings.store)
-        sensor.run(stopping)
+        try:
+            sensor.run(stopping)
+        except sqlite3.DatabaseError as error:
+            cause = cause_of(error, settings.store)
+            raise InputError(settings.store, f"the store cannot be used: {cause}") from error
         log.info("%s", summary(sensor.health, source.is_capture))
 
 

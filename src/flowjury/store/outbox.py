@@ -3,8 +3,10 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import replace
 
 from flowjury.detection.incidents import Incident
+from flowjury.store import incidents
 
 
 def add(db: sqlite3.Connection, incident: int, outputs: Iterable[str]) -> None:
@@ -16,6 +18,40 @@ def add(db: sqlite3.Connection, incident: int, outputs: Iterable[str]) -> None:
         " SELECT NULL, output, incident FROM audiences WHERE incident = ?",
         [incident],
     )
+
+
+def number_of(db: sqlite3.Connection, incident_id: str) -> int:
+    return db.execute("SELECT number FROM incidents WHERE id = ?", [incident_id]).fetchone()[0]
+
+
+def last_told(db: sqlite3.Connection, incident_id: str) -> tuple[Incident | None, set[str]]:
+    """An incident's latest revision, if it has one, and the outputs that had any."""
+    of_id = "JOIN incidents ON incident = number WHERE id = ?"
+    body = db.execute(f"SELECT body FROM bodies {of_id}", [incident_id]).fetchone()
+    audience = {
+        row[0] for row in db.execute(f"SELECT output FROM audiences {of_id}", [incident_id])
+    }
+    return Incident.from_json(json.loads(body[0])) if body else None, audience
+
+
+def repeats(incident: Incident, before: Incident) -> bool:
+    """Whether the store would make no revision of it."""
+    body = json.dumps(before.as_json())
+    return incidents._adds_nothing(replace(incident, revision=before.revision), body)
+
+
+def renumber(db: sqlite3.Connection, incident: int, revision: int) -> None:
+    """Raise the number of an incident's latest revision to that under which outputs know it."""
+    query = "SELECT revision, body FROM incidents JOIN bodies ON incident = number WHERE number = ?"
+    stored, body = db.execute(query, [incident]).fetchone()
+    if stored < revision:
+        body = json.dumps(json.loads(body) | {"revision": revision})
+        db.execute("UPDATE bodies SET body = ? WHERE incident = ?", [body, incident])
+        db.execute("UPDATE incidents SET revision = ? WHERE number = ?", [revision, incident])
+        db.execute(
+            "UPDATE revisions SET revision = ? WHERE incident = ? AND revision = ?",
+            [revision, incident, stored],
+        )
 
 
 def waiting(

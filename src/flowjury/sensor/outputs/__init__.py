@@ -2,11 +2,16 @@
 
 The sensor only queues, in the transaction that saves an incident. Each output has a `Courier` with
 a thread and a connection of its own, which strikes an incident off once the receiver has it. So
-delivery is at least once, and no receiver can hold up detection or another output.
+delivery is at least once, and no receiver can hold up detection or another output. While the
+store takes nothing, a second courier delivers from memory.
 """
 
+import collections
+import contextlib
+import functools
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -16,11 +21,13 @@ from flowjury.detection.ballot import SEVERITIES, Severity
 from flowjury.detection.incidents import Incident
 from flowjury.sensor.outputs.courier import Courier, Send
 from flowjury.sensor.outputs.eve import EveFile
+from flowjury.sensor.outputs.queues import MemoryQueue, store_queue
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
 from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
 from flowjury.strict import Strict
 
 DRAIN_SECONDS = 3.0
+MOST_UNSAVED = 20_000  # incidents that wait in memory
 
 
 class OutputSettings(Strict):
@@ -31,6 +38,33 @@ class OutputSettings(Strict):
     webhook: Annotated[SecretStr, AfterValidator(check_url)] | None = None
     webhook_token: Annotated[SecretStr, AfterValidator(check_token)] | None = None
     severity: Severity = "medium"
+
+
+class _Output:
+    """Both its couriers may get an incident. No revision is sent twice, or after a later one."""
+
+    def __init__(self, name: str, send: Send, store_path: Path) -> None:
+        self.unsaved = MemoryQueue()
+        self._send, self._sending = send, threading.Lock()
+        self._sent: collections.OrderedDict[str, list[int]] = collections.OrderedDict()
+        self.couriers = [
+            Courier(name, self._send_once, functools.partial(store_queue, store_path, name)),
+            Courier(name, self._send_once, lambda: contextlib.nullcontext(self.unsaved)),
+        ]
+
+    def hand_over(self, incident: Incident) -> None:
+        self._sent.setdefault(incident.id, [0])
+        self._sent.move_to_end(incident.id)
+        if len(self._sent) > 2 * MOST_UNSAVED:
+            self._sent.popitem(last=False)
+        self.unsaved.add(incident)
+
+    def _send_once(self, incident: Incident) -> None:
+        with self._sending:
+            sent = self._sent.get(incident.id, [0])  # only the sensor's thread changes the keys
+            if incident.revision > sent[0]:
+                self._send(incident)
+                sent[0] = incident.revision
 
 
 class Couriers:
@@ -46,7 +80,8 @@ class Couriers:
             sends["webhook"] = Webhook(settings.webhook, settings.webhook_token).send
         self.names = list(sends)
         self._least = SEVERITIES.index(settings.severity)
-        self._couriers = [Courier(name, send, store_path) for name, send in sends.items()]
+        self._outputs = {name: _Output(name, send, store_path) for name, send in sends.items()}
+        self._couriers = [each for output in self._outputs.values() for each in output.couriers]
 
     def __enter__(self) -> Self:
         for courier in self._couriers:
@@ -64,6 +99,16 @@ class Couriers:
         """For `outbox.add`, which must be called even with none: it knows who had it before."""
         wanted = SEVERITIES.index(incident.severity) >= self._least and not incident.withdrawn
         return self.names if wanted else []
+
+    def hand_over(self, incident: Incident, audience: Iterable[str]) -> None:
+        """Deliver a revision that the store does not hold."""
+        for name in self._outputs.keys() & audience:
+            self._outputs[name].hand_over(incident)
+
+    def withhold(self, ids: Sequence[str]) -> None:
+        """Deliver these from memory no longer."""
+        for output in self._outputs.values():
+            output.unsaved.discard(ids)
 
     def wake(self) -> None:
         for courier in self._couriers:

@@ -5,12 +5,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import AbstractContextManager
 
 from flowjury.detection.incidents import Incident
 from flowjury.errors import InputError
-from flowjury.store import outbox
-from flowjury.store.database import open_store, transaction
+from flowjury.sensor.outputs.queues import Queue
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
 
@@ -38,9 +37,11 @@ class Courier(threading.Thread):
     Its place in the queue is kept in memory, so it works on while the store cannot be written.
     """
 
-    def __init__(self, output: str, send: Send, store_path: Path) -> None:
+    def __init__(
+        self, output: str, send: Send, opened: Callable[[], AbstractContextManager[Queue]]
+    ) -> None:
         super().__init__(name=output, daemon=True)
-        self._send, self._store_path = send, store_path
+        self._send, self._opened = send, opened
         self._woken, self._finishing = threading.Event(), threading.Event()
         self._deadline = float("inf")
         self._tried = self._retried = 0  # the last numbers, ever and in this round
@@ -64,21 +65,21 @@ class Courier(threading.Thread):
     def run(self) -> None:
         while True:
             try:
-                with open_store(self._store_path) as db:
-                    return self._work(db)
+                with self._opened() as queue:
+                    return self._work(queue)
             except InputError as error:
                 self._store_trouble = error.cause
             if self._finishing.wait(FIRST_PAUSE):
                 return None
 
-    def _work(self, db: sqlite3.Connection) -> None:
+    def _work(self, queue: Queue) -> None:
         while time.monotonic() < self._deadline:
             self._woken.clear()
             finishing = self._finishing.is_set()
-            fresh = outbox.waiting(db, self.name, _BATCH, self._tried)
-            due = fresh or self._to_retry(db)
-            failure = self._deliver(due)
-            self._strike_off(db)
+            fresh = queue.waiting(_BATCH, self._tried)
+            due = fresh or self._to_retry(queue)
+            failure = self._deliver(due, queue.place)
+            self._strike_off(queue)
             if finishing and (not fresh or self._outage_pause):
                 return
             if failure:
@@ -89,10 +90,10 @@ class Courier(threading.Thread):
                     min(until_round, _IDLE_SECONDS) if until_round > 0 else FIRST_PAUSE
                 )
 
-    def _to_retry(self, db: sqlite3.Connection) -> list[tuple[int, Incident]]:
+    def _to_retry(self, queue: Queue) -> list[tuple[int, Incident]]:
         if time.monotonic() < self._next_round:
             return []
-        due = outbox.waiting(db, self.name, _BATCH, self._retried)
+        due = queue.waiting(_BATCH, self._retried)
         if not due:
             if not self._retried:
                 self._receiver_trouble, self._round_pause = "", 0.0
@@ -100,7 +101,7 @@ class Courier(threading.Thread):
             self._retried, self._next_round = 0, time.monotonic() + self._round_pause
         return due
 
-    def _deliver(self, due: list[tuple[int, Incident]]) -> bool:
+    def _deliver(self, due: list[tuple[int, Incident]], place: str) -> bool:
         """Stops at the first failure, and says whether there was one."""
         began = time.monotonic()
         for number, incident in due:
@@ -115,25 +116,24 @@ class Courier(threading.Thread):
             try:
                 self._send(incident)
             except (Undelivered, OSError) as error:
-                self._note(error)
+                self._note(error, place)
                 return True
             self._delivered.add(number)
             self._outage_pause = 0.0
         return False
 
-    def _note(self, error: Undelivered | OSError) -> None:
+    def _note(self, error: Undelivered | OSError, place: str) -> None:
         cause = str(error)
         if isinstance(error, OSError):
             known = error.errno and error.errno > 0
             cause = os.strerror(error.errno or 0) if known else error.strerror or "timed out"
-        self._receiver_trouble = f"{cause}; incidents wait in the store"
+        self._receiver_trouble = f"{cause}; incidents wait in {place}"
         self._outage_pause = 0.0 if isinstance(error, Rejected) else _longer(self._outage_pause)
 
-    def _strike_off(self, db: sqlite3.Connection) -> None:
+    def _strike_off(self, queue: Queue) -> None:
         try:
             if self._delivered:
-                with transaction(db):
-                    outbox.taken(db, self._delivered)
+                queue.taken(self._delivered)
         except sqlite3.OperationalError as error:
             self._store_trouble = f"cannot note what was delivered: {error}"
         else:
