@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from flowjury.store import flows, incidents
+from flowjury.store.database import open_store
 from tests.craft import CLIENT, SERVER, session, tcp, write
 from tests.detection.scenes import OUTSIDE, SSH_FAILURE, scan, sessions, spoofed, syn_flood
 
@@ -20,8 +22,8 @@ sentence = "{{sources}} knocked."
 """
 
 
-def alarms(incidents):
-    return sorted((i["kind"], i["severity"]) for i in incidents if i["severity"] != "low")
+def alarms(found):
+    return sorted((i["kind"], i["severity"]) for i in found if i["severity"] != "low")
 
 
 def stored(cli, *arguments):
@@ -46,6 +48,8 @@ def test_a_scan_is_told_beside_a_flood(cli, tmp_path, start, open_ports, severit
     found = {i["kind"]: i for i in stored(cli, "list", *store)}
     assert alarms(found.values()) == [("port_scan", severity), ("syn_flood", "medium")]
     assert found["port_scan"]["sources"] == [CLIENT]
+    with open_store(store[1]) as db:
+        assert len(flows.of_incident(db, incidents.get(db, found["port_scan"]["id"]).number))
 
 
 def test_a_users_signature_outlives_a_built_in_one_of_higher_rank(cli, detect, tmp_path):
@@ -116,6 +120,10 @@ def test_the_fuller_record_stays(cli, tmp_path, seconds):
     assert stored(cli, "list", *store) == [whole | {"status": "confirmed"}]
 
 
-def test_a_rule_may_allow_anomalies_before_there_is_a_baseline(detect, tmp_path):
+def test_a_sensor_starts_with_a_rule_for_anomalies_and_still_samples(cli, tmp_path):
     (tmp_path / "allow").write_text('[[allow]]\nkind = "anomaly"')
-    assert alarms(detect(scan(), "--allow", tmp_path / "allow")) == [("port_scan", "medium")]
+    capture, store = write(tmp_path / "in", sessions(5, 9, [b"ask", b"reply"])), tmp_path / "db"
+    result = cli("watch", capture, "--allow", tmp_path / "allow", "--store", store)
+    assert result.status == 0, result.err
+    with open_store(store) as db:
+        assert len(flows.recent(db))

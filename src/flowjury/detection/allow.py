@@ -60,6 +60,11 @@ class AllowRule(Strict):
         fields = ((key, value) for key, value in self if value and key != "note")
         return self.note or ", ".join(f"{k} {' '.join(map(str, values))}" for k, values in fields)
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it fits some flows only, and not all of a kind."""
+        return bool(self.model_fields_set - {"kind", "note"})
+
     def names_source(self, source: Address) -> bool:
         """Whether it was written for this source, and not for anyone."""
         return any(net.prefixlen and source in net for net in (*self.source, *self.address))

@@ -1,7 +1,7 @@
 """Carries open incidents from one ledger to the next: after a restart, or when the jury changes.
 
-An incident keeps its id and its counts. Past its capped lists, a host or port that it met before a
-restart and meets again is counted twice.
+An incident keeps its id and its counts. After a crash, a host or port that is past its capped lists
+and is met again may count twice.
 """
 
 import collections

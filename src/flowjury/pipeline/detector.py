@@ -70,7 +70,7 @@ class Detector:
         self.ledger = Ledger(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
         self._background = np.array([rule.background for rule in self.ledger.rules])
-        self._kinds = [*(rule.kind for rule in self.ledger.rules), ANOMALY]
+        self._kinds = [rule.kind for rule in self.ledger.rules]
         self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
@@ -113,7 +113,9 @@ class Detector:
     def _marks(self, flows: Flows, fitting: np.ndarray) -> np.ndarray:
         """`fitting`: whether an allow rule fits each record, for each of `_kinds`."""
         marks = np.empty((0, len(flows)), np.int8)
-        flows.columns["allowed"] = allowed = fitting[-1].copy()
+        # Any record may be an anomaly, so a rule for all anomalies must not allow every record.
+        narrow = [rule for rule in self.ledger.allow if rule.is_narrow]
+        flows.columns["allowed"] = allowed = first_fitting(narrow, [ANOMALY], flows)[0] > 0
         for juror in self.jurors:
             flagged = marks.max(axis=0, initial=MEMBER) > MEMBER
             own = juror.mark(flows, flagged)

@@ -44,6 +44,7 @@ class Recorder:
         unless_attack = np.where(judged.odd, ANOMALOUS, NORMAL)
         flows.columns["judged"] = np.where(judged.attack, ATTACK, unless_attack)
         self.samples.add(flows, judged.serials, judged.alarming)
+        self.samples.add(flows, judged.runners_up, judged.runners_up > 0)
         self._recent.add(flows, ~judged.allowed)
         # A capture's record tells what came since the one before. A log's row tells of it all.
         minutes = flows["start" if flows.metered is None else "end"] // _MINUTE

@@ -85,5 +85,5 @@ class Learning:
 
     def close(self) -> None:
         if self._child:
-            self._child.kill()
+            self._child.terminate()
             self._end(self._child.wait(), 0)

@@ -16,6 +16,7 @@ from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source, open_source
 from flowjury.store import state
 from flowjury.store.database import cause_of
+from flowjury.writing import STORE, check_outputs
 
 log = logging.getLogger("flowjury")
 
@@ -23,6 +24,7 @@ log = logging.getLogger("flowjury")
 def watch(
     settings: SensorSettings, report: Callable[[Incident], None], stopping: Callable[[], bool]
 ) -> None:
+    check_outputs([(settings.store, STORE)], settings.jury.files)
     with contextlib.ExitStack() as stack:
         # A mistyped source should leave no empty store behind.
         new = not settings.store.exists()

@@ -11,4 +11,4 @@ _CAPTURE = Path(__file__).parents[1] / "demo.pcap.gz"
 
 def warm_up(jury: Jury) -> None:
     traffic = Traffic(_CAPTURE)
-    replace(jury, jurors=(), baseline=None).detector(traffic).run(traffic)
+    replace(jury, jurors=(), allow=None, baseline=None).detector(traffic).run(traffic)

@@ -1,7 +1,6 @@
 """Saves incidents and finds them again."""
 
 import json
-import operator
 import sqlite3
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -65,7 +64,7 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
         "SELECT * FROM incidents JOIN bodies ON incident = number WHERE id = ?",
         [incident.id],
     ).fetchone()
-    if before and _adds_nothing(replace(incident, revision=before["revision"]), before["body"]):
+    if before and adds_nothing(replace(incident, revision=before["revision"]), before["body"]):
         return before["number"], None
     incident = replace(incident, revision=before["revision"] + 1 if before else 1)
     row = {
@@ -97,10 +96,13 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
     return number, incident
 
 
-def _adds_nothing(incident: Incident, body: str) -> bool:
-    if _body(incident) == body:
+def adds_nothing(incident: Incident, body: str) -> bool:
+    """Whether the stored `body` says all that the incident does."""
+    told = Incident.from_json(fields := json.loads(body))
+    if "folded" not in fields:  # as release 0.1.0 stored it
+        incident = replace(incident, folded=())
+    if _body(incident) == _body(told):
         return True
-    told = Incident.from_json(json.loads(body))
     if incident.withdrawn == told.withdrawn and _is_part_of(incident, told):
         return True
     # A sensor that starts again words all open incidents at once, and has time to explain few.
@@ -110,9 +112,11 @@ def _adds_nothing(incident: Incident, body: str) -> bool:
 
 def _is_part_of(part: Incident, whole: Incident) -> bool:
     """Whether it has less of the same traffic. A login that worked shows only in `raised_by`."""
-    less, more = ((i.flows, i.packets, i.last_seen, SUCCESS in i.raised_by) for i in (part, whole))
+    less, more = (
+        (i.flows, i.packets, i.last_seen.timestamp(), SUCCESS in i.raised_by) for i in (part, whole)
+    )
     graver = SEVERITIES.index(part.severity) > SEVERITIES.index(whole.severity)
-    return less != more and not graver and all(map(operator.le, less, more))
+    return less != more and not graver and all(a <= b for a, b in zip(less, more, strict=True))
 
 
 def _body(incident: Incident) -> str:

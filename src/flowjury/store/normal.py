@@ -28,12 +28,6 @@ _LEAD_SECONDS = 600  # an attack may run this long before and after the flows of
 _MOST = 2000  # alarms or dismissed incidents that are read, since a sensor may wait to write
 
 
-def judged(db: sqlite3.Connection) -> list[Stored]:
-    """The incidents that have a verdict, by id."""
-    ids = db.execute("SELECT id FROM verdicts JOIN incidents ON incident = incidents.number")
-    return [incidents.get(db, incident_id) for incident_id in sorted(row[0] for row in ids)]
-
-
 def for_baseline(db: sqlite3.Connection) -> Flows:
     """Anomalies stay unless confirmed: without them, each profile would be narrower."""
     recent = _unallowed(db)
@@ -66,7 +60,7 @@ def _allowed(db: sqlite3.Connection, recent: Flows, rules: Sequence[AllowRule]) 
 
     Any record may be an anomaly, so a rule for the anomalies of some hosts allows all that it fits.
     """
-    narrow = [rule for rule in rules if rule.model_fields_set - {"kind", "note"}]
+    narrow = [rule for rule in rules if rule.is_narrow]
     allowed = first_fitting(narrow, [ANOMALY], recent)[0] > 0
     for kind in {kind for rule in rules for kind in rule.kind}:
         fitting = (

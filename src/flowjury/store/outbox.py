@@ -37,7 +37,7 @@ def last_told(db: sqlite3.Connection, incident_id: str) -> tuple[Incident | None
 def repeats(incident: Incident, before: Incident) -> bool:
     """Whether the store would make no revision of it."""
     body = json.dumps(before.as_json())
-    return incidents._adds_nothing(replace(incident, revision=before.revision), body)
+    return incidents.adds_nothing(replace(incident, revision=before.revision), body)
 
 
 def renumber(db: sqlite3.Connection, incident: int, revision: int) -> None:
