@@ -27,8 +27,8 @@ def alarms(traffic: Traffic, batches: Iterable[Flows]) -> collections.Counter[st
 
 def row_by_row(traffic: Traffic) -> Iterable[Flows]:
     reader, order = traffic.reader, Arrivals()
-    frames = (frame for source, log in reader.logs for frame in log.read(source, None))
-    rows = np.concatenate([reader.packer.pack(f, str, "log") for f in frames if len(f)])
+    frames = ((f, s.bad_lines) for s, log in reader.logs for f in log.read(s, None))
+    rows = np.concatenate([reader.packer.pack(frame, str, bad) for frame, bad in frames])
     rows = np.concatenate([order.sort(rows[at : at + 1]) for at in range(len(rows))])
     return map(Context().add, reader.batches(rows))
 

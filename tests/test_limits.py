@@ -10,6 +10,7 @@ import json
 import lzma
 import multiprocessing
 import random
+import re
 import struct
 import sys
 import zipfile
@@ -78,7 +79,7 @@ def bomb(start, unit, packer="zstd"):
 @pytest.mark.parametrize(
     ("start", "unit", "cause"),
     [
-        (b"", b"\0", "is not a capture"),
+        (b"", b"\0", f"it is all NULs|{BOMB}"),  # a log may follow them, so they are read
         (PCAP, b"\0", BOMB),
         (CSV, b"\n", BOMB),
         (CSV, b"x", ENDLESS),
@@ -86,7 +87,7 @@ def bomb(start, unit, packer="zstd"):
     ids=["zeros", "empty packets", "blank lines", "an endless line"],
 )
 def test_a_bomb_in_any_format(refusal, packer, start, unit, cause):
-    assert cause in refusal(bomb(start, unit, packer), "inspect", "input")
+    assert re.search(cause, refusal(bomb(start, unit, packer), "inspect", "input"))
 
 
 BOMBS = {
@@ -143,7 +144,8 @@ def _manifest(**fields):
 
 
 def _deep(field):
-    return EVE + b'{"event_type":"flow","%s":%s}\n' % (field, b"[" * 10**6 + b"]" * 10**6)
+    """Enough such lines for the log to be mostly bad."""
+    return EVE + b'{"event_type":"flow","%s":%s}\n' % (field, b"[" * 10**6 + b"]" * 10**6) * 6
 
 
 FILES = {
@@ -165,8 +167,8 @@ FILES = {
     "rows of Parquet": (lambda: _parquet(10**8, 1), BOMB),
     "a table too large": (lambda: KDD_ROW + KDD_ROW.replace(b".25", b"") * 3 * 10**6, "not fit"),
     "deep JSON first": (lambda: b'{"a":' * 9999 + b"\n", "not one JSON object a line"),
-    "deep JSON in a field": (lambda: _deep(b"proto"), "line 6"),
-    "deep JSON aside": (lambda: _deep(b"other"), "line 6"),
+    "deep JSON in a field": (lambda: _deep(b"proto"), "line 6 is not a whole JSON object"),
+    "deep JSON aside": (lambda: _deep(b"other"), "line 6 is not a whole JSON object"),
     "a zip bomb": (lambda: _model(_manifest(), 1 << 26), "it would unpack to"),
     "a deep document": (lambda: _model("[" * 10**5), "recursion"),
     "a long document": (lambda: _model(_manifest(features=[0] * 5 * 10**6)), "too many values"),
@@ -184,7 +186,8 @@ def test_a_file_past_a_limit(refusal, name):
 def test_a_long_name_is_not_copied_for_each_of_its_addresses(refusal):
     reply = ["1700000000", "C1", "a" * 10**6, "1", "192.0.2.1," * 10**5]
     names = samples.zeek_text([["ts", "uid", "query", "qtype", "answers"], reply], "dns").encode()
-    assert "line 17" in refusal(ZEEK + names + ZEEK.replace(b"\t23\t", b"\tx\t"), "detect", "input")
+    spoilt = ZEEK.replace(b"\t23\t", b"\tx\t") + b"torn\n" * 9
+    assert "line 17" in refusal(ZEEK + names + spoilt, "detect", "input")
 
 
 def _signature(flows):

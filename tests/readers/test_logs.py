@@ -132,7 +132,7 @@ def test_argus_with_other_columns(saved, values, expected):
 
 def test_rows_that_are_no_flows_are_counted_and_kept_for_notebooks(saved):
     management = "2023/11/14 22:13:19.0,0,man,0,0,,0,0,STA,0,0,0,0\n"
-    paths = [saved(LOGS["argus"] + management), saved(LOGS["nfdump"])]
+    paths = [saved(LOGS["argus"] + management), saved(LOGS["nfdump"].replace(" 22:", " 23:"))]
     traffic = Traffic(paths)
     assert sum(map(len, traffic)) == traffic.flows == 8
     assert sorted(traffic.skipped.values()) == [1, 2]
@@ -162,7 +162,8 @@ def test_labels(saved, text, levels):
 
 
 def test_a_label_column_of_the_users_own(saved):
-    paths = [saved(zeek_text(changed(ZEEK, verdict=verdict))) for verdict in ("ok", "worm")]
+    rows = (changed(ZEEK, ts=START + n, verdict=word) for n, word in enumerate(["ok", "worm"]))
+    paths = [saved(zeek_text(each)) for each in rows]
     frame = flows(*paths, label_column="Verdict", normal_label="ok")
     assert frame["attack"].to_list() == ["normal", "worm"]
 
@@ -237,10 +238,9 @@ def test_eve_names_the_targets(saved, dns):
         (zeek_text(changed(ZEEK, **{"id.resp_p": "70000"})), "line 4: .* is not a port"),
         (zeek_text(changed(ZEEK, ts="01/02/2024 10:00")), "line 4: .* with the year first"),
         (zeek_text(changed(ZEEK, orig_pkts="-3")), "line 4: .* is not a count"),
-        (zeek_text(ZEEK) + "1700000009.0\tC9\t10.0\n", "line 9 has 3 fields where 19"),
-        (LOGS["zeek json"] + '{"ts": 17\n', "line 5 is not a whole JSON object"),
+        (zeek_text(ZEEK) + "1700000009.0\tC9\t10.0\n" * 5, "line 9 has 3 fields where 19"),
+        (LOGS["zeek json"] + '{"ts": 17\n' * 5, r"line 5 is not a whole JSON object \(5 of 9"),
         (csv(changed(ARGUS, StartTime="45244.93")), "line 2: .* a spreadsheet's day number"),
-        ("# export\n" + LOGS["eve"], "line 1 is not a whole JSON object"),
         (zeek_text(ZEEK[:1]), "holds no flows"),
         (zeek_text(DNS, "dns"), "give conn.log as well"),
         (json_lines(EVE[:1]), "turn on `flow`"),

@@ -3,10 +3,11 @@ import functools
 import numpy as np
 import pytest
 
-from flowjury.readers import logs, text
+from flowjury.readers import logs, ordering, text
 from flowjury.readers.load import read_table
 from flowjury.readers.log import ROW
 from flowjury.readers.ordering import Sorter, interleave
+from flowjury.readers.traffic import Traffic
 from tests.readers.samples import START, ZEEK, zeek_text
 
 
@@ -67,3 +68,18 @@ def test_blocks_batches_and_files_do_not_change_the_flows(saved, monkeypatch, no
     monkeypatch.setattr(logs, "BATCH_ROWS", 33)
     parts = [saved(zeek_text([ZEEK[0], *rows[at : at + 200]])) for at in (400, 0, 200)]
     assert read_table(parts).frame.equals(whole)
+
+
+@pytest.mark.parametrize("files", [1, 2, 40])
+@pytest.mark.parametrize("wrong", [0, 10**8, -(10**8)])
+def test_wrong_times_and_many_files_of_one_time_keep_the_context(saved, monkeypatch, files, wrong):
+    monkeypatch.setattr(logs, "Sorter", functools.partial(Sorter, 600, 50))
+    monkeypatch.setattr(ordering, "SPILLED_ROWS", 7)
+    monkeypatch.setattr(ordering, "STRAY_ROWS", 3)
+    rows = [[START + n + (wrong if n in (3, 500, 501) else 0), *ZEEK[2][1:]] for n in range(1600)]
+    traffic = Traffic([saved(zeek_text([ZEEK[0], *rows[n::files]])) for n in range(files)])
+    batches = list(traffic)
+    starts, clocks = (np.concatenate([b[name] for b in batches]) for name in ("start", "clock"))
+    sound = abs(starts // 10**9 - START) < 1600
+    assert (traffic.flows, sound.sum()) == (1600, 1597 if wrong else 1600)
+    assert np.ptp(clocks[sound] - (starts[sound] // 10**9 - START)) < 1e-3

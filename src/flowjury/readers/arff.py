@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from flowjury.errors import InputError
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.delimited import Layout, split
 from flowjury.readers.room import gathered
 from flowjury.readers.source import Source
@@ -82,14 +83,15 @@ def _rows(block: Block, schema: dict[str, pl.DataType], name: str) -> pl.DataFra
         lines = lines.str.strip_suffix(_UNIT)
     else:
         lines = lines.str.replace_all(",", _UNIT, literal=True)
+    bad = BadLines(name)
     layout = Layout(_UNIT, ("0",) * len(schema), quote=None)
     positions = {column: position for position, column in enumerate(schema)}
-    cells = split(block._replace(text=lines.str.join("\n").item() + "\n"), layout, positions, name)
-    cells = numbers(cells, [c for c, kind in schema.items() if kind == pl.Float64], ".", name)
+    cells = split(block._replace(text=lines.str.join("\n").item() + "\n"), layout, positions, bad)
+    cells = numbers(cells, [c for c, kind in schema.items() if kind == pl.Float64], ".", bad)
     for column, kind in schema.items():
         if kind != pl.Float64:
             text = _unquote(cells[column].str.strip_chars().replace("?", None))
             values = text.cast(kind, strict=False)
-            refuse(cells, values.is_null() & text.is_not_null(), column, name, "is not declared")
+            refuse(cells, values.is_null() & text.is_not_null(), column, bad, "is not declared")
             cells = cells.with_columns(values)
     return cells.drop(LINE)

@@ -9,10 +9,20 @@ import polars as pl
 from flowjury.packets.layout import ACK, ICMP, ICMP6, TCP
 from flowjury.readers import labels
 from flowjury.readers.delimited import Layout, read_cells
-from flowjury.readers.log import FLOW, NOT_IP, Log, completed, ended, positions, without_ethernet
+from flowjury.readers.log import (
+    FLOW,
+    NOT_IP,
+    Format,
+    Head,
+    Log,
+    completed,
+    ended,
+    positions,
+    without_ethernet,
+)
 from flowjury.readers.protocols import each_distinct, flag_bits, protocol_number, with_ports
 from flowjury.readers.source import Source
-from flowjury.readers.times import instants, refuse_day_numbers
+from flowjury.readers.times import TornTimes, instants, refuse_day_numbers
 from flowjury.readers.values import LINE, numbers, words
 
 _COUNTS = {
@@ -36,10 +46,13 @@ _TYPICAL_FLAGS |= {"FIN": "FSPA_FSPA", "CLO": "FSPA_FSPA", "RST": "SRPA_SPA"}
 _IP_ADDRESS = r"^\d+\.\d+\.\d+\.\d+$|::|^([0-9a-fA-F]+:){7}"
 
 
-def recognise(layout: Layout) -> Log | None:
-    if {"time", "proto", "src", "dst"} <= set(positions(layout.first, _FIELDS, None, "")):
-        return Log("Argus", functools.partial(_read, layout), namer=meaning)
+def _recognise(head: Head) -> Log | None:
+    if layout := head.layout_with(_FIELDS, {"time", "proto", "src", "dst"}):
+        return Log("Argus", functools.partial(_read, layout), namer=meaning, above=layout.above)
     return None
+
+
+FORMAT = Format("Argus", _recognise)
 
 
 def meaning(label: str) -> labels.Meaning:
@@ -58,17 +71,19 @@ def meaning(label: str) -> labels.Meaning:
 
 
 def _read(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
-    name, mark = source.name, layout.decimal
-    for cells in read_cells(source, layout, positions(layout.first, _FIELDS, label_column, name)):
+    bad, mark, torn = source.bad_lines, layout.decimal, TornTimes(source.lines)
+    columns = positions(layout.first, _FIELDS, label_column, source.name)
+    for cells in read_cells(source, layout, columns):
         cells = completed(cells, list(_FIELDS)).with_columns(map(words, _TEXT))
         protocol = each_distinct(cells["proto"], protocol_number)
         is_ip = protocol.is_not_null() | cells["src"].str.contains(_IP_ADDRESS).fill_null(False)
         cells = cells.with_columns(
             pl.when(is_ip).then(pl.col("src", "dst", "src_port", "dst_port"))
         )
-        cells = with_ports(numbers(cells, _COUNTS, mark, name), mark, name)
-        refuse_day_numbers(cells, "time", mark, name)
-        start = instants(cells, "time", mark, name)
+        cells = with_ports(numbers(cells, _COUNTS, mark, bad), mark, bad)
+        refuse_day_numbers(cells, "time", mark, bad)
+        torn.refuse(cells, "time", bad)
+        start = instants(cells, "time", mark, bad)
         cells = cells.with_columns(start=start, end=ended(start, cells["dur"]), protocol=protocol)
         yield _flows(_by_side(cells)).with_columns(kind=pl.when(is_ip).then(FLOW).otherwise(NOT_IP))
 

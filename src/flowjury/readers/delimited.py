@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from flowjury.errors import InputError
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.source import Source
 from flowjury.readers.text import Block, blocks, check_columns, check_filled, key, note_unfinished
-from flowjury.readers.values import LINE, decimal_mark
+from flowjury.readers.values import LINE, NOT_UTF8, decimal_mark, refuse_garbled
 from flowjury.words import counted
 
 # Commas also occur inside numbers, so they count for less.
@@ -87,20 +88,23 @@ def read_cells(
 
     Lines that match the pattern `closing` are a summary, not rows.
     """
-    for block in blocks(source, skip=layout.above + layout.has_header, quoted=True):
+    bad = source.bad_lines
+    for block in blocks(source, skip=layout.above + layout.has_header, quoted=not bad.skips):
         if closing:
             block = block._replace(text=re.sub(closing, "\n", block.text))
-        yield split(block, layout, columns, source.name)
+        yield split(block, layout, columns, bad)
 
 
-def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -> pl.DataFrame:
+def split(block: Block, layout: Layout, columns: Mapping[str, int], bad: BadLines) -> pl.DataFrame:
     """The cells of a block, without blank rows, `#` comments and repeats of the header."""
     width = len(layout.first)
-    check_columns(width, name)
-    cells = _parse(block, layout, sorted({*columns.values(), width}), name)
+    check_columns(width, bad.name)
+    if bad.skips and layout.quote and layout.quote in block.text:
+        block = _without_stray_quotes(block, layout, bad)
+    cells = _parse(block, layout, sorted({*columns.values(), width}), bad.name)
     ragged = cells[str(width)].ne_missing(_END)
     if ragged.any():
-        empty = _empty_lines(block, cells[LINE].filter(ragged), layout, name)
+        empty = _lines_without_rows(block, cells[LINE].filter(ragged), layout, bad)
         cells = cells.filter(~pl.col(LINE).is_in(empty.implode()))
     wanted = {column: pl.col(str(position)) for column, position in columns.items()}
     filled = [(cell != "") & (cell != "-") for cell in wanted.values()]
@@ -108,7 +112,30 @@ def split(block: Block, layout: Layout, columns: Mapping[str, int], name: str) -
         cells = cells.filter(pl.any_horizontal(filled))
     if layout.has_header:
         cells = _without_headers(cells, layout, list(columns.values()))
-    return cells.select(LINE, **wanted)
+    cells = cells.select(LINE, **wanted)
+    bad.lines += len(cells)
+    if bad.skips and NOT_UTF8 in block.text:
+        refuse_garbled(cells, bad)
+    return cells
+
+
+def _without_stray_quotes(block: Block, layout: Layout, bad: BadLines) -> Block:
+    """A log's row is one line, so a quote that is left open takes no other line with it."""
+    separator = re.escape(layout.separator)
+    plain = f'[^"{separator}]'
+    quoted, bare = '"(?:[^"]|"")*"', f' *(?:[^" {separator}](?:{plain}|"{plain}*")*)?'
+    lines = _lines(block)
+    row = rf"^\x{{feff}}?(?:{quoted}|{bare})(?:{separator}(?: *{quoted}|{bare}))*$"
+    stray = ~lines.str.contains(row)
+    if not stray.any():
+        return block
+    rows = (stray & ~lines.str.starts_with("#")).arg_true() + block.line
+    bad.lines += len(rows)
+    if len(rows) and block.unfinished:
+        note_unfinished(block, bad)
+    elif len(rows):
+        bad.add(rows, " has a stray double quote")
+    return block._replace(text=lines.set(stray, "").str.join("\n").item() + "\n")
 
 
 def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.DataFrame:
@@ -151,7 +178,9 @@ def _lines(block: Block) -> pl.Series:
     return pl.read_lines(block.text.encode()).to_series()
 
 
-def _empty_lines(block: Block, numbers: pl.Series, layout: Layout, name: str) -> pl.Series:
+def _lines_without_rows(
+    block: Block, numbers: pl.Series, layout: Layout, bad: BadLines
+) -> pl.Series:
     """Of the lines whose width is wrong, those that hold no row. Spare empty cells do no harm."""
     width, separator = len(layout.first), layout.separator
     lines = _lines(block).gather(numbers - block.line)
@@ -160,14 +189,14 @@ def _empty_lines(block: Block, numbers: pl.Series, layout: Layout, name: str) ->
         lines = lines.str.replace_all('"[^"]+"', "x")
     cells = lines.str.count_matches(separator, literal=True) + 1
     used = lines.str.strip_chars_end(f' "{separator}').str.count_matches(separator, literal=True)
-    wrong = (~empty & ((cells < width) | (used >= width))).arg_true()
-    if len(wrong) and block.unfinished and cells[0] < width:
-        note_unfinished(block, name)
-        return numbers
-    if len(wrong):
-        found = counted(cells[wrong[0]], "field")
-        raise InputError(name, f"line {numbers[wrong[0]]:,} has {found} where {width} are expected")
-    return numbers.filter(empty)
+    wrong = ~empty & ((cells < width) | (used >= width))
+    bad.lines += int(wrong.sum())
+    if wrong.any() and block.unfinished and cells[0] < width:
+        note_unfinished(block, bad)
+    elif wrong.any():
+        found = counted(cells.filter(wrong)[0], "field")
+        bad.add(numbers.filter(wrong), f" has {found} where {width} are expected")
+    return numbers.filter(empty | wrong)
 
 
 def _without_headers(cells: pl.DataFrame, layout: Layout, positions: list[int]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Suricata's EVE JSON. `flow` events are the flows; `dns`, `tls`, `quic` and `http` give names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -8,8 +8,9 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.packets.layout import ICMP, ICMP6
 from flowjury.readers import naming
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.jsonlines import read_objects
-from flowjury.readers.log import Log, without_ethernet
+from flowjury.readers.log import Format, Head, Log, without_ethernet
 from flowjury.readers.protocols import each_distinct, protocol_number
 from flowjury.readers.source import Source
 from flowjury.readers.text import blocks
@@ -43,34 +44,37 @@ _SCHEMA = {
 }
 
 
-def recognise(objects: Sequence[Mapping[str, Any]]) -> Log | None:
-    return Log("Suricata EVE", _read) if any("event_type" in found for found in objects) else None
+def _recognise(head: Head) -> Log | None:
+    if any("event_type" in found for found in head.objects):
+        return Log("Suricata EVE", _read, advice="turn on `flow` under eve-log's types")
+    return None
+
+
+FORMAT = Format("EVE", _recognise, follows=True)
 
 
 def _read(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
     if label_column in _SCHEMA:
         raise InputError(source.name, f"{label_column} describes the flow, and is no label")
-    label = label_column or "label"
+    label, bad = label_column or "label", source.bad_lines
     for block in blocks(source):
-        events = read_objects(block, _SCHEMA | _texts(label), source.name).rename({label: "label"})
+        events = read_objects(block, _SCHEMA | _texts(label), bad).rename({label: "label"})
         kind = pl.col("event_type").str.strip_chars(" .").str.to_lowercase()
-        yield _flows(events.filter(kind == "flow"), source.name)
+        yield _flows(events.filter(kind == "flow"), bad)
         named = events.filter(kind.is_in(["dns", "tls", "quic", "http"]))
         if len(named):
-            yield from _names(named, source.name)
+            yield from _names(named, bad)
 
 
-def _flows(events: pl.DataFrame, name: str) -> pl.DataFrame:
-    cells = numbers(events.unnest("flow", "tcp"), [*_COUNTS, *_NUMBERS], ".", name)
+def _flows(events: pl.DataFrame, bad: BadLines) -> pl.DataFrame:
+    cells = numbers(events.unnest("flow", "tcp"), [*_COUNTS, *_NUMBERS], ".", bad)
     protocol = each_distinct(cells["proto"], protocol_number)
     icmp = protocol.is_in([ICMP, ICMP6])
     return cells.select(
         LINE,
         "label",
-        start=instants(cells, "start", ".", name),
-        end=instants(
-            cells.with_columns(pl.col("end").fill_null(pl.col("start"))), "end", ".", name
-        ),
+        start=instants(cells, "start", ".", bad),
+        end=instants(cells.with_columns(pl.col("end").fill_null(pl.col("start"))), "end", ".", bad),
         src="src_ip",
         dst="dest_ip",
         src_port=pl.when(icmp).then("icmp_type").otherwise("src_port"),
@@ -93,8 +97,8 @@ def _flags(column: str) -> pl.Expr:
     return pl.when(seen).then(pl.col(column).str.to_integer(base=16, strict=False))
 
 
-def _names(events: pl.DataFrame, name: str) -> Iterator[pl.DataFrame]:
-    cells = events.with_columns(start=instants(events, "timestamp", ".", name), link="flow_id")
+def _names(events: pl.DataFrame, bad: BadLines) -> Iterator[pl.DataFrame]:
+    cells = events.with_columns(start=instants(events, "timestamp", ".", bad), link="flow_id")
     dns, grouped = pl.col("dns").struct, pl.col("dns").struct["grouped"].struct
     question = pl.coalesce(dns["rrname"], dns["queries"].list.first().struct["rrname"])
     detailed = dns["answers"].list.eval(pl.element().struct["rdata"]).list.join(",")

@@ -7,10 +7,13 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.flows.features import FEATURES
 from flowjury.flows.frames import IDENTITY, RECORD_KINDS, TIME, dtype_of
+from flowjury.readers.addresses import parse_addresses
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.cic import CIC
 from flowjury.readers.family import Family
 from flowjury.readers.table import LEVELS
 from flowjury.readers.times import from_dates
+from flowjury.readers.values import refuse
 
 _TYPES: dict[str, pl.DataType] = {
     **{name: dtype_of(feature) for name, feature in FEATURES.items()},
@@ -30,6 +33,21 @@ def _typed(frame: pl.DataFrame, name: str) -> pl.DataFrame:
             if len(lost := column.filter(typed[-1].is_null()).drop_nulls()):
                 raise InputError(name, f"{str(lost[0])[:60]!r} cannot be a flow's {column.name}")
     return _without_guards(frame.with_columns(typed), name)
+
+
+def check_flows(cells: pl.DataFrame, bad: BadLines) -> None:
+    """Report the rows that no flow can have, for a file that is read as a log."""
+    for column in cells:
+        kind = _TYPES.get(column.name, column.dtype)
+        if column.name in ("src", "dst"):
+            wrong = pl.Series(~parse_addresses(column)[2]) if len(column) else column.is_null()
+        elif column.name == "start":
+            wrong = _as(column, kind).is_null()
+        elif kind != column.dtype:
+            wrong = _as(column, kind).is_null() & column.is_not_null()
+        else:
+            continue
+        refuse(cells, wrong, column.name, bad, f"cannot be a flow's {column.name}")
 
 
 def _as(column: pl.Series, kind: pl.DataType) -> pl.Series:

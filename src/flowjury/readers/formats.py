@@ -9,14 +9,17 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers import arff, argus, eve, nfdump, parquet, tables, zeek
-from flowjury.readers.delimited import Layout, find_layout
+from flowjury.readers.delimited import find_layout
 from flowjury.readers.family import Family
-from flowjury.readers.jsonlines import first_objects
-from flowjury.readers.log import Log
+from flowjury.readers.flowfiles import FLOWS
+from flowjury.readers.log import Head, Log
 from flowjury.readers.source import Source
 from flowjury.readers.text import key, note
 from flowjury.streams import HEAD_BYTES
 from flowjury.words import counted
+
+# Every format of logs, in the order in which they are tried.
+LOG_FORMATS = (zeek.TEXT, eve.FORMAT, zeek.JSON, zeek.CSV, argus.FORMAT, nfdump.FORMAT)
 
 _CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
 _OTHER_FILES = {
@@ -29,37 +32,66 @@ _OTHER_FILES = {
 
 @dataclass(frozen=True)
 class TableFile:
-    """A recognised table. `read` takes the source and the name of a label column, if any."""
+    """A recognised table. `read` takes the source and the name of a label column, if any.
+
+    is_log: it is text that `flowjury flows` wrote.
+    """
 
     format: str
     read: Callable[[Source, str | None], tuple[Family, pl.DataFrame]]
+    is_log: bool = False
 
 
 def recognise(source: Source) -> Log | TableFile:
     """The log or table that a source holds. Anything else raises an error that says what to do."""
     if source.head.startswith(parquet.MAGIC):
         return TableFile("Parquet", lambda s, _: tables.adopt(parquet.read_parquet(s), s.name))
-    refuse_binary(source)
+    _refuse_known_binary(source)
+    source.look_past_nuls()
     lines = source.lines
+    head = Head(lines)
+    if log := recognise_log(head):
+        _note_titles(source, log.above)
+        return log
+    refuse_binary(source)
     if not lines:
         raise InputError(source.name, f"its first line is longer than {HEAD_BYTES:,} bytes")
-    if objects := first_objects(lines):
-        found = eve.recognise(objects) or zeek.recognise_objects(objects)
-        if found is None:
-            raise InputError(source.name, "is JSON, but neither Zeek's nor Suricata's")
-        return found
-    if found := zeek.recognise_text(lines):
-        return found
+    if head.objects and lines[0].lstrip().startswith("{"):
+        raise InputError(source.name, "is JSON, but neither Zeek's nor Suricata's")
     if arff.is_arff(lines):
         return TableFile("ARFF", lambda s, _: tables.adopt(arff.read_arff(s), s.name))
     if "".join(lines).lstrip()[:1] in ("[", "{"):
         raise InputError(source.name, "is not one JSON object a line; `jq -c` writes that")
-    if layout := find_layout(lines):
-        return _delimited(source, layout)
+    own = next((x for x in head.layouts if tables.family_of(x.first) is FLOWS), None)
+    if layout := own or find_layout(lines):
+        _note_titles(source, layout.above)
+        return TableFile("CSV", functools.partial(tables.read_delimited, layout), bool(own))
     raise InputError(source.name, "is not a capture, a flow log or a table")
 
 
+def recognise_log(head: Head, *, to_follow: bool = False) -> Log | None:
+    formats = (each for each in LOG_FORMATS if each.follows or not to_follow)
+    return next(filter(None, (each.recognise(head) for each in formats)), None)
+
+
+def followed_formats() -> str:
+    """
+    >>> followed_formats()
+    'Zeek or EVE'
+    """
+    return " or ".join(dict.fromkeys(each.writer for each in LOG_FORMATS if each.follows))
+
+
 def refuse_binary(source: Source) -> None:
+    _refuse_known_binary(source)
+    head = source.head
+    if head == b"\0":
+        raise InputError(source.name, "is not a capture, a flow log or a table: it is all NULs")
+    if (len(head) - len(head.translate(None, _CONTROL_BYTES))) * 50 > len(head) + 500:
+        raise InputError(source.name, "is not a capture, a flow log, or a table in UTF-8")
+
+
+def _refuse_known_binary(source: Source) -> None:
     head, path = source.head, shlex.quote(str(source.path))
     if not head.strip():
         raise InputError(source.name, "is empty")
@@ -71,12 +103,8 @@ def refuse_binary(source: Source) -> None:
             raise InputError(source.name, cause)
     if head[257:262] == b"ustar":
         raise InputError(source.name, "is a tar archive: unpack it")
-    if (len(head) - len(head.translate(None, _CONTROL_BYTES))) * 50 > len(head) + 500:
-        raise InputError(source.name, "is not a capture, a flow log, or a table in UTF-8")
 
 
-def _delimited(source: Source, layout: Layout) -> Log | TableFile:
-    if titles := sum(bool(key(line)) for line in source.lines[: layout.above]):
+def _note_titles(source: Source, above: int) -> None:
+    if titles := sum(bool(key(line)) for line in source.lines[:above]):
         note(source.name, f"skipped {counted(titles, 'title line')} above the table")
-    log = zeek.recognise_header(layout) or argus.recognise(layout) or nfdump.recognise(layout)
-    return log or TableFile("CSV", functools.partial(tables.read_delimited, layout))

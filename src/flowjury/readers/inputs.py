@@ -59,6 +59,7 @@ class Inputs:
                 InputError(source.name, "is a Zeek log with no flows: give conn.log")
             )
         else:
+            source.skip_bad_lines()
             self.logs.append((source, found))
 
     def _settle(self) -> None:

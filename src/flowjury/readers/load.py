@@ -9,6 +9,7 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers import tables
+from flowjury.readers.bad_lines import LINE
 from flowjury.readers.flowfiles import FLOWS
 from flowjury.readers.flowtable import flow_table
 from flowjury.readers.inputs import Inputs
@@ -36,7 +37,7 @@ def read_table(
     schedule: labels for captures and logs, in place of any that they have.
     as_scored: give the records that a detector scores, as training needs: a capture's include
         those of flows that were still open. Otherwise a capture has one row for each flow, and a
-        log one for each of its rows.
+        log one for each of its rows, and bad lines in the text of `flowjury flows` are skipped.
     """
     sources = sources_of(paths)
     hashes = {source.name: source.sha256 for source in sources}
@@ -56,7 +57,12 @@ def read_table(
         )
     files, size = [], 0
     for source, found in inputs.tables:
-        files.append(Part(source.name, found.format, *found.read(source, label_column)))
+        if found.is_log and not as_scored:
+            source.skip_bad_lines()
+        family, frame = found.read(source, label_column)
+        files.append(Part(source.name, found.format, family, frame.drop(LINE, strict=False)))
+        if source.bad_lines.count:
+            _tell(source.bad_lines.note())
         size += size_of(files[-1].frame)
         require_room(size, source.name)
     if parts and files:

@@ -4,14 +4,19 @@ A frame has `LINE`, `start` (nanoseconds since 1970), and whichever other fields
 can supply. In a frame, `src`, `dst`, `app`, `name`, `link` and `label` are text.
 """
 
+import functools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.packets.layout import ENDPOINTS
+from flowjury.readers.delimited import Layout, find_layout
+from flowjury.readers.jsonlines import first_objects
 from flowjury.readers.labels import Namer, plain
 from flowjury.readers.source import Source
 from flowjury.readers.text import key
@@ -30,6 +35,8 @@ COUNTS = tuple(f"{side}_{n}" for side in ("fwd", "bwd") for n in ("packets", "by
 NO_FLAGS = -1
 ETHERNET_BYTES = 14
 
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+
 ROW = np.dtype(
     [
         ("start", "i8"),
@@ -40,6 +47,7 @@ ROW = np.dtype(
         *((count, "f8") for count in COUNTS),
         ("link", "i8"),  # a hash of the log's own id for the flow
         ("name", "i8"),
+        ("file", "i4"),  # which of the logs it stands in
         ("app", "f4"),
         ("src_local", "f4"),
         ("dst_local", "f4"),
@@ -56,12 +64,56 @@ class Log:
     """A recognised log. `read` takes the source and the name of a label column, if one was given.
 
     holds: flows, or only the names that go with them, or neither.
+    advice: what to do if it turns out to have no flows.
+    above: the number of lines before its header, which are not read.
     """
 
     format: str
     read: Callable[[Source, str | None], Iterator[pl.DataFrame]]
     holds: str = "flows"
     namer: Namer = plain
+    advice: str = ""
+    above: int = 0
+
+
+class Head:
+    """A file's first lines, in the shapes by which formats are recognised. Some may be torn."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+
+    @functools.cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        return first_objects(self.lines)
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """As delimited text, and as such below a torn line that looks like a header."""
+        lines = [
+            "" if line.count('"') % 2 or _CONTROL.search(line) else line for line in self.lines
+        ]
+        if (first := find_layout(lines)) is None:
+            return []
+        second = find_layout([""] * (first.above + 1) + lines[first.above + 1 :])
+        return [first, second] if second else [first]
+
+    def layout_with(self, fields: Mapping[str, str], needed: set[str]) -> Layout | None:
+        """The layout whose header has the needed ones among these fields."""
+        fitting = (x for x in self.layouts if needed <= set(positions(x.first, fields, None, "")))
+        return next(fitting, None)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format of logs, as `formats.LOG_FORMATS` lists it.
+
+    writer: the program or standard by which messages name it.
+    follows: whether a sensor can follow it: any run of its lines can be read on its own.
+    """
+
+    writer: str
+    recognise: Callable[[Head], Log | None]
+    follows: bool = False
 
 
 def positions(

@@ -1,4 +1,4 @@
-"""Logs to batches of flows in start order: pack, interleave, sort, name, pair, stamp."""
+"""Logs to batches of flows in start order: pack, interleave, sort, dedupe, name, pair, stamp."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,18 +10,21 @@ from flowjury.flows.clock import Clock
 from flowjury.flows.records import BACKSCATTER
 from flowjury.packets.layout import ENDPOINTS, SYN, TCP
 from flowjury.readers import log
+from flowjury.readers.dedupe import Dedupe
 from flowjury.readers.log import COUNTS, Log
 from flowjury.readers.naming import MOST_NAMES, Naming
-from flowjury.readers.ordering import HELD_ROWS, Sorter, interleave
+from flowjury.readers.ordering import HELD_ROWS, Sorter, first_time, interleave
 from flowjury.readers.packing import Packer
 from flowjury.readers.pairing import paired
 from flowjury.readers.protocols import OTHER_PROTOCOL
 from flowjury.readers.source import Source
 from flowjury.readers.states import states
 from flowjury.threads import ahead
+from flowjury.words import counted
 
 BATCH_ROWS = 1 << 15
 
+_DAMAGED_LOGS_NAMED = 20
 _COLUMNS = ("start", "end", *dict(ENDPOINTS[1:]), *COUNTS, "app", "name", "label")
 _COLUMNS += ("src_local", "dst_local")
 _SKIPPED = {log.REPLY: "replies, joined to their requests", log.NOT_IP: "not IP or ARP"}
@@ -44,6 +47,7 @@ class LogReader:
         self.naming = Naming(most_names)
         self.packer = Packer(self.naming)
         self.sorter = Sorter()
+        self.dedupe = Dedupe()
         self.clock = Clock()
         self.flows = self.late = self.other_protocols = 0
         self.skipped: dict[str, int] = {}  # rows that are no flows of their own, by reason
@@ -57,13 +61,19 @@ class LogReader:
         return ahead(self._run())
 
     def _run(self) -> Iterator[Flows]:
-        files = [(self._first_time(*file), self._rows(*file)) for file in self.logs]
-        for rows in paired(map(self._named, self.sorter.sort(ahead(interleave(files))))):
+        files = [
+            (self._first_time(*file), self._rows(number, *file))
+            for number, file in enumerate(self.logs)
+        ]
+        steps = self.sorter.sort(ahead(interleave(files)))
+        if sum(found.holds == "flows" for _, found in self.logs) > 1:
+            steps = self.dedupe.unique(steps)
+        for rows in paired(map(self._named, steps)):
             yield from self._batches(rows)
         if not self.rows:
             source, found = next(file for file in self.logs if file[1].holds == "flows")
-            hint = "; turn on `flow` under eve-log's types" if "EVE" in found.format else ""
-            raise InputError(source.name, f"holds no flows{hint}")
+            advice = f"; {found.advice}" if found.advice else ""
+            raise InputError(source.name, f"holds no flows{advice}")
 
     def batches(self, rows: np.ndarray) -> Iterator[Flows]:
         """The flows among sorted rows that were read elsewhere, and that need no pairing."""
@@ -74,17 +84,19 @@ class LogReader:
         for at in range(0, len(rows), BATCH_ROWS):
             yield self._batch(rows[at : at + BATCH_ROWS])
 
-    def _rows(self, source: Source, found: Log) -> Iterator[np.ndarray]:
+    def _rows(self, number: int, source: Source, found: Log) -> Iterator[np.ndarray]:
         for frame in found.read(source, self.label_column):
-            if len(frame):
-                yield self.packer.pack(frame, found.namer, source.name)
+            rows = self.packer.pack(frame, found.namer, source.bad_lines)
+            rows["file"] = number
+            yield rows
+        source.bad_lines.refuse_if_most()
 
     def _first_time(self, source: Source, found: Log) -> int:
-        """About when a file began: its first rows may be of flows that started long before."""
         if len(self.logs) == 1:
             return 0
         frames = found.read(source.preview(), self.label_column)
-        return max((int(f["start"].to_numpy().max()) for f in frames if len(f)), default=0)
+        starts = next((f["start"] for f in frames if f["start"].count()), None)
+        return 0 if starts is None else first_time(starts.drop_nulls().to_numpy())
 
     def _named(self, rows: np.ndarray) -> np.ndarray:
         self.naming.apply(rows)
@@ -117,11 +129,19 @@ class LogReader:
     def notes(self) -> list[str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
         counts = {
+            "Rows left out as copies of rows in another log": self.dedupe.dropped,
             f"Flows logged over {HELD_ROWS:,} rows late, whose context is that of a later time": (
                 self.late
             ),
             "Jumps in time, after each of which context started anew": self.clock.jumps,
             f"Flows of an unknown protocol, numbered {OTHER_PROTOCOL}": self.other_protocols,
         }
-        notes = [f"Rows that are no flows of their own: {reasons}."] if reasons else []
+        damaged = [source.bad_lines for source, _ in self.logs if source.bad_lines.count]
+        notes = [bad.note() for bad in damaged[:_DAMAGED_LOGS_NAMED]]
+        if others := damaged[_DAMAGED_LOGS_NAMED:]:
+            lines = counted(sum(bad.count for bad in others), "line")
+            logs = counted(len(others), "more log")
+            notes.append(f"Skipped {lines} that cannot be read in {logs}.")
+        if reasons:
+            notes.append(f"Rows that are no flows of their own: {reasons}.")
         return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

@@ -7,10 +7,10 @@ import polars as pl
 
 from flowjury.packets.layout import ICMP, ICMP6
 from flowjury.readers.delimited import Layout, read_cells
-from flowjury.readers.log import FLOW, ONE_WAY, Log, completed, ended, positions
+from flowjury.readers.log import FLOW, ONE_WAY, Format, Head, Log, completed, ended, positions
 from flowjury.readers.protocols import each_distinct, flag_bits, protocol_number
 from flowjury.readers.source import Source
-from flowjury.readers.times import instants, refuse_day_numbers
+from flowjury.readers.times import TornTimes, instants, refuse_day_numbers
 from flowjury.readers.values import LINE, numbers
 
 BINARY_MAGIC = (b"\x0c\xa5\x01\x00", b"\x0c\xa5\x02\x00", b"\xa5\x0c\x00\x01", b"\xa5\x0c\x00\x02")
@@ -37,22 +37,26 @@ _FIELDS = {
 _SUMMARY = r'(?im)^"?(?:(?:Summary|flows\W+bytes|No matching flows)\b.*|\d[\d\t ",;|]*)\n'
 
 
-def recognise(layout: Layout) -> Log | None:
-    if {"time", "proto", "src", "dst"} <= set(positions(layout.first, _FIELDS, None, "")):
-        return Log("nfdump CSV", functools.partial(_read, layout))
+def _recognise(head: Head) -> Log | None:
+    if layout := head.layout_with(_FIELDS, {"time", "proto", "src", "dst"}):
+        return Log("nfdump CSV", functools.partial(_read, layout), above=layout.above)
     return None
 
 
+FORMAT = Format("nfdump", _recognise)
+
+
 def _read(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
-    name, mark = source.name, layout.decimal
-    columns = positions(layout.first, _FIELDS, label_column, name)
+    bad, mark, torn = source.bad_lines, layout.decimal, TornTimes(source.lines)
+    columns = positions(layout.first, _FIELDS, label_column, source.name)
     for cells in read_cells(source, layout, columns, closing=_SUMMARY):
         cells = completed(cells, list(_FIELDS))
         protocol = each_distinct(cells["proto"], protocol_number)
         cells = cells.with_columns(_icmp_as_ports(protocol.is_in([ICMP, ICMP6])))
-        cells = numbers(cells, [*_COUNTS, "duration", "src_port", "dst_port"], mark, name)
-        refuse_day_numbers(cells, "time", mark, name)
-        start = instants(cells, "time", mark, name)
+        cells = numbers(cells, [*_COUNTS, "duration", "src_port", "dst_port"], mark, bad)
+        refuse_day_numbers(cells, "time", mark, bad)
+        torn.refuse(cells, "time", bad)
+        start = instants(cells, "time", mark, bad)
         both_ways = pl.col("bwd_packets") > 0
         flags = flag_bits(pl.col("flags").str.to_uppercase())
         yield cells.select(

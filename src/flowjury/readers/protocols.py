@@ -8,6 +8,7 @@ import polars as pl
 
 from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, PSH, RST, SYN
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.text import key
 from flowjury.readers.values import numbers
 
@@ -61,7 +62,7 @@ def flag_bits(letters: pl.Expr, meanings: Mapping[str, int] = FLAG_LETTERS) -> p
     return bits
 
 
-def with_ports(cells: pl.DataFrame, mark: str | None, name: str) -> pl.DataFrame:
+def with_ports(cells: pl.DataFrame, mark: str | None, bad: BadLines) -> pl.DataFrame:
     """`src_port` and `dst_port` as numbers. They may be decimal, hexadecimal or service names."""
     columns = ("src_port", "dst_port")
     for column in columns:
@@ -69,7 +70,7 @@ def with_ports(cells: pl.DataFrame, mark: str | None, name: str) -> pl.DataFrame
         if len(named):
             ports = {word: _service_port(word) for word in named.unique()}
             cells = cells.with_columns(pl.col(column).str.strip_chars().replace(ports))
-    return numbers(cells, columns, mark, name)
+    return numbers(cells, columns, mark, bad)
 
 
 def _service_port(service: str) -> str:

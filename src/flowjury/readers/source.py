@@ -8,12 +8,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flowjury.errors import InputError
+from flowjury.readers.bad_lines import BadLines
+from flowjury.readers.nuls import ShortRuns, after_nuls
 from flowjury.readers.room import require_room
 from flowjury.streams import HEAD_BYTES, Stream, expand, open_stream
 
 
 class Source:
-    """One named input. A file is closed between uses; a pipe stays open and is read once."""
+    """One named input. A file is closed between uses; a pipe stays open and is read once.
+
+    bad_lines: where the readers report them. They refuse the input until `skip_bad_lines`.
+    first_line: the number of the first line, for text that is a piece of a file.
+    """
+
+    first_line = 1
 
     def __init__(self, path: Path, named: bool = True) -> None:
         self.path = path
@@ -23,6 +31,7 @@ class Source:
         self._held = contextlib.ExitStack()
         self._stream = self._held.enter_context(open_stream(path))
         self.name, self.head = self._stream.name, self._stream.head
+        self.bad_lines = BadLines(self.name)
         if self.is_file:
             self._held.close()
 
@@ -33,13 +42,30 @@ class Source:
         source.path, source.name, source.head = Path(name), name, content[:HEAD_BYTES]
         source.named, source.is_file, source._content = True, False, content
         source._stream = source.head_stream()
+        source.bad_lines = BadLines(name)
         return source
+
+    def skip_bad_lines(self) -> None:
+        """Skip and count them from here on, as befits a log."""
+        self.bad_lines = BadLines(self.name, skips=True)
+
+    def look_past_nuls(self) -> None:
+        """For text: let `head` show what follows runs of NULs, which may be far longer than it."""
+        if b"\0" not in self.head:
+            return
+        if self.is_file or self._content is not None:
+            with self.open() as stream:
+                self.head = Stream(self.name, ShortRuns(stream, is_file=True)).head
+        else:
+            pipe = self._stream
+            self._stream = Stream(self.name, ShortRuns(pipe, is_file=False), packed=pipe.packed)
+            self.head = self._stream.head
 
     @property
     def lines(self) -> list[str]:
         """The whole lines in the head."""
         text = io.TextIOWrapper(io.BytesIO(self.head), "utf-8-sig", "replace").read()
-        lines = text.split("\n")
+        lines = [after_nuls(line) for line in text.split("\n")]
         return lines[:-1] if len(self.head) == HEAD_BYTES else lines
 
     @property
@@ -52,7 +78,9 @@ class Source:
 
     def preview(self) -> "Source":
         """The whole lines in the head, as an input of their own."""
-        return Source.of_bytes(self.name, "\n".join(self.lines).encode())
+        preview = Source.of_bytes(self.name, "\n".join(self.lines).encode())
+        preview.skip_bad_lines()
+        return preview
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Stream]:

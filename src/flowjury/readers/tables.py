@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from flowjury.errors import InputError
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.cic import CIC, CIC_CORRECTED
 from flowjury.readers.delimited import Layout, read_cells
 from flowjury.readers.family import Family
-from flowjury.readers.flowfiles import FLOWS, FLOWS_AS_CIC, has_community_ids
+from flowjury.readers.flowfiles import FLOWS, FLOWS_AS_CIC, check_flows, has_community_ids
 from flowjury.readers.kdd import KDD
 from flowjury.readers.labelling import LABEL_NAMES
 from flowjury.readers.netflow import NETFLOW
@@ -53,11 +54,18 @@ def read_delimited(
     numeric = [name for name in known if name not in family.text]
     text = [name for name in names if name not in numeric]
     positions = {name: position for position, name in enumerate(names)}
-    typed = (
-        numbers(cells, numeric, layout.decimal, source.name).with_columns(map(words, text))
-        for cells in _without_totals(read_cells(source, layout, positions), source.name)
-    )
-    if not (frames := gathered(typed, source)):
+    bad = source.bad_lines
+
+    def typed(cells: pl.DataFrame) -> pl.DataFrame:
+        cells = numbers(cells, numeric, layout.decimal, bad).with_columns(map(words, text))
+        if family is FLOWS and bad.skips:
+            check_flows(cells, bad)
+        return bad.without(cells)
+
+    blocks = _without_totals(read_cells(source, layout, positions), source.name)
+    frames = gathered(map(typed, blocks), source)
+    bad.refuse_if_most()
+    if not frames:
         raise InputError(source.name, "holds no rows")
     frame = pl.concat(frames)
     label_keys = (*LABEL_NAMES, key(label_column or "label"))
@@ -66,7 +74,10 @@ def read_delimited(
         _inferred(frame.select(LINE, name), layout.decimal, source.name) for name in unknown
     )
     blank = [n for n, h in zip(names, header, strict=True) if not h and frame[n].count() == 0]
-    return _tidied(family, frame.drop(LINE, *blank), source.name)
+    family, tidy = _tidied(family, frame.drop(LINE, *blank), source.name)
+    if bad.skips and len(tidy) == len(frame):  # later checks name lines too
+        tidy = tidy.with_columns(frame[LINE])
+    return family, tidy
 
 
 def _without_totals(frames: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
@@ -107,7 +118,7 @@ def _inferred(frame: pl.DataFrame, mark: str | None, name: str) -> pl.Series:
     others = frame[column].filter(unread)
     worded = others.filter(~others.str.contains(r"^[-+]?\d+([.,]\d+)?$"))
     if values.count() + len(others) > 2 * len(worded):
-        return numbers(frame, [column], mark, name)[column]
+        return numbers(frame, [column], mark, BadLines(name))[column]
     absent = pl.col(column).str.to_lowercase().is_in([m for m in MISSING if m not in ("-", "none")])
     return frame.select(pl.when(~absent).then(column)).to_series()
 

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flowjury.errors import InputError
+from flowjury.readers.bad_lines import BadLines
+from flowjury.readers.nuls import ShortRuns, after_nuls
 from flowjury.readers.source import Source
+from flowjury.streams import Stream
 from flowjury.unpacking import LINES
 
 BLOCK_CHARACTERS = 1 << 22
@@ -30,11 +33,13 @@ class Block(NamedTuple):
 
 def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[Block]:
     """The lines after the first `skip`. With `quoted`, no block ends inside double quotes."""
-    with source.open() as stream:
+    bad = source.bad_lines
+    with source.open() as raw:
+        stream = Stream(raw.name, ShortRuns(raw, is_file=source.is_file), 0, raw.packed)
         reader = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", "replace")
-        for _ in range(skip):
-            reader.readline()
-        line = skip + 1
+        line = source.first_line
+        _without_nuls(Block("".join(reader.readline() for _ in range(skip)), line), bad)
+        line += skip
         while text := reader.read(BLOCK_CHARACTERS):
             text += _rest_of_line(reader, source)
             if quoted and '"' in text and text.count('"') % 2:
@@ -46,11 +51,24 @@ def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[B
             if text:
                 block, line = Block(text, line), line + text.count("\n")
                 LINES.check(line, stream.stored, source.name)
-                yield block
+                yield _without_nuls(block, bad)
             if last and not stream.cut_short:
-                yield Block(last + "\n", line, unfinished=True)
+                yield _without_nuls(Block(last + "\n", line, unfinished=True), bad)
         if stream.cut_short:
             note(source.name, f"the compressed file is cut short after line {line - 1:,}")
+
+
+def _without_nuls(block: Block, bad: BadLines) -> Block:
+    bad.begin_block(block.line)
+    if "\0" not in block.text:
+        return block
+    lines = block.text.split("\n")
+    damaged = [at for at, line in enumerate(lines) if "\0" in line]
+    bad.add([block.line + at for at in damaged], " holds NUL bytes", drop=False)
+    bad.lines += len(damaged)
+    for at in damaged:
+        lines[at] = after_nuls(lines[at])
+    return block._replace(text="\n".join(lines))
 
 
 def _rest_of_line(reader: io.TextIOWrapper, source: Source) -> str:
@@ -94,5 +112,8 @@ def note(name: str, message: str) -> None:
     logging.getLogger("flowjury").info("%s: %s", name, message)
 
 
-def note_unfinished(block: Block, name: str) -> None:
-    note(name, f"line {block.line:,} is cut off; all before it was read")
+def note_unfinished(block: Block, bad: BadLines) -> None:
+    if bad.skips:
+        bad.add_cut_off(block.line)
+    else:
+        note(bad.name, f"line {block.line:,} is cut off; all before it was read")

@@ -130,9 +130,12 @@ _FAMILIES: dict[str, Callable[[pl.DataFrame], Fields]] = {
 
 def as_log(source: Source, table: TableFile, label_column: str | None) -> Log:
     """Reads the whole table now. One without usable addresses and times is refused."""
+    source.skip_bad_lines()
     family, frame = table.read(source, label_column)
     frame, _ = label(frame, family, label_column, None, source.name)
-    frame = frame.with_row_index(LINE, 2)
+    if LINE not in frame:
+        frame = frame.with_row_index(LINE, 2)
+    source.bad_lines.lines = source.bad_lines.lines or len(frame)
     if "record" in frame:
         frame = frame.filter(pl.col("record") == "close")
     advice = "score it with `flowjury evaluate --model`, or give the capture that it came from"

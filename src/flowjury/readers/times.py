@@ -1,7 +1,11 @@
 """Cells of text to nanoseconds since 1970."""
 
+import re
+from collections.abc import Sequence
+
 import polars as pl
 
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.values import LINE, refuse, to_numbers
 
 SECOND = 1_000_000_000
@@ -10,28 +14,56 @@ _LAST_SECOND = 9e9  # in 2255, near the end of 64-bit nanoseconds
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]\s*(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?\s*(.*)$"
 _SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
 _FIRST_LINES = 200
+_TEN_DIGITS = 1e9
 _UTC = r"(?i)^(Z|UTC|GMT)$"
 
 
-def instants(cells: pl.DataFrame, column: str, mark: str | None, name: str) -> pl.Series:
+def instants(cells: pl.DataFrame, column: str, mark: str | None, bad: BadLines) -> pl.Series:
     """Times given as seconds since 1970 or as dates with the year first. No zone means UTC."""
     text = cells[column]
     seconds = text.cast(pl.Float64, strict=False)
     times = from_seconds(seconds)
     if times.null_count():
-        times = times.fill_null(from_dates(text))
+        others = times.is_null().arg_true()
+        times = times.scatter(others, from_dates(text.gather(others)))
     if times.null_count():
-        times = times.fill_null(from_seconds(to_numbers(text, mark)[0]))
+        others = times.is_null().arg_true()
+        times = times.scatter(others, from_seconds(to_numbers(text.gather(others), mark)[0]))
     why = "is not a time: give seconds since 1970, or a date with the year first (2024-12-31 23:59)"
-    refuse(cells, times.is_null(), column, name, why)
+    refuse(cells, times.is_null(), column, bad, why)
     return times
 
 
-def refuse_day_numbers(cells: pl.DataFrame, column: str, mark: str | None, name: str) -> None:
+def refuse_day_numbers(cells: pl.DataFrame, column: str, mark: str | None, bad: BadLines) -> None:
     """For logs that print dates, which a spreadsheet may have saved as days since 1900."""
-    first = cells.filter(pl.col(LINE) <= _FIRST_LINES).head(1)
-    days = to_numbers(first[column], mark)[0].is_between(*_SPREADSHEET_DAYS)
-    refuse(first, days, column, name, "looks like a spreadsheet's day number: save it as a date")
+    first = cells.filter(pl.col(LINE) <= _FIRST_LINES)
+    days = to_numbers(first[column], mark)[0].is_between(*_SPREADSHEET_DAYS).fill_null(False)
+    if days.all():
+        why = "looks like a spreadsheet's day number: save it as a date"
+        refuse(first, days, column, BadLines(bad.name), why)
+
+
+class TornTimes:
+    """Finds lines that have lost their first few bytes, where lines begin with the time.
+
+    Such a line has all its fields, and the rest of its time reads as a small number of seconds. A
+    device with no clock logs those too, but for many rows on end. So only one that follows a full
+    time is refused.
+    """
+
+    def __init__(self, head: Sequence[str]) -> None:
+        rows = [line for line in head if line[:1].isdecimal()]
+        self._after_full = any(re.match(r"\d{10}|\d{4}[-/]", row) for row in rows[:2])
+
+    def refuse(self, cells: pl.DataFrame, column: str, bad: BadLines) -> None:
+        short = cells[column].cast(pl.Float64, strict=False) < _TEN_DIGITS
+        if short.any():
+            is_date = cells[column].str.contains(":", literal=True).replace(False, None)
+            full = pl.Series([self._after_full]).append((~short).fill_null(is_date)).forward_fill()
+            refuse(cells, short & full[:-1], column, bad, "is a time that has lost its start")
+            self._after_full = full[-1]
+        elif not self._after_full:
+            self._after_full = bool(short.count()) or cells[column].str.contains(":").any()
 
 
 def from_seconds(seconds: pl.Series) -> pl.Series:
@@ -44,11 +76,18 @@ def from_seconds(seconds: pl.Series) -> pl.Series:
 def from_dates(text: pl.Series) -> pl.Series:
     """Dates with the year first and perhaps an offset from UTC. Anything else is null."""
     usual = ("%Y/%m/%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f")
+    times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True).alias(text.name)
     for pattern in usual:
-        if _parsed(text.head(1), pattern).count() == 1:
+        if _parsed(text.head(3), pattern).count():
             times = _parsed(text, pattern)
-            if times.null_count() == text.null_count():
-                return times
+            break
+    if times.null_count() == text.null_count():
+        return times
+    others = times.is_null().arg_true()
+    return times.scatter(others, _from_any_dates(text.gather(others)))
+
+
+def _from_any_dates(text: pl.Series) -> pl.Series:
     date, zone = date_and_zone(text)
     return _parsed(date + zone.replace("", "Z"), "%Y-%m-%d %H:%M:%S%.f%#z")
 

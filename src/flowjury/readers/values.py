@@ -1,13 +1,13 @@
-"""Cells of text to numbers. A cell that cannot be read stops the run and is named."""
+"""Cells of text to numbers. A cell that cannot be read is reported with its line."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from flowjury.errors import InputError
+from flowjury.readers.bad_lines import LINE, BadLines
 
-LINE = "#line"
+NOT_UTF8 = "\ufffd"  # what such bytes are read as
 MISSING = ("", "-", "?", "na", "n/a", "#n/a", "null", "none", "nan", "(empty)")
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -34,7 +34,7 @@ def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
 
 
 def numbers(
-    cells: pl.DataFrame, columns: Iterable[str], mark: str | None, name: str
+    cells: pl.DataFrame, columns: Iterable[str], mark: str | None, bad: BadLines
 ) -> pl.DataFrame:
     """`cells` with these columns as floats. Missing values and NaN become null."""
     columns = list(columns)
@@ -44,7 +44,7 @@ def numbers(
         text = cells[column.name]
         if mark != "." or column.null_count() > text.null_count():
             column, unread = to_numbers(text, mark)
-            refuse(cells, unread, column.name, name, _why_not(text.filter(unread), mark))
+            refuse(cells, unread, column.name, bad, _why_not(text.filter(unread), mark))
         read.append(column)
     return cells.with_columns(read).with_columns(pl.col(columns).fill_nan(None))
 
@@ -85,13 +85,21 @@ def _why_not(unread: pl.Series, mark: str | None) -> str:
     return "is not a number"
 
 
-def refuse(cells: pl.DataFrame, wrong: pl.Series, column: str, name: str, why: str) -> None:
-    """Stop at the first wrong row, if there is one, and name its line and value."""
+def refuse(cells: pl.DataFrame, wrong: pl.Series, column: str, bad: BadLines, why: str) -> None:
+    """Report the wrong rows, if there are any, and name the first one's value."""
     if wrong.any():
         row = wrong.arg_true()[0]
         value = cells[column][row]
         shown = "an empty cell" if value is None else repr(str(value)[:60])
-        raise InputError(name, f"line {cells[LINE][row]:,}: {shown} in {column} {why}")
+        bad.add(cells[LINE].filter(wrong), f": {shown} in {column} {why}")
+
+
+def refuse_garbled(cells: pl.DataFrame, bad: BadLines) -> None:
+    """For a log. Bytes that are not UTF-8 do no harm in a label, or in a field that is not read."""
+    read = pl.struct(pl.exclude("^(?i).*(label|detail).*$")).struct.json_encode()
+    lines = cells.filter(read.str.contains(NOT_UTF8, literal=True))[LINE]
+    if len(lines):
+        bad.add(lines, " has bytes that are not UTF-8")
 
 
 def words(column: str) -> pl.Expr:

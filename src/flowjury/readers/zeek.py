@@ -4,22 +4,24 @@ conn.log holds the flows. dns.log, ssl.log, quic.log and http.log give their tar
 """
 
 import functools
+import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from flowjury.errors import InputError
 from flowjury.packets.layout import ACK, FIN, ICMP, ICMP6, PSH, RST, SYN
 from flowjury.readers import labels, naming
+from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.delimited import Layout, read_cells, split
 from flowjury.readers.jsonlines import read_objects
-from flowjury.readers.log import COUNTS, Log, completed, ended, positions
+from flowjury.readers.log import COUNTS, Format, Head, Log, completed, ended, positions
 from flowjury.readers.protocols import each_distinct, protocol_number
 from flowjury.readers.source import Source
 from flowjury.readers.text import Block, blocks, key
-from flowjury.readers.times import instants
+from flowjury.readers.times import TornTimes, instants
 from flowjury.readers.values import LINE, decimal_mark, numbers
 from flowjury.unpacking import Allowance
 
@@ -62,11 +64,23 @@ _TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
 _SPACES = "   "  # IoT-23 joins its last three fields with these
 # At the start of a line. Looking behind is much faster than `^`.
 _FIELDS_LINE = re.compile(r"#(?<![^\n\ufeff]#)fields([^\w\n])(.*)\n", re.IGNORECASE)
+_STANDARD_FIELDS = (
+    *("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service"),
+    *("duration", "orig_bytes", "resp_bytes", "conn_state", "local_orig", "local_resp"),
+    *("missed_bytes", "history", "orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes"),
+)
+_STANDARD_ROW = re.compile(
+    r"\d+\.\d+\tC\w+(\t[\da-f.:]+\t\d+){2}\t\w+\t\S+(\t[\d.-]+){3}\t[A-Z\d]+(\t[TF-]){2}\t\d+\t\S+"
+    r"(\t\d+){4}\t"
+)
 _SECTIONS = Allowance("#fields lines", 100, 0.05)
 
 
-def recognise_text(lines: Sequence[str]) -> Log | None:
+def _recognise_text(head: Head) -> Log | None:
+    lines = head.lines
     headers = [found for line in lines if (found := _FIELDS_LINE.match(line + "\n"))]
+    if assumed := _standard_header(lines):
+        return Log("Zeek", functools.partial(_read_text, assumed=assumed), "flows", meaning)
     if not headers:
         return None
     repeats = any(re.match(rf"#path\W({'|'.join(_REPEATS)})\b", line) for line in lines[:20])
@@ -74,8 +88,20 @@ def recognise_text(lines: Sequence[str]) -> Log | None:
     return Log("Zeek", _read_text, "nothing" if repeats else holds, meaning)
 
 
-def recognise_objects(objects: Sequence[Mapping[str, Any]]) -> Log | None:
-    names = list(dict.fromkeys(name for found in objects for name in found))
+def _standard_header(lines: Sequence[str]) -> str:
+    """For a conn.log that begins with no header, as one does that was truncated while written."""
+    before = itertools.takewhile(lambda line: not _FIELDS_LINE.match(line + "\n"), lines)
+    widths = [line.count("\t") + 1 for line in before if _STANDARD_ROW.match(line)]
+    if not widths:
+        return ""
+    names = [*_STANDARD_FIELDS, *["other"] * (statistics.mode(widths) - len(_STANDARD_FIELDS))]
+    return "\t".join(["#fields", *names]) + "\n"
+
+
+def _recognise_json(head: Head) -> Log | None:
+    objects = head.objects
+    # The commonest spelling comes first, and not that of a damaged line.
+    names = [name for name, _ in Counter(name for found in objects for name in found).most_common()]
     if "ts" not in names:
         return None
     # A stream of several logs may not show conn.log's fields in its head.
@@ -83,10 +109,17 @@ def recognise_objects(objects: Sequence[Mapping[str, Any]]) -> Log | None:
     return Log("Zeek JSON", functools.partial(_read_json, names), holds, meaning)
 
 
-def recognise_header(layout: Layout) -> Log | None:
-    if _holds(layout.first) != "flows":
-        return None
-    return Log("Zeek CSV", functools.partial(_read_csv, layout), "flows", meaning)
+def _recognise_csv(head: Head) -> Log | None:
+    for layout in head.layouts:
+        if _holds(layout.first) == "flows":
+            read = functools.partial(_read_csv, layout)
+            return Log("Zeek CSV", read, "flows", meaning, above=layout.above)
+    return None
+
+
+TEXT = Format("Zeek", _recognise_text, follows=True)
+JSON = Format("Zeek", _recognise_json, follows=True)
+CSV = Format("Zeek", _recognise_csv)
 
 
 def _holds(header: Sequence[str]) -> str:
@@ -115,9 +148,13 @@ def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
     return Layout(separator, tuple(names), decimal=mark, quote=quote, unset="-")
 
 
-def _read_text(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+def _read_text(
+    source: Source, label_column: str | None, assumed: str = ""
+) -> Iterator[pl.DataFrame]:
     """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
-    layout, spaced, sections = None, False, 0
+    first = _FIELDS_LINE.match(assumed)
+    layout, spaced, sections = _layout(first, source.lines) if first else None, False, 0
+    torn = TornTimes(source.lines)
     for block in blocks(source):
         at, line, headers = 0, block.line, list(_FIELDS_LINE.finditer(block.text))
         sections += len(headers)
@@ -126,34 +163,44 @@ def _read_text(source: Source, label_column: str | None) -> Iterator[pl.DataFram
             text = block.text[at : found.start() if found else None]
             if layout:
                 text = text.replace(_SPACES, layout.separator) if spaced else text
-                yield from _section(
-                    Block(text, line, block.unfinished), layout, source, label_column
-                )
-            elif re.search(r"^\d", text, re.MULTILINE):
-                raise InputError(source.name, "has rows before its #fields line")
+                section = Block(text, line, block.unfinished)
+                yield from _section(section, layout, source, label_column, torn)
+            else:
+                _refuse_rows(Block(text, line), source.bad_lines)
             if found:
                 layout, spaced = _layout(found, source.lines), _SPACES in found[2]
                 at, line = found.end(), line + text.count("\n") + 1
 
 
+def _refuse_rows(block: Block, bad: BadLines) -> None:
+    """Text before the first header may be a title, or rows of a log whose start is lost."""
+    lines = enumerate(block.text.split("\n"), block.line)
+    if rows := [number for number, line in lines if re.match(r"\d|[^#].*\t", line)]:
+        bad.lines += len(rows)
+        bad.add(rows, " stands before the #fields line")
+
+
 def _section(
-    block: Block, layout: Layout, source: Source, label_column: str | None
+    block: Block, layout: Layout, source: Source, label_column: str | None, torn: TornTimes
 ) -> Iterator[pl.DataFrame]:
-    holds = _holds(layout.first)
+    holds, bad = _holds(layout.first), source.bad_lines
     if holds == "nothing" or not block.text:
         return
+    fields, label = (_CONN, label_column) if holds == "flows" else (_NAMES, None)
+    cells = split(block, layout, positions(layout.first, fields, label, source.name), bad)
+    torn.refuse(cells, "ts", bad)
     if holds == "flows":
-        columns = positions(layout.first, _CONN, label_column, source.name)
-        yield _flows(split(block, layout, columns, source.name), layout.decimal, source.name)
+        yield _flows(cells, layout.decimal, bad)
     else:
-        columns = positions(layout.first, _NAMES, None, source.name)
-        yield from _names(split(block, layout, columns, source.name), layout.decimal, source.name)
+        yield from _names(cells, layout.decimal, bad)
 
 
 def _read_csv(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
     columns = positions(layout.first, _CONN, label_column, source.name)
+    torn = TornTimes(source.lines)
     for cells in read_cells(source, layout, columns):
-        yield _flows(cells, layout.decimal, source.name)
+        torn.refuse(cells, "ts", source.bad_lines)
+        yield _flows(cells, layout.decimal, source.bad_lines)
 
 
 def _read_json(seen: list[str], source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
@@ -163,18 +210,18 @@ def _read_json(seen: list[str], source: Source, label_column: str | None) -> Ite
     counted = pl.col("conn_state", "fwd_packets", "fwd_payload").is_not_null()
     is_flow = pl.any_horizontal(counted) & ~pl.col("path").is_in(_REPEATS).fill_null(False)
     for block in blocks(source):
-        objects = read_objects(block, dict.fromkeys(fields.values(), pl.String), source.name)
+        objects = read_objects(block, dict.fromkeys(fields.values(), pl.String), source.bad_lines)
         cells = objects.select(LINE, **fields)
-        yield _flows(cells.filter(is_flow), ".", source.name)
+        yield _flows(cells.filter(is_flow), ".", source.bad_lines)
         others = cells.filter(~is_flow).with_columns(pl.when(pl.col("method") != "").then("host"))
-        yield from _names(others, ".", source.name)
+        yield from _names(others, ".", source.bad_lines)
 
 
-def _flows(cells: pl.DataFrame, mark: str | None, name: str) -> pl.DataFrame:
+def _flows(cells: pl.DataFrame, mark: str | None, bad: BadLines) -> pl.DataFrame:
     has_service = "app" in cells
     cells = completed(cells, list(_CONN))
-    frame = numbers(cells, [*COUNTS, "duration", "src_port", "dst_port", "ip_proto"], mark, name)
-    start = instants(cells, "ts", mark, name)
+    frame = numbers(cells, [*COUNTS, "duration", "src_port", "dst_port", "ip_proto"], mark, bad)
+    start = instants(cells, "ts", mark, bad)
     protocol = each_distinct(cells["proto"], protocol_number).fill_null(frame["ip_proto"])
     icmp6 = (protocol == ICMP) & cells["src"].str.contains(":", literal=True)
     logged = pl.when(pl.col("history").str.contains("[A-Za-z]")).then("history")
@@ -210,10 +257,10 @@ def _flags(history: str) -> int:
     return client | server << 8
 
 
-def _names(cells: pl.DataFrame, mark: str | None, name: str) -> Iterator[pl.DataFrame]:
+def _names(cells: pl.DataFrame, mark: str | None, bad: BadLines) -> Iterator[pl.DataFrame]:
     cells = completed(cells, list(_NAMES))
     cells = cells.filter(pl.any_horizontal(pl.col("answers", "server_name", "host") != "-"))
     if len(cells):
-        cells = cells.with_columns(start=instants(cells, "ts", mark, name))
+        cells = cells.with_columns(start=instants(cells, "ts", mark, bad))
         yield naming.answers(cells, pl.col("query"), pl.col("answers"))
         yield naming.own_names(cells, pl.coalesce("server_name", "host"))

@@ -268,6 +268,71 @@ def test_bad_lines_are_counted_and_passed_over(tmp_path, form, caplog):
     assert caplog.text.count("skipping lines") == 1
 
 
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("chunk", [1000, 1 << 22])
+def test_a_row_after_nuls_is_kept_and_the_line_is_named(tmp_path, monkeypatch, caplog, form, chunk):
+    monkeypatch.setattr(tail, "CHUNK_BYTES", chunk)
+    log = Writer(tmp_path / "conn.log", form)
+    log.add()
+    reader = Reader(tmp_path)
+    reader.read()
+    reader.stop()
+    reader.resume()
+    log.put(log.row(999)[:30] + "\0" * 2950)
+    log.add()
+    assert (reader.read(), reader.source.health().skipped) == (log.all, 1)
+    assert f"line {7 if form == 'zeek' else 4} holds NUL bytes" in caplog.text
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_one_poll_gets_through_thousands_of_bad_lines(tmp_path, form):
+    log = Writer(tmp_path / "conn.log", form)
+    for number in range(2000):
+        log.add(2)
+        log.put(SPOILERS[number % len(SPOILERS)](log.row(999)))
+    reader = Reader(tmp_path)
+    assert (reader.read(1), reader.source.health().skipped) == (log.all, 2000)
+
+
+def test_rows_that_two_followed_logs_share_come_once(tmp_path, caplog):
+    text, objects = Writer(tmp_path / "conn.log"), Writer(tmp_path / "conn.json", "json")
+    reader = Reader(tmp_path)
+    for log, rows in [(text, 5), (objects, 3), (objects, 5), (text, 4)]:
+        log.add(rows)
+        reader.poll()
+    for log, times in [(text, 2), (objects, 3)]:
+        log.put(log.row(10) * times)
+        reader.poll()
+    assert reader.ports == [*range(1, 10), 10, 10, 10]
+    assert "copies of rows in another log: 3" in caplog.text
+
+
+@pytest.mark.parametrize("late", [10**9 // 2, 300, -7200, -(10**8)])
+@pytest.mark.parametrize("rows_a_poll", [5, 300])
+def test_a_few_wrong_times_leave_the_clock_alone(tmp_path, late, rows_a_poll):
+    log, reader = Writer(tmp_path / "conn.log"), Reader(tmp_path)
+    log.add(50)
+    reader.poll()
+    log.put(zeek(0, late) * 9)
+    if abs(late) > 86400:  # these are told even with no other row beside them
+        reader.poll()
+    while log.count < 200:
+        log.add(rows_a_poll)
+        reader.poll()
+    clocks = dict(zip(reader.ports, reader.column("clock"), strict=True))
+    assert [clocks[port] for port in log.all] == pytest.approx([port - 1 for port in log.all])
+
+
+def test_a_leap_that_many_rows_bear_out_is_followed(tmp_path):
+    log, reader = Writer(tmp_path / "conn.log"), Reader(tmp_path)
+    log.add(10)
+    for number in range(11, 25):
+        reader.poll()
+        log.put(zeek(number, late=-2 * 86400))
+    reader.poll()
+    assert reader.column("clock")[-1] == 2 * 86400 + 23
+
+
 def test_an_endless_line_is_passed_over(tmp_path, monkeypatch):
     monkeypatch.setattr(tail, "CHUNK_BYTES", 1000)
     log = Writer(tmp_path / "eve.json", "eve")
@@ -337,7 +402,7 @@ def test_the_position_stays_small(tmp_path, monkeypatch):
     ("content", "cause"),
     [
         (gzip.compress(f"{HEADER}{zeek(1)}".encode()), "is compressed"),
-        (b"a,b\n1,2\n", "is not a capture, a Zeek log or EVE"),
+        (b"a,b\n1,2\n", "is not a capture or a Zeek or EVE log"),
         (b"#fields\tts\tuid\tquery\tanswers\n1\tD\ta\tb\n", "give conn.log"),
     ],
     ids=["compressed", "table", "names"],

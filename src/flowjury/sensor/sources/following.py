@@ -5,6 +5,7 @@ before a row of an earlier poll takes that row's place in time. So an alarm is n
 the position is just an offset in each log.
 """
 
+import itertools
 import re
 import time
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from flowjury.errors import InputError, printable
 from flowjury.flows.addresses import Network
 from flowjury.flows.batch import Flows
 from flowjury.flows.features import features_in
+from flowjury.readers.dedupe import RecentDedupe
+from flowjury.readers.formats import followed_formats
 from flowjury.readers.log import ROW
 from flowjury.readers.logs import LogReader
 from flowjury.readers.ordering import Arrivals
@@ -45,6 +48,8 @@ _MOST_ROWS = 1 << 17  # after so many, a poll turns to no further log
 class _Followed:
     tail: Tail
     header: str = ""  # Zeek's `#fields` line, as of the tail's offset
+    line: int = 1  # the number of the line at the tail's offset
+    number: int = field(default_factory=itertools.count().__next__)  # tells it from the others
     parser: Parser | None = None  # once a file has shown the format
     latest: int = 0  # about when the rows last read were written
     waiting: np.ndarray = field(default_factory=lambda: np.empty(0, ROW))  # names read too soon
@@ -61,6 +66,7 @@ class Following:
         self.name, self.paths = str(path), [path]
         self.local_networks: list[Network] = []
         self._finder, self._order = Finder(path), Arrivals()
+        self._dedupe, self._noted_copies = RecentDedupe(), 0
         self._reader = LogReader([], most_names=_MOST_NAMES)
         if position.get("path") != str(self._finder.path):
             position = {"since": time.time(), "headers": [], "logs": []}
@@ -70,6 +76,8 @@ class Following:
             mark: _Followed(Tail(name, offset, done), position["headers"][header])
             for mark, name, offset, done, header in position["logs"]
         }
+        for mark, line in position.get("lines", {}).items():
+            self._logs[mark].line = line
         self._useless: set[LogFile] = set()
         self._missed: set[str] = set()
         self._skipped, self._lag, self._looked = 0, 0.0, 0.0
@@ -115,7 +123,11 @@ class Following:
         rows, used, bad = log.parser.parse(text)
         log.tail.used(used)
         log.header, log.latest = log.parser.header, logged(rows) or log.latest
-        self._skipped += bad
+        log.line, self._skipped = log.parser.line, self._skipped + bad
+        rows = self._dedupe.unique(rows, log.number)
+        if self._dedupe.dropped > 10 * self._noted_copies:  # ever more rarely
+            self._noted_copies = copies = self._dedupe.dropped
+            note(self.name, f"rows left out so far as copies of rows in another log: {copies:,}")
         return rows
 
     def _names(self, log: _Followed, until: int | None) -> np.ndarray:
@@ -168,7 +180,7 @@ class Following:
             self._useless.add(file)
             return
         log = self._logs.setdefault(file.mark, _Followed(Tail(name), header))
-        log.parser = Parser(name, found, header, self._reader.packer)
+        log.parser = Parser(name, found, header, self._reader.packer, log.line)
         log.latest = log.parser.first_time(head)
 
     def _last_header(self, name: str) -> str:
@@ -194,7 +206,14 @@ class Following:
             for mark, log in self._logs.items()
         ]
         path = str(self._finder.path)
-        return {"path": path, "since": self._since, "headers": headers, "logs": logs}
+        lines = {mark: log.line for mark, log in self._logs.items()}
+        return {
+            "path": path,
+            "since": self._since,
+            "headers": headers,
+            "logs": logs,
+            "lines": lines,
+        }
 
     def health(self) -> SourceHealth:
         skipped = self._skipped + sum(self._reader.skipped.values())
@@ -204,7 +223,8 @@ class Following:
         if any(log.tail.is_open for log in self._holding("flows")):
             return ""
         faults = [self._finder.fault, *(log.tail.fault for log in self._holding("flows"))]
-        return printable(next(filter(None, faults), "waiting for a Zeek or EVE log with flows"))
+        waiting = f"waiting for a {followed_formats()} log with flows"
+        return printable(next(filter(None, faults), waiting))
 
     def close(self) -> None:
         for log in self._logs.values():
@@ -225,6 +245,7 @@ def _refuse_others(path: Path) -> None:
     if not WHOLE_ROW.search(head) and b"\0" not in head:
         return
     if (found := recognise(head)) is None:
-        raise InputError(path, "is not a capture, a Zeek log or EVE; `flowjury detect` reads more")
+        cause = f"is not a capture or a {followed_formats()} log; `flowjury detect` reads more"
+        raise InputError(path, cause)
     if found.holds != "flows":
         raise InputError(path, "is a Zeek log with no flows: give conn.log, or its folder")

@@ -119,7 +119,9 @@ class Tail:
                 self.close()
         whole = self._unused.rfind(b"\n") + 1
         unending = not whole and (self.done or len(self._unused) >= CHUNK_BYTES)
-        return self._unused if unending else self._unused[:whole]
+        if unending:  # but what follows NULs may be the start of a sound line
+            whole = self._unused.rfind(b"\0") + 1 or len(self._unused)
+        return self._unused[:whole]
 
     def _fill(self, file: _Plain | _Packed) -> None:
         wanted = CHUNK_BYTES - len(self._unused)
