@@ -127,6 +127,14 @@ def test_no_mangled_line_costs_a_sound_one(saved, form):
     assert read(saved(b"".join(lines)))[0].count(1) == 3000
 
 
+def test_a_time_that_is_only_old_is_believed(saved):
+    header, row = FORMATS["zeek"]
+    times = ["1700000000", "952109346", "958", "inf", "959", "1700000001"]
+    ports, (note, _) = read(saved(header + "".join(row.replace("1700000000", t) for t in times)))
+    assert len(ports) == 5
+    assert "line 5: 'inf" in note
+
+
 def test_a_pipe_of_endless_nuls_is_refused(monkeypatch):
     monkeypatch.setattr(nuls, "LONGEST_PIPED_RUN", 1 << 20)
     with pytest.raises(InputError, match="NUL bytes in a row"):

@@ -14,7 +14,8 @@ _LAST_SECOND = 9e9  # in 2255, near the end of 64-bit nanoseconds
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]\s*(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?\s*(.*)$"
 _SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
 _FIRST_LINES = 200
-_TEN_DIGITS = 1e9
+_TEN_DIGITS, _NEAR_SECONDS = 1e9, 7 * 86_400
+_A_DATE = -1.0  # in place of seconds
 _UTC = r"(?i)^(Z|UTC|GMT)$"
 
 
@@ -46,24 +47,30 @@ def refuse_day_numbers(cells: pl.DataFrame, column: str, mark: str | None, bad: 
 class TornTimes:
     """Finds lines that have lost their first few bytes, where lines begin with the time.
 
-    Such a line has all its fields, and the rest of its time reads as a small number of seconds. A
-    device with no clock logs those too, but for many rows on end. So only one that follows a full
-    time is refused.
+    Such a line has all its fields, and the rest of its time reads as a small number of seconds. Old
+    captures and devices with no clock give those too. So one is refused only if it follows a date,
+    or if it could be the last digits of a time near the ten-digit one before it.
     """
 
     def __init__(self, head: Sequence[str]) -> None:
-        rows = [line for line in head if line[:1].isdecimal()]
-        self._after_full = any(re.match(r"\d{10}|\d{4}[-/]", row) for row in rows[:2])
+        rows = [line for line in head if line[:1].isdecimal()][:2]
+        full = (re.match(r"(\d{10})|\d{4}[-/]", row) for row in rows)
+        self._before = next((float(found[1] or _A_DATE) for found in full if found), 0.0)
 
     def refuse(self, cells: pl.DataFrame, column: str, bad: BadLines) -> None:
-        short = cells[column].cast(pl.Float64, strict=False) < _TEN_DIGITS
-        if short.any():
-            is_date = cells[column].str.contains(":", literal=True).replace(False, None)
-            full = pl.Series([self._after_full]).append((~short).fill_null(is_date)).forward_fill()
-            refuse(cells, short & full[:-1], column, bad, "is a time that has lost its start")
-            self._after_full = full[-1]
-        elif not self._after_full:
-            self._after_full = bool(short.count()) or cells[column].str.contains(":").any()
+        text = cells[column]
+        seconds = text.cast(pl.Float64, strict=False)
+        if not (seconds < _TEN_DIGITS).any():
+            text, seconds = text.tail(_FIRST_LINES), seconds.tail(_FIRST_LINES)
+        value, is_date = pl.lit(seconds), pl.lit(text).str.contains(":", literal=True)
+        known = pl.when(value.is_between(0, _LAST_SECOND)).then(value).when(is_date).then(_A_DATE)
+        times = pl.select(pl.lit(self._before).append(known).forward_fill()).to_series()
+        before, self._before = times[:-1], times[-1]
+        if (short := seconds < _TEN_DIGITS).any():
+            kept = 10.0 ** text.str.extract(r"^(\d*)").str.len_bytes().cast(pl.Float64)
+            near = (before - seconds + _NEAR_SECONDS) % kept <= 2 * _NEAR_SECONDS
+            torn = short & ((before == _A_DATE) | ((before >= _TEN_DIGITS) & near))
+            refuse(cells, torn, column, bad, "is a time that has lost its start")
 
 
 def from_seconds(seconds: pl.Series) -> pl.Series:
