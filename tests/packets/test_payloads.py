@@ -36,9 +36,19 @@ def test_a_flow_takes_the_name_that_dns_gave_before_it():
     assert (before["name"], after["name"]) == (None, "shop.example.com")
 
 
+@pytest.mark.parametrize(
+    ("name", "pooled"),
+    [("x" * 34 + ".com", False), ("x" * 34 + ".7a", True), ("x" * 50 + ".com", True)],
+)
+def test_a_long_registered_domain_is_not_taken_for_a_tunnels_data(name, pooled):
+    (flow,) = flows([(0, udp(CLIENT, 999, SERVER, 53, dns(name)))])
+    assert (flow["domain_names_10m"] > 0) == pooled
+
+
 def test_dns_names_are_measured_by_domain():
     names = ["abab.a.co.uk", "abab.a.co.uk", "cd.a.co.uk", "x.b.co.uk"]
-    (flow,) = flows([(0, udp(CLIENT, 999, SERVER, 5300, dns(name, 16))) for name in names])
+    queries = [bytes([n]) + dns(name, 16)[1:] for n, name in enumerate(names)]  # each has its id
+    (flow,) = flows([(0, udp(CLIENT, 999, SERVER, 5300, query)) for query in queries])
     assert (flow["app"], flow["dns_queries"], flow["dns_name_max"]) == ("dns", 4, 12)
     assert (flow["domain_names_10m"], flow["domain_bytes_10m"], flow["domain_unusual_10m"]) == (
         2,

@@ -6,11 +6,12 @@ from flowjury.kernel import Record, kernel
 from flowjury.packets.layout import IPV4_PREFIX
 from flowjury.packets.names import MAX_NAME, NameBook, address_key, lower, name_id, remember
 from flowjury.packets.octets import be16, be32, be64, u8, word
-from flowjury.packets.suffixes import DOT, domain_start
+from flowjury.packets.suffixes import DOT, domain_start, has_listed_top_level
 from flowjury.slots import claim
 
 _A, _PTR, _AAAA, _SRV, _DS, _SVCB, _HTTPS = 1, 12, 28, 33, 43, 64, 65
-_LONGEST_DOMAIN = 32  # few real ones are longer
+# Few real domains are longer. Under a real top-level domain a crawler meets enough of those few.
+_LONGEST_DOMAIN, _LONGEST_LISTED_DOMAIN = 32, 48
 _ARPA = word(b"arpa")
 _X_LOG_X = np.arange(MAX_NAME + 1) * np.log2(np.maximum(np.arange(MAX_NAME + 1), 1))
 
@@ -44,7 +45,9 @@ def describe_query(book: NameBook, length: int, kind: int, lookup: Record, now: 
     reverse = reverse or _starts_with_address(spelling, length)
     start = domain_start(spelling, length, book.rules)
     if length - start >= _LONGEST_DOMAIN and _has_dot(spelling, length):
-        start = length + 1  # a tunnel straight to its server needs no domain, and data fills it
+        listed = has_listed_top_level(spelling, length, book.rules)
+        if not listed or length - start >= _LONGEST_LISTED_DOMAIN:
+            start = length + 1  # a tunnel straight to its server needs no domain; data fills it
     lookup.name = name_id(spelling, 0, length)
     lookup.length, lookup.prefix_length = length, 0 if reverse else max(start - 1, 0)
     lookup.domain = remember(book, min(start, length), length, now) if lookup.prefix_length else 0

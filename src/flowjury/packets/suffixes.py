@@ -62,6 +62,14 @@ def _insert(text: np.ndarray, table: np.ndarray) -> None:
 
 
 @kernel
+def has_listed_top_level(name: np.ndarray, length: int, rules: np.ndarray) -> bool:
+    key, at = 0, length - 1
+    while at >= 0 and name[at] != DOT:
+        key, at = mix(key, name[at]), at - 1
+    return rules[_position(rules, key)] != 0
+
+
+@kernel
 def domain_start(name: np.ndarray, length: int, rules: np.ndarray) -> int:
     """Where the registered domain starts in a lower-case name. 0 if there is nothing before it."""
     key = labels = 0
