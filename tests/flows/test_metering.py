@@ -1,4 +1,5 @@
 import random
+from itertools import starmap
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ def rows(batches):
 
 
 def one_by_one(metering, packets):
-    (batch,) = metering.reader.read([capture(pcap(packets))])
+    (batch,) = starmap(metering.reader.decode, metering.reader.chunks(capture(pcap(packets))))
     return [Packets(batch.packets[n : n + 1], batch.lookups) for n in range(len(packets))]
 
 
@@ -55,5 +56,5 @@ def test_a_name_that_was_forgotten_is_spelled_once_it_is_seen_again():
     name = int(flows["name"][-1])
     metering.reader.names.text_slots["tag"] = 0
     assert flows.spell(name) == ""
-    list(metering.reader.read([capture(pcap(packets))]))
+    list(metering.reader.read([capture(pcap([(time + 1, data) for time, data in packets]))]))
     assert flows.spell(name) == "example.org"

@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 from flowjury.flows.cic import as_cic
-from tests.craft import records
+from flowjury.packets.capture import CaptureReader
+from flowjury.packets.dedupe import SKIP_REASON
+from tests.craft import capture, records
 
 FIELDS = ["frame.protocols", "ip.len", "ipv6.plen", "communityid", "arp.opcode"]
 
@@ -39,14 +41,27 @@ def dissect(tshark, path):
         yield kind, int(size) + 40 * (kind == "ipv6"), community
 
 
+def without_copies(packets, path):
+    """Each IP or ARP packet that the reader drops must look to tshark like one just before it."""
+    reader, kept, first = CaptureReader(), set(), 0
+    for chunk, frames in reader.frames([capture(path.read_bytes())]):
+        kept.update((first + reader.decode(chunk, frames).packets["frame"]).tolist())
+        first += len(frames)
+    for number, packet in enumerate(packets):
+        assert number in kept or packet[0] is None or packet in packets[:number][-16:], path.name
+    return [packet for number, packet in enumerate(packets) if number in kept and packet[0]]
+
+
 @pytest.mark.parametrize("folder", ["captures/formats", "pairs/zeek"])
 def test_packets_and_bytes_match_tshark(shared, tool, folder):
     for path in sorted((shared / folder).glob("*cap*")):
         packets, (flows, metering) = list(dissect(tool("tshark"), path)), closed(path)
         assert metering.reader.packets == len(packets), path.name
-        assert sum(metering.reader.skipped.values()) == sum(p[0] is None for p in packets), (
-            path.name
-        )
+        skipped = metering.reader.skipped
+        copies = skipped.pop(SKIP_REASON, 0)
+        assert sum(skipped.values()) == sum(p[0] is None for p in packets), path.name
+        packets = without_copies(packets, path)
+        assert len(packets) + copies + sum(skipped.values()) == metering.reader.packets, path.name
         if len(flows):
             flows = flows.filter(pl.col("transport") != "arp")
             counts = flows.select(

@@ -4,9 +4,9 @@ import numpy as np
 
 from flowjury.kernel import kernel
 from flowjury.packets.layout import NO_TIME
+from flowjury.packets.strays import MAX_DISORDER, MAX_SILENCE, SECOND
 
-MAX_DISORDER = 60.0  # seconds by which a packet may be late before it counts as a jump
-EPOCH_GAP = 7 * 86400.0  # what a jump adds to the clock: enough for all timers and windows
+EPOCH_GAP = MAX_SILENCE / SECOND  # what a jump adds to the clock: enough for all timers and windows
 
 _CLOCK = np.dtype(
     [
@@ -57,7 +57,7 @@ def _stamp(states: np.ndarray, packets: np.ndarray) -> None:
             packet.time = max(state.latest, 0)
             state.untimed += 1
         first = state.latest == NO_TIME
-        if first or not -MAX_DISORDER <= (packet.time - state.latest) * 1e-9 <= EPOCH_GAP:
+        if first or not -MAX_DISORDER <= packet.time - state.latest <= MAX_SILENCE:
             state.jumps += not first
             state.epoch_clock = int(state.now) + (0 if first else EPOCH_GAP)
             state.epoch_time = packet.time - packet.time % 1_000_000_000

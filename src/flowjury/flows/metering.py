@@ -70,6 +70,7 @@ class Metering:
             notes.append(f"Packets skipped: {reasons}.")
         counts = {
             "Packets with no usable time, given that of the packet before": self.clock.untimed,
+            "Packets with a stray time, given that of the packets around them": reader.stray_times,
             "Jumps in time, each of which ended all open flows": self.clock.jumps,
             "Flows evicted from a full table, and so closed early": self.meter.evicted,
         }

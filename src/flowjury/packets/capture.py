@@ -9,18 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.errors import InputError
+from flowjury.packets import dedupe
+from flowjury.packets.chunks import Chunk
 from flowjury.packets.decode import Decoder
-from flowjury.packets.interleaving import Chunk, interleave
-from flowjury.packets.layout import FRAME, MAX_FRAME_BYTES, OUTCOMES
+from flowjury.packets.interleaving import interleave
+from flowjury.packets.layout import FRAME, NO_TIME, OUTCOMES
 from flowjury.packets.names import NameBook
 from flowjury.packets.payloads import read_payloads
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
+from flowjury.packets.strays import MAX_DISORDER, StrayTimes
 from flowjury.streams import Stream
 from flowjury.unpacking import PACKETS
 
 CHUNK_BYTES = 3 << 20  # small enough to stay in cache, large enough to hide Python's share
-_MAX_FRAMES = 1 << 15
+_BYTES_A_FRAME = 96  # of a chunk. Smaller frames are split off in several goes
+_HEAD_FRAMES = 256
 
 
 class Packets(NamedTuple):
@@ -47,10 +51,14 @@ def framer_for(stream: Stream) -> PcapFramer | PcapngFramer:
 
 
 def first_time(stream: Stream) -> int:
-    """The time of a capture's first packet in nanoseconds, or 0 if its head holds none."""
-    framer, frames = framer_for(stream), np.zeros(1, FRAME)
-    framer.split(np.frombuffer(bytearray(stream.head), np.uint8), framer.first_frame, frames)
-    return int(frames["time"][0])
+    """A capture's first time that is no stray ahead, in nanoseconds, or 0 if its head has none."""
+    framer, frames = framer_for(stream), np.zeros(_HEAD_FRAMES, FRAME)
+    head = np.frombuffer(bytearray(stream.head), np.uint8)
+    times = frames["time"][: framer.split(head, framer.first_frame, frames)[0]]
+    if not len(times := times[times != NO_TIME]):
+        return 0
+    middle = np.sort(times)[(len(times) - 1) // 2]
+    return int(times[times <= middle + MAX_DISORDER][0])
 
 
 class CaptureReader:
@@ -62,6 +70,8 @@ class CaptureReader:
     def __init__(self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False) -> None:
         self.names = NameBook.empty()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
+        self.stray_times = 0
+        self.strays = StrayTimes(self._count_strays)
         self._decoder = Decoder()
         self._chunk_bytes, self._eager = chunk_bytes, eager
 
@@ -72,31 +82,48 @@ class CaptureReader:
     @property
     def skipped(self) -> dict[str, int]:
         """The packets that were not metered, by reason."""
-        counts = zip(OUTCOMES[1:], self._decoder.outcomes[1:].tolist(), strict=True)
-        return {reason: count for reason, count in counts if count}
+        counts = dict(zip(OUTCOMES[1:], self._decoder.outcomes[1:].tolist(), strict=True))
+        counts[dedupe.SKIP_REASON] = self._decoder.copies
+        return {reason: count for reason, count in counts.items() if count}
 
     def read(self, captures: Sequence[Capture]) -> Iterator[Packets]:
         return itertools.starmap(self.decode, self.frames(captures))
 
     def frames(self, captures: Sequence[Capture]) -> Iterator[Chunk]:
         """The frames of captures in order of start. Each pair is overwritten by the next."""
-        return interleave([(c.start, functools.partial(self._chunks, c)) for c in captures])
+        if len(captures) == 1:
+            return self.strays.mend(self.chunks(captures[0]))
+        # Strays are mended in each capture, for the merger, and again for those at its ends.
+        reads = [(c.start, functools.partial(self.chunks, c)) for c in captures]
+        return self.strays.mend(interleave(reads, self._count_strays))
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
         packets = self._decoder.decode(chunk, frames)
         return Packets(packets, read_payloads(chunk, packets, self.names))
 
-    def _chunks(self, capture: Capture) -> Iterator[Chunk]:
+    def chunks(self, capture: Capture, most: Callable[[], int] | None = None) -> Iterator[Chunk]:
+        """One capture's frames, with the times that it gives. `most` caps each read, in bytes."""
         with capture.open() as stream:
-            yield from self._split(stream)
+            yield from self._split(stream, most or (lambda: self._chunk_bytes))
 
-    def _split(self, stream: Stream) -> Iterator[Chunk]:
-        buffer = np.empty(self._chunk_bytes + 2 * MAX_FRAME_BYTES, np.uint8)
-        framer, frames = framer_for(stream), np.empty(_MAX_FRAMES, FRAME)
-        stream.fill(buffer[: framer.first_frame].data)
-        kept = total = 0
+    def _count_strays(self, count: int) -> None:
+        self.stray_times += count
+
+    def _split(self, stream: Stream, most: Callable[[], int]) -> Iterator[Chunk]:
+        framer = framer_for(stream)
+        stream.fill(memoryview(bytearray(framer.first_frame)))
+        buffer = rest = np.empty(0, np.uint8)
+        total = 0
         read = stream.readinto if self._eager else stream.fill
-        while size := read(buffer[kept : kept + self._chunk_bytes].data):
+        while True:
+            kept = len(rest)
+            room = kept + max(min(most(), self._chunk_bytes), kept)
+            if not room <= len(buffer) <= 4 * room:
+                buffer = np.empty(room * 3 // 2, np.uint8)
+                frames = np.empty(room // _BYTES_A_FRAME + 1, FRAME)
+            buffer[:kept] = rest
+            if not (size := read(buffer[kept:room].data)):
+                break
             chunk, at, count = buffer[: kept + size], 0, len(frames)
             while count == len(frames):
                 count, at, damage = framer.split(chunk, at, frames)
@@ -106,8 +133,7 @@ class CaptureReader:
                     yield chunk, frames[:count]
                 if damage:
                     raise InputError(stream.name, _damaged(damage, total))
-            kept = len(chunk) - at
-            buffer[:kept] = chunk[at:]
+            rest = chunk[at:]
         if kept or stream.cut_short:
             self.cut_short.append(stream.name)
 

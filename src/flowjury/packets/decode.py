@@ -6,6 +6,7 @@ import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.packets import layout, links
+from flowjury.packets.dedupe import NEW, History, find_original
 from flowjury.packets.layout import METERED, OUTCOMES, PACKET
 from flowjury.packets.network import read_arp, read_ip
 from flowjury.packets.transport import flow_key, read_quoted_ports, read_transport
@@ -16,10 +17,12 @@ MAX_DATAGRAMS = 1 << 16
 
 
 class Decoder:
-    """Decodes frames in order, and counts each under one of `layout.OUTCOMES`."""
+    """Decodes frames in order, and counts each under one of `layout.OUTCOMES`. Drops copies."""
 
     def __init__(self) -> None:
         self.outcomes = np.zeros(len(OUTCOMES), np.int64)
+        self.copies = 0
+        self._history = History.empty()
         # A secret seed keeps crafted packets from colliding in the meter's index.
         self._seed = secrets.randbits(63)
         self._datagrams = new_slots(MAX_DATAGRAMS)
@@ -27,9 +30,17 @@ class Decoder:
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> np.ndarray:
         packets = np.empty(len(frames) + 1, PACKET)
-        count = _decode(
-            chunk, frames, packets, self.outcomes, self._seed, self._datagrams, self._ports
+        count, copies = _decode(
+            chunk,
+            frames,
+            packets=packets,
+            outcomes=self.outcomes,
+            seed=self._seed,
+            datagrams=self._datagrams,
+            ports=self._ports,
+            history=self._history,
         )
+        self.copies += copies
         return packets[:count]
 
 
@@ -42,8 +53,9 @@ def _decode(
     seed: int,
     datagrams: np.ndarray,
     ports: np.ndarray,
-) -> int:
-    count = 0
+    history: History,
+) -> tuple[int, int]:
+    count = copies = 0
     for number in range(len(frames)):
         frame, packet, inner = frames[number], packets[count], packets[len(frames)]
         wire_end = frame.start + frame.wire_bytes
@@ -72,8 +84,22 @@ def _decode(
             _share_ports(packet, identifier, offset, datagrams, ports)
         packet.frame, packet.time, packet.key = number, frame.time, flow_key(packet, seed)
         packet.digest = _quoted_key(chunk, packet, inner, seed)
-        count += 1
-    return count
+        age = find_original(history, chunk, frame, packet, identifier << 16 | offset)
+        if age == NEW:
+            count += 1
+            continue
+        copies += 1
+        if age < count:
+            _keep_fuller(packets[count - 1 - age], packet)
+    return count, copies
+
+
+@kernel(inline=True)
+def _keep_fuller(original: Record, copy: Record) -> None:
+    """Of two captures with different snap lengths, the one that has the payload is read."""
+    if copy.payload_end - copy.payload_start > original.payload_end - original.payload_start:
+        original.payload_start, original.payload_end = copy.payload_start, copy.payload_end
+        original.frame, original.digest = copy.frame, copy.digest
 
 
 @kernel(inline=True)

@@ -21,7 +21,7 @@ import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.kernel import kernel
-from flowjury.packets.interleaving import Chunk
+from flowjury.packets.chunks import Chunk
 from flowjury.packets.layout import FRAME, MAX_FRAME_BYTES, RECEIVED, SENT
 from flowjury.packets.links import IPV4, IPV6, OUTGOING
 from flowjury.packets.octets import be16, read16, read32, u8

@@ -75,6 +75,28 @@ def test_a_live_stream_ticks_while_it_is_quiet(piped, skew, monkeypatch):
     assert not source.ended
 
 
+@pytest.mark.parametrize("offset", [-300, 3600])
+def test_a_stray_in_a_live_stream_waits_for_the_next_packet(piped, offset, monkeypatch):
+    monkeypatch.setattr("flowjury.sensor.sources.pipe.DOUBT_SECONDS", 0)
+    (source, pipe), now, batches = piped, time.time() - START, []
+    packets = session(now - 20, 1000, talk=(b"a", b"b") * 4, step=1)
+    stray = now + offset, udp(CLIENT, 1, SERVER, 9)
+    for part in (pcap(packets[:-2]), pcap([stray])[24:], pcap(packets[-2:])[24:]):
+        pipe.write(part)
+        batches += source.poll(0.1) + source.poll(0.1)
+    pipe.close()
+    closed = [row[-1] for row in table(batches) + to_the_end(source) if row[3]]
+    assert sorted(closed) == [1, len(packets)]
+
+
+def test_packets_after_a_silence_are_not_held_for_ever(piped, monkeypatch):
+    monkeypatch.setattr("flowjury.sensor.sources.pipe.DOUBT_SECONDS", 0.1)
+    source, pipe = piped
+    pipe.write(pcap(session(0, 1000) + session(900, 1001)))
+    assert table(wait_for(lambda: source.poll(1)))[0][0] == 0
+    assert source.health().packets == 16
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

@@ -33,8 +33,8 @@ class Metered:
 
 
 def _compile() -> None:
-    """Meter one empty frame, so that no packet has to wait for the compiler."""
-    pcap = struct.pack("=IHH4I16x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1)
+    """Meter two empty frames an hour apart, so that no packet has to wait for the compiler."""
+    pcap = struct.pack("=IHH4I16xI12x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1, 3600)
     metering = Metering(meter=Meter(1, 1))
     for batch in metering.reader.read([Capture(0, lambda: Stream("", io.BytesIO(pcap)))]):
         list(metering.feed(batch))

@@ -5,6 +5,7 @@ A thread waits on the stream and decodes it, since a pipe may stay silent for ev
 
 import hashlib
 import logging
+import math
 import queue
 import sys
 import threading
@@ -19,6 +20,7 @@ from flowjury.errors import InputError, printable
 from flowjury.flows.batch import Flows
 from flowjury.flows.metering import Metering
 from flowjury.packets.capture import Capture, CaptureReader, Packets, is_capture
+from flowjury.packets.chunks import Chunk
 from flowjury.packets.pcap import FILE_HEADER_BYTES
 from flowjury.sensor.sources.metered import NAP, Metered
 from flowjury.sensor.sources.source import SourceHealth
@@ -27,6 +29,8 @@ from flowjury.words import counted
 
 LIVE_SECONDS = 60  # a stream is live if its packets are this close to the wall clock
 HELD_SECONDS = 1.5  # tcpdump keeps a packet for up to a second before it writes it
+# How long a packet with a doubtful time waits for the next, which would show it to be a stray.
+DOUBT_SECONDS, LIVE_DOUBT_SECONDS = 1.0, 30.0
 
 
 class _Arrival(NamedTuple):
@@ -63,24 +67,52 @@ class Pipe(Metered):
         self._damage: InputError | None = None
         self._lag = 0.0
         self._arrivals: queue.Queue[_Arrival | BaseException | None] = queue.Queue(4)
-        self._closed = threading.Event()
+        self._closed, self._decoding = threading.Event(), threading.Lock()
+        self._last_read = time.monotonic()
         # A daemon, so that a silent pipe does not hold up the exit.
         threading.Thread(target=self._receive, args=(path,), daemon=True).start()
 
     def _receive(self, path: Path) -> None:
-        reader = self._metering.reader
+        reader, end = self._metering.reader, None
         try:
-            for chunk, frames in reader.frames(
-                [Capture(0, lambda: open_stream(path, FILE_HEADER_BYTES))]
-            ):
-                last = int(frames["time"][-1])
-                came, age = time.monotonic(), time.time() - last / 1e9
-                self._arrivals.put(_Arrival(reader.decode(chunk, frames), last, came, age))
+            for chunk in reader.chunks(Capture(0, lambda: open_stream(path, FILE_HEADER_BYTES))):
+                with self._decoding:
+                    self._hand_over(reader.strays.push(*chunk))
                 if self._closed.is_set():
                     return
-            self._arrivals.put(None)
         except BaseException as error:  # noqa: BLE001
-            self._arrivals.put(error)
+            end = error
+        try:
+            with self._decoding:
+                self._hand_over(reader.strays.drain())
+        finally:
+            self._arrivals.put(end)
+
+    def _hand_over(self, chunks: list[Chunk]) -> None:
+        for chunk in chunks:
+            if not self._closed.is_set():
+                self._arrivals.put(self._arrival(*chunk))
+
+    def _arrival(self, chunk: np.ndarray, frames: np.ndarray) -> _Arrival:
+        last = int(frames["time"][-1])
+        came, age = time.monotonic(), time.time() - last / 1e9
+        return _Arrival(self._metering.reader.decode(chunk, frames), last, came, age)
+
+    def _overdue(self, now: float) -> list[_Arrival]:
+        """The packets that have waited too long for a later one."""
+        strays = self._metering.reader.strays
+        if self._file or not self._decoding.acquire(blocking=False):
+            return []
+        try:
+            if (held := strays.first_held) is None or not self._arrivals.empty():
+                self._last_read = time.monotonic()
+                return []
+            off_clock = self._live and abs(time.time() - held / 1e9) > LIVE_SECONDS
+            if now - self._last_read < (LIVE_DOUBT_SECONDS if off_clock else DOUBT_SECONDS):
+                return []
+            return [self._arrival(*chunk) for chunk in strays.drain()]
+        finally:
+            self._decoding.release()
 
     def poll(self, timeout: float) -> list[Flows]:
         deadline = time.monotonic() + timeout
@@ -95,7 +127,7 @@ class Pipe(Metered):
             arrival = self._arrivals.get(timeout=NAP)
         except queue.Empty:
             self._lag = 0.0
-            return self._tick(asked)
+            return self._meter(self._overdue(asked)) or self._tick(asked)
         if isinstance(arrival, BaseException):
             self.ended = True
             if not (isinstance(arrival, InputError) and self._metering.reader.packets):
@@ -107,9 +139,16 @@ class Pipe(Metered):
             for note in self._metering.notes():
                 _note(note)
             return []
-        self._live = arrival if abs(arrival.age) < LIVE_SECONDS and not self._file else None
-        self._lag = arrival.age + time.monotonic() - arrival.came if self._live else 0.0
-        return [*self._metering.feed(arrival.packets), *self._tick(arrival.came)]
+        return self._meter([arrival])
+
+    def _meter(self, arrivals: list[_Arrival]) -> list[Flows]:
+        batches: list[Flows] = []
+        for arrival in arrivals:
+            self._live = arrival if abs(arrival.age) < LIVE_SECONDS and not self._file else None
+            self._lag = arrival.age + time.monotonic() - arrival.came if self._live else 0.0
+            batches += [*self._metering.feed(arrival.packets), *self._tick(arrival.came)]
+            self._last_read = time.monotonic()
+        return batches
 
     def _tick(self, now: float) -> list[Flows]:
         """Time goes on from the last packet's, so the sender's clock may differ from ours."""
@@ -133,6 +172,7 @@ class Pipe(Metered):
         batches: list[Flows] = []
         for _ in range(self._arrivals.qsize()):
             batches += self._read()
+        batches += self._meter(self._overdue(math.inf))
         return self._new([*batches, *self._metering.finish()])
 
     def position(self) -> dict[str, Any]:
