@@ -116,13 +116,12 @@ def _search(state: Record, ring: np.ndarray, entry: Record, may_be_duplicate_ack
         repeats = abs(time - earlier.time) < (
             FLOOD_PAUSE if earlier.seen > USUAL_COPIES else WINDOW
         )
+        _vote(state, ring, time)
         if earlier.path != entry.path and earlier.elsewhere < MOST_COPIES:
-            if _is_copy_by_another_path(earlier, time):
+            if _is_copy_by_another_path(earlier, time, state.copies):
                 return age
-        elif repeats:
-            _vote(state, ring, time)
-            if _is_copy(state, earlier, time, may_be_duplicate_ack):
-                return age
+        elif repeats and _is_copy(state, earlier, time, may_be_duplicate_ack):
+            return age
         if repeats:
             entry.seen, entry.elsewhere = earlier.seen, earlier.elsewhere
             entry.alternations, entry.gap = earlier.alternations, earlier.gap
@@ -135,12 +134,12 @@ def _search(state: Record, ring: np.ndarray, entry: Record, may_be_duplicate_ack
 
 
 @kernel(inline=True)
-def _is_copy_by_another_path(earlier: Record, time: int) -> bool:
+def _is_copy_by_another_path(earlier: Record, time: int, copies: int) -> bool:
     """The path that showed a packet first counts it, however often it is sent.
 
     Over `MOST_COPIES` paths are a flood with a random TTL or MAC address, and then count as one.
     """
-    first_copy = earlier.seen <= USUAL_COPIES and not earlier.elsewhere
+    first_copy = earlier.seen <= USUAL_COPIES and earlier.elsewhere < copies
     if abs(time - earlier.time) >= (OTHER_PATH_WINDOW if first_copy else WINDOW):
         return False
     earlier.elsewhere += 1

@@ -106,16 +106,15 @@ def test_loopback_packets_count_once(net, name):
         assert closed(source, 9, "all_packets", "all_bytes") == [(1, 9028)]
 
 
-def test_tagged_frames_for_other_hosts_are_read(net):
+def test_tagged_frames_for_other_hosts_are_read_and_their_copies_dropped(net):
     with watching(net.sensor) as source:
         assert "promiscuity 1" in net.sensor.run("ip -d link show eth0")
-        raw, body = (
-            net.router.socket(socket.AF_PACKET, socket.SOCK_RAW),
-            udp("1.1.1.1", 1, "2.2.2.2", 9),
-        )
+        raw = net.router.socket(socket.AF_PACKET, socket.SOCK_RAW)
         for kind, tags in [(0x0800, ""), (0x8100, "00070800"), (0x88A8, "0007810000080800")]:
+            body = udp("1.1.1.1", 1, "2.2.2.2", 9, kind.to_bytes(2))
             raw.sendto(ethernet(bytes.fromhex(tags) + body, kind), ("to-sensor", 0))
-        assert closed(source, 9, "all_packets", "all_bytes") == [(3, 84)]
+        raw.sendto(b"\2" * 12 + ethernet(body)[12:], ("to-sensor", 0))
+        assert closed(source, 9, "all_packets", "all_bytes") == [(3, 90)]
     assert "promiscuity 0" in net.sensor.run("ip -d link show eth0")
 
 
@@ -130,12 +129,12 @@ def test_a_tunnel_has_no_link_header(net):
 
 
 def test_every_packet_is_either_read_or_counted_as_dropped(net):
-    packets = [udp("1.1.1.1", 1, "2.2.2.2", 9, bytes(1400))]
+    packets = (udp("1.1.1.1", 1, "2.2.2.2", 9, n.to_bytes(1400, "little")) for n in range(6000))
     raw = net.router.socket(socket.AF_PACKET, socket.SOCK_RAW)
     with watching(net.sensor, blocks=2) as source:
         for _ in range(3):
             for _ in range(2000):
-                raw.sendto(ethernet(packets[0]), ("to-sensor", 0))
+                raw.sendto(ethernet(next(packets)), ("to-sensor", 0))
             assert source.health().lag > 0
             batches = source.poll(0.1)
         last = table([*batches, *source.finish()], ("dst_port", "all_packets"))
