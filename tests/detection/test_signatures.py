@@ -1,7 +1,12 @@
 import pytest
 
 from benchmarks import alarms, detection
-from tests.craft import CLIENT, SERVER, session, write
+from flowjury.detection.signatures import Signatures
+from flowjury.flows.context import Context
+from flowjury.flows.meter import Meter
+from flowjury.flows.metering import Metering
+from flowjury.pipeline.detector import Detector
+from tests.craft import CLIENT, SERVER, capture, pcap, session, write
 from tests.detection.scenes import ATTACKS, HARMLESS, scan, syn_flood
 
 SIGNATURE = """
@@ -125,3 +130,28 @@ def test_scans_and_floods_in_logs(shared):
     floods = {a.targets[0]: a.packets for a in found if a.kind == "syn_flood"}
     assert floods["123.59.209.185"] == 0
     assert {"71.61.66.148", "50.50.50.53"} <= floods.keys()
+
+
+IDLE = """[[signature]]
+kind = "idle_{0}"
+flows = "dst_port != {0}"
+scope = ["src"]
+trigger = [{{ when = "dst_port == {1}", sentence = "{{flows}}" }}]
+"""
+
+
+def test_a_thousand_signatures_load_and_the_last_looks_back_from_its_first_trigger(tmp_path):
+    rules = [IDLE.format(n, 60_000) for n in range(1000, 2000)] + [IDLE.format(0, 600)]
+    (tmp_path / "many.toml").write_text("".join(rules))
+    detector = Detector([Signatures([tmp_path / "many.toml"])])
+    metering = Metering(meter=Meter(1 << 12, 100))
+    batches = metering.run([capture(pcap(scan(range(1, 601))))])
+    detector.home.infer([])
+    for flows in map(Context().add, batches):
+        detector.judge(flows)
+    found = [each for head in detector.reported() for each in head.with_folded()]
+    assert {(f.rule.kind, int(f.record["flows"])) for f in found} == {
+        ("idle_0", 600),
+        ("port_scan", 600),
+    }
+    assert detector.ledger.books.counters[0]["links"] < 5 * 2 * 600

@@ -4,11 +4,10 @@ import datetime
 import string
 
 from flowjury.detection.ballot import Value
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.sentences import feature_text
 from flowjury.flows.features import FEATURES
 
-_SPELLINGS = {word: word.upper() for word in ("arp", "dns", "http", "icmp", "ssh", "syn", "udp")}
-_SPELLINGS |= {"ddos": "DDoS", "dos": "DoS"}
 _PERIODS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _STAND_INS = {
     "sources": "a host",
@@ -31,12 +30,7 @@ STATUSES = {
 
 
 def kind_name(kind: str) -> str:
-    """
-    >>> kind_name("dns_tunnel"), kind_name("reflection_ddos"), kind_name("PortScan")
-    ('DNS tunnel', 'Reflection DDoS', 'PortScan')
-    """
-    text = " ".join(_SPELLINGS.get(word, word) for word in kind.split("_"))
-    return text[:1].upper() + text[1:]
+    return kind_of(kind).title
 
 
 def moment(time: float | datetime.datetime, form: str = "%Y-%m-%d %H:%M:%S") -> str:

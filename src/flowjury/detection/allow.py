@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from flowjury.detection.kinds import KINDS
 from flowjury.detection.settings import read_settings
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Address, within
@@ -60,11 +61,6 @@ class AllowRule(Strict):
         fields = ((key, value) for key, value in self if value and key != "note")
         return self.note or ", ".join(f"{k} {' '.join(map(str, values))}" for k, values in fields)
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether it fits some flows only, and not all of a kind."""
-        return bool(self.model_fields_set - {"kind", "note"})
-
     def names_source(self, source: Address) -> bool:
         """Whether it was written for this source, and not for anyone."""
         return any(net.prefixlen and source in net for net in (*self.source, *self.address))
@@ -100,6 +96,16 @@ def read_allow_rules(path: Path, kinds: Sequence[str]) -> Sequence[AllowRule]:
             known = ", ".join(sorted(set(kinds)))
             raise InputError(path, f"allow {number}: no kind is named {kind}; there are {known}")
     return rules
+
+
+def allowed_outright(rules: Sequence[AllowRule], flows: Flows) -> np.ndarray:
+    """The flows that are allowed whatever the jurors make of them.
+
+    Any flow may be an anomaly, so a rule for the anomalies of some hosts allows all that it fits.
+    """
+    narrow = [rule for rule in rules if rule.model_fields_set - {"kind", "note"}]
+    unexplained = [name for name, kind in KINDS.items() if kind.unexplained]
+    return first_fitting(narrow, unexplained, flows).any(axis=0)
 
 
 def first_fitting(rules: Sequence[AllowRule], kinds: Sequence[str], flows: Flows) -> np.ndarray:

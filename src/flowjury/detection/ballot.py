@@ -1,6 +1,6 @@
 """What a juror tells the ledger: the rules that it applies, and its mark for each record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -16,14 +16,6 @@ LOW, MEDIUM, HIGH = range(3)
 # A VOTE objects to a record that an earlier juror has flagged, and opens nothing.
 VOTE, OUTCOME, UNMARKED, MEMBER = -3, -2, -1, 0
 VOTERS = ("classifiers", "profile")  # the jurors whose votes on each flow are counted
-
-CALLS_HOME = ("beaconing", "command_channel")
-
-
-def behaviour(kind: str) -> str:
-    """The same for kinds that are two views of one thing."""
-    return CALLS_HOME[0] if kind in CALLS_HOME else kind
-
 
 Value = bool | float | str | None
 Values = Mapping[str, float]  # the features of one record, with categories as their codes
@@ -74,7 +66,7 @@ class Juror(Protocol):
     @property
     def usual(self) -> Mapping[str, Value]: ...
 
-    def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
+    def mark(self, flows: Flows, flagged: np.ndarray) -> Iterable[np.ndarray]:
         """One row of int8 marks for each rule. `flagged` has the triggers of earlier jurors."""
         ...
 

@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from flowjury.detection.aggregate import merge_crowds, merge_families
-from flowjury.detection.ballot import CALLS_HOME, LOW, Rule, Values
+from flowjury.detection.ballot import LOW, Rule, Values
 from flowjury.detection.evidence import LISTED
 from flowjury.detection.finding import SIDES, Finding, Side
+from flowjury.detection.kinds import behaviour, kind_of
 from flowjury.detection.severity import Grader
 
 _MOST_SOURCES = 0.8
@@ -78,7 +79,7 @@ def _precedence(finding: Finding) -> tuple:
 
 def _may_fold(finding: Finding) -> bool:
     rule = finding.rule
-    return finding.outranked or rule.juror == "classifiers" or rule.kind in CALLS_HOME
+    return finding.outranked or rule.juror == "classifiers" or bool(kind_of(rule.kind).same_as)
 
 
 def _key_side(rule: Rule) -> Side:
@@ -115,8 +116,8 @@ def _repeats(head: Finding, other: Finding) -> bool:
         return False
     if "dst_port" in rule.group and not _share_a_port(head.record, other.record):
         return False
-    if rule.kind in CALLS_HOME:
-        return head.rule.kind in CALLS_HOME and other.record["level"] > LOW
+    if same_as := kind_of(rule.kind).same_as:
+        return behaviour(head.rule.kind) == same_as and other.record["level"] > LOW
     by_signature = head.rule.juror == "signatures" and head.rule.kind == rule.kind
     return by_signature and rule.juror == "classifiers"
 

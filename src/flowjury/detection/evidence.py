@@ -16,11 +16,11 @@ _TOTALS = ("all_packets", "all_bytes", "all_denials", "all_queries")  # of the f
 
 # The columns of a batch that are kept as evidence, under the same names.
 FLOW_COLUMNS = [
-    *((name, "i8") for name in ("flow_id", "start", "end", "name", "domain")),
+    *((name, "i8") for name in ("flow_id", "start", "end", "name", "domain", "dst", "peer")),
     *((name, "i8") for name in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
     *((name, "i8") for name in _TOTALS),
     ("clock", "f8"),
-    *((name, "i4") for name in ("dst_port", "protocol")),
+    *((name, "i4") for name in ("src_port", "dst_port", "protocol")),
     ("slot", "i4"),
     *((name, "?") for name in ("opens", "closes")),
     *((name, "?") for name in ("accepted", "inbound", "outbound", "internal", "fragmented")),
@@ -30,6 +30,7 @@ EVIDENCE = np.dtype(
         *FLOW_COLUMNS,
         ("voted", "u1", (len(VOTERS),)),
         ("marked", "?"),
+        ("allowed_by", "i2"),  # the allow rule for any kind that fits it
         ("owner_triggered", "?"),
         ("owner_rank", "i1"),
         ("owner", "i4"),  # the most specific incident that has claimed it
@@ -43,10 +44,12 @@ EVIDENCE = np.dtype(
 # How much of the flow in one of the meter's slots an incident has counted.
 FLOW_MARK = np.dtype(
     [
-        *((name, "i8") for name in ("flow_id", "all_bytes")),
+        *((name, "i8") for name in ("flow_id", "all_packets", "all_bytes")),
+        ("family", "i8"),  # the salt of the rules that share the incident
         *((name, "i4") for name in ("serial", "incident", "all_denials", "all_queries")),
-        ("all_packets", "i8"),
-    ]
+        ("next", "i4"),  # the slot's next mark, or 0
+    ],
+    align=True,
 )
 
 ADDRESS = np.dtype([("high", "i8"), ("low", "i8")])

@@ -7,6 +7,7 @@ flagged record is a mere member until the evidence that the model's manifest ask
 import numpy as np
 
 from flowjury.detection.ballot import MEMBER, UNMARKED, Rule, Testimony, Value, Values
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.models import RANK, sentence_for
 from flowjury.detection.predicate import Predicate
 from flowjury.detection.sustained import GAP, Evidence
@@ -20,18 +21,6 @@ from flowjury.scoring.reasons import weightiest_columns
 
 _SERVICE = ("dst", "dst_port")
 _FACTORS = 3
-# What a record must also show for the model's vote on it to count. The model's features count
-# every refusal and every short session, also a stale password's and those of a script that logs in.
-_GROUNDS = {
-    "password_guessing": Predicate(
-        """(locked_out and lockouts_1d >= 0.5 * logins_1d
-            and (turned_away or not received_jitter > 0.05))
-        or (guesses > 0 and guesses_1d >= 3.5)
-        or (opaque_denials > 0 and opaque_denials_1d >= 5 * grants_1d
-            and (not app == "http" or opaque_denials_1d >= 15))
-        or (form_guesses > 0 and form_guesses_10m >= 7.5)"""
-    )
-}
 
 
 class Experts:
@@ -41,6 +30,8 @@ class Experts:
         self._model, self._alarms = model, model.manifest.alarms
         self.features, self.usual = model.features, model.usual
         self._evidence = {kind: Evidence(alarm) for kind, alarm in self._alarms.items()}
+        conditions = {kind: kind_of(kind).model_when for kind in self._alarms}
+        self._grounds = {kind: Predicate(text) for kind, text in conditions.items() if text}
         self._gates = {
             (node.limited.tobytes(), node.least.tobytes(), node.most.tobytes()): node
             for node, inputs in model.graph.steps
@@ -64,8 +55,8 @@ class Experts:
             rows = scored[classes == self._model.classes.index(kind)]
             if alarm.outsiders == "ignored":
                 rows = rows[~flows["exposed"][rows]]
-            if len(rows) and kind in _GROUNDS:
-                rows = rows[_GROUNDS[kind](flows)[rows]]
+            if len(rows) and kind in self._grounds:
+                rows = rows[self._grounds[kind](flows)[rows]]
             if len(rows):
                 rules = self._places[kind] + flows["inbound"][rows] * (
                     alarm.outsiders == "together"

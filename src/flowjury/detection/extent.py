@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from flowjury.detection.allow import AllowRule
 from flowjury.detection.evidence import LISTED
 from flowjury.detection.incidents import Incident
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.severity import SUCCESS
 from flowjury.errors import InputError
 
@@ -56,7 +57,7 @@ class Extent(NamedTuple):
     @property
     def all_names(self) -> Sequence[str]:
         """A tunnel's domain, or else the names of its targets if each has one."""
-        if self.kind == "dns_tunnel" and self.domain:
+        if kind_of(self.kind).by_domain and self.domain:
             return [self.domain]
         named = self.all_targets and len(self.names) == len(self.targets)
         return sorted(set(self.names.values())) if named else ()
@@ -102,7 +103,7 @@ def narrow_rule(incident: Incident) -> AllowRule:
     """
     extent = Extent.of(incident)
     sources, targets, names = extent.all_sources, extent.all_targets, extent.all_names
-    tunnel = incident.kind == "dns_tunnel" and incident.domain
+    tunnel = kind_of(incident.kind).by_domain and incident.domain
     one_name = len(names) == 1 and _HOST_NAME.fullmatch(names[0])
     by_name = one_name and (tunnel or (sources and len(targets) > 1))
     few_targets = len(targets) <= _FEW and (tunnel or not by_name)

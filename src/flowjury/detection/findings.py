@@ -14,7 +14,7 @@ from flowjury.detection.evidence import LISTED
 from flowjury.detection.filters import capture_filter
 from flowjury.detection.finding import SIDES, Finding
 from flowjury.detection.incidents import Folded, Incident
-from flowjury.detection.ledger import Ledger
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.reasons import Factor, Vote
 from flowjury.detection.severity import jurors_of
 from flowjury.errors import printable
@@ -29,11 +29,6 @@ _NAMED_PORTS = 10
 
 def id_of(entry: np.void) -> str:
     return hashlib.sha256(struct.pack(">qq", entry["key"], entry["origin"])).hexdigest()[:10]
-
-
-def standing(ledger: Ledger) -> np.ndarray:
-    """For each used row, whether enough is left after more specific incidents took their flows."""
-    return ledger.large_enough() & ~ledger.outranked()
 
 
 def incident_of(
@@ -155,10 +150,11 @@ def _outcome(entry: np.void, rule: Rule) -> str:
         return f" A session of {length} from {source} at {start} looks like a login that worked."
     if rule.juror != "signatures":
         return ""
-    if rule.kind == "port_scan":
+    outcome = kind_of(rule.kind).outcome
+    if outcome == "open ports":
         ports = listed(_ports(entry, "open_port"), _NAMED_PORTS, entry["open_ports"])
         return f" Ports that answered: {ports}." if ports else " No port was seen to answer."
-    if rule.kind == "host_sweep":
+    if outcome == "live hosts":
         live = entry["live_targets"]
         return f" {counted(live, 'host')} answered." if live else " None was seen to answer."
-    return " No long session followed." if rule.kind == "password_guessing" else ""
+    return " No long session followed." if outcome == "login" else ""

@@ -10,22 +10,34 @@ from flowjury.kernel import Record, kernel, prefetch
 from flowjury.slots import FOUND, claim, find, first_slot, mix
 
 MAX_TRIGGERS = 20
+MAX_RULES = 4096
 
-COUNTERS = np.dtype([(name, "i8") for name in ("position", "serial", "free", "claims")])
+_LOOKAHEAD = 8
+_LOW_BITS = 0x7FFFFFFF
+
+COUNTERS = np.dtype([(name, "i8") for name in ("position", "links", "serial", "free", "claims")])
 RULE = np.dtype(
     [
         ("window", "f8"),
         ("gap", "f8"),
         ("rank", "i8"),
-        ("family", "i8"),  # the same for rules that share their incidents
+        ("family", "i8"),  # a salt that is the same for rules that share their incidents
         ("background", "i8"),
         ("levels", "i8", (MAX_TRIGGERS + 1,)),
     ]
 )
+# A member that has joined nothing yet. Those of one scope form a chain, the latest first.
+LINK = np.dtype(
+    [
+        ("position", "i4"),  # the low bits of its position in the history
+        ("back", "i4"),  # how many links ago the one before it was made
+    ]
+)
+LANE = np.dtype([("rule", "i8"), ("scope", "i8"), ("group", "i8")])  # the last two: rows of keys
 SCOPE = np.dtype(
     [
         ("until", "f8"),  # members join `incident` up to this clock
-        ("waiting", "i8"),  # position in the history of the latest member that joined nothing
+        ("waiting", "i8"),  # the number of its latest LINK
         ("incident", "i4"),
         ("serial", "i4"),
     ]
@@ -38,7 +50,7 @@ class Books(NamedTuple):
     counters: np.ndarray
     rules: np.ndarray
     history: np.ndarray  # a ring of EVIDENCE
-    earlier: np.ndarray  # [rule, place in the ring]: how far back the scope's member before is
+    links: np.ndarray  # a ring of LINK
     scope_slots: np.ndarray
     scopes: np.ndarray
     group_slots: np.ndarray
@@ -46,18 +58,18 @@ class Books(NamedTuple):
     incidents: np.ndarray
     free_rows: np.ndarray
     seen: Seen
-    flow_marks: np.ndarray  # [family, the meter's slot]
-    opened: np.ndarray  # whether a family has had any incident
+    first_marks: np.ndarray  # for each of the meter's slots, a row of `flow_marks`, or 0
+    flow_marks: np.ndarray  # of FLOW_MARK. The `next` of row 0 counts the rows in use
 
 
 class Batch(NamedTuple):
-    """Marked records. The three matrices are indexed by rule, then record."""
+    """Marked records, and the rules that mark any of them. A *lane* is one of those rules."""
 
     evidence: np.ndarray
-    marks: np.ndarray
-    allowed_by: np.ndarray
+    lanes: np.ndarray  # of LANE
+    marks: np.ndarray  # [lane, record]
+    allowed_by: np.ndarray  # [lane, record]
     keys: np.ndarray  # [key, record]: the hashes that scopes and groups go by
-    rule_keys: np.ndarray  # [rule]: the row of `keys` for its scope and group, and a salt
     claims: np.ndarray  # filled with (serial, flow id), unless it is empty
 
 
@@ -66,80 +78,130 @@ def enter(books: Books, batch: Batch, first: int) -> int:
     """Enter records from `first` on. Returns where it stopped for lack of room."""
     counters, size = books.counters[0], len(books.history)
     for number in range(first, len(batch.evidence)):
-        if counters.free < len(books.rules) or 2 * books.seen.met_count[0] > len(books.seen.met):
+        if counters.free < len(batch.lanes) or 2 * books.seen.met_count[0] > len(books.seen.met):
             return number
         _finish_counting(books, batch.evidence[number])
         if not batch.evidence[number].marked:
             continue
         counters.position += 1
         books.history[counters.position & (size - 1)] = batch.evidence[number]
-        soon = min(number + 8, len(batch.evidence) - 1)
-        for rule in range(len(books.rules)):
-            if batch.marks[rule, soon] != UNMARKED:
-                key = _key(batch, rule, soon, 0)
+        soon = min(number + _LOOKAHEAD, len(batch.evidence) - 1)
+        for lane in range(len(batch.lanes)):
+            if batch.marks[lane, soon] != UNMARKED:
+                key = _scope_key(batch, lane, soon)
                 prefetch(books.scope_slots, first_slot(books.scope_slots, key), 0)
-            if batch.marks[rule, number] != UNMARKED:
-                _enter_mark(books, batch, rule, number)
+            if batch.marks[lane, number] != UNMARKED:
+                _enter_mark(books, batch, lane, number)
     return len(batch.evidence)
+
+
+@kernel
+def enter_past_members(books: Books, rule: int, positions: np.ndarray, keys: np.ndarray) -> None:
+    """Let a rule's first trigger look back. `keys` are the hashes of those records' scopes."""
+    for number in range(len(positions)):
+        flow = books.history[positions[number] & (len(books.history) - 1)]
+        scope = _scope(books, _salted(keys[number], rule, flow.allowed_by), flow.clock)
+        _wait(books, books.scopes[scope], positions[number])
 
 
 @kernel(inline=True)
 def _finish_counting(books: Books, flow: Record) -> None:
     """A flow stays in an incident to its end, even if its last records are no members."""
     if flow.closes and not flow.opens:
-        for family in range(len(books.opened)):
-            if books.opened[family]:
-                mark = books.flow_marks[family, flow.slot % books.flow_marks.shape[1]]
-                add_progress(books.incidents[mark.incident], flow, mark)
+        row = books.first_marks[flow.slot % len(books.first_marks)]
+        while row:
+            mark = books.flow_marks[row]
+            add_progress(books.incidents[mark.incident], flow, mark)
+            row = mark.next
+
+
+@kernel
+def _flow_mark(books: Books, flow: Record, family: int) -> int:
+    """The row of a family's mark for a flow's slot. One that an ended flow left is used again."""
+    slot, spare, last = flow.slot % len(books.first_marks), 0, 0
+    row = books.first_marks[slot]
+    while row:
+        if books.flow_marks[row].family == family:
+            return row
+        if books.flow_marks[row].flow_id < flow.flow_id:
+            spare = row
+        last, row = row, books.flow_marks[row].next
+    if not spare and books.flow_marks[0].next < len(books.flow_marks) - 1:
+        books.flow_marks[0].next += 1
+        spare = books.flow_marks[0].next
+        books.flow_marks[spare].next, books.first_marks[slot] = books.first_marks[slot], spare
+    mark = books.flow_marks[spare or last]
+    mark.family, mark.flow_id, mark.serial = family, 0, -1
+    return spare or last
 
 
 @kernel(inline=True)
-def _key(batch: Batch, rule: int, number: int, which: int) -> int:
-    salt = batch.rule_keys[rule, 2] if which else rule
-    hashed = batch.keys[batch.rule_keys[rule, which], number]
-    return mix(hashed, salt + batch.allowed_by[rule, number] * 4096)
+def _salted(key: int, salt: int, allowed_by: int) -> int:
+    """What an allow rule fits has scopes and incidents of its own, apart from the rest."""
+    return mix(key, salt + allowed_by * MAX_RULES)
 
 
 @kernel(inline=True)
-def _enter_mark(books: Books, batch: Batch, rule: int, number: int) -> None:
-    position, size = books.counters[0].position, len(books.history)
-    flow, mark = books.history[position & (size - 1)], batch.marks[rule, number]
-    key, window = _key(batch, rule, number, 0), books.rules[rule].window
-    if mark == OUTCOME:
-        row, status = find(books.scope_slots, key), FOUND
-    else:
-        row, status = claim(books.scope_slots, key, flow.clock)
+def _scope_key(batch: Batch, lane: int, number: int) -> int:
+    key = batch.keys[batch.lanes[lane].scope, number]
+    return _salted(key, batch.lanes[lane].rule, batch.allowed_by[lane, number])
+
+
+@kernel(inline=True)
+def _scope(books: Books, key: int, now: float) -> int:
+    row, status = claim(books.scope_slots, key, now)
+    if status != FOUND:
+        books.scopes[row].until, books.scopes[row].waiting = -1.0, 0
+    return row
+
+
+@kernel(inline=True)
+def _wait(books: Books, scope: Record, position: int) -> None:
+    counters = books.counters[0]
+    counters.links += 1
+    link = books.links[counters.links & (len(books.links) - 1)]
+    link.position = position & _LOW_BITS
+    link.back = min(counters.links - scope.waiting, len(books.links))
+    scope.waiting = counters.links
+
+
+@kernel(inline=True)
+def _enter_mark(books: Books, batch: Batch, lane: int, number: int) -> None:
+    counters, size, rule = books.counters[0], len(books.history), batch.lanes[lane].rule
+    flow, mark = books.history[counters.position & (size - 1)], batch.marks[lane, number]
+    key, window = _scope_key(batch, lane, number), books.rules[rule].window
+    row = find(books.scope_slots, key) if mark == OUTCOME else _scope(books, key, flow.clock)
     if row < 0:
         return
     scope = books.scopes[row]
-    if status != FOUND:
-        scope.until, scope.waiting = -1.0, 0
     if mark > MEMBER:
-        scope.incident = _trigger(books, batch, rule, number)
+        scope.incident = _trigger(books, batch, lane, number)
         scope.until, scope.serial = flow.clock + window, books.incidents[scope.incident].serial
     active = flow.clock <= scope.until and books.incidents[scope.incident].serial == scope.serial
     if mark == OUTCOME:
         if active:
             add_outcome(books.incidents[scope.incident], flow)
     elif not active:
-        books.earlier[rule, position & (size - 1)] = min(position - scope.waiting, size)
-        scope.waiting = position
+        _wait(books, scope, counters.position)
     else:
         _claim(books, batch.claims, rule, scope.incident, flow, mark > MEMBER)
-        while scope.waiting > max(position - size, 0):
-            place = scope.waiting & (size - 1)
-            if books.history[place].clock < flow.clock - window:
+        while scope.waiting > max(counters.links - len(books.links), 0):
+            link = books.links[scope.waiting & (len(books.links) - 1)]
+            member = books.history[link.position & (size - 1)]
+            overwritten = (counters.position - link.position) & _LOW_BITS >= size
+            if overwritten or member.clock < flow.clock - window:
                 break
-            _claim(books, batch.claims, rule, scope.incident, books.history[place], False)
-            scope.waiting -= books.earlier[rule, place]
+            _claim(books, batch.claims, rule, scope.incident, member, False)
+            scope.waiting -= link.back
         scope.waiting = 0
 
 
 @kernel
-def _trigger(books: Books, batch: Batch, rule: int, number: int) -> int:
+def _trigger(books: Books, batch: Batch, lane: int, number: int) -> int:
     """Open or extend the incident of a trigger's group, and return its row."""
-    counters, flow = books.counters[0], batch.evidence[number]
-    key, mark = _key(batch, rule, number, 1), batch.marks[rule, number]
+    counters, flow, rule = books.counters[0], batch.evidence[number], batch.lanes[lane].rule
+    mark, allowed_by = batch.marks[lane, number], batch.allowed_by[lane, number]
+    key = _salted(batch.keys[batch.lanes[lane].group, number], books.rules[rule].family, allowed_by)
     group, _ = claim(books.group_slots, key, flow.clock)
     incident = books.incidents[books.groups[group]]
     lapsed = flow.clock - incident.last_trigger > books.rules[rule].gap
@@ -149,9 +211,11 @@ def _trigger(books: Books, batch: Batch, rule: int, number: int) -> int:
         books.groups[group] = books.free_rows[counters.free]
         incident = books.incidents[books.groups[group]]
         incident.serial, incident.key, incident.origin = counters.serial, key, flow.start
-        incident.allowed_by, incident.level = batch.allowed_by[rule, number], -1
+        incident.allowed_by, incident.level = allowed_by, -1
     incident.last_trigger = flow.clock
     level = books.rules[rule].levels[mark]
+    # The gravest trigger words the incident. Among equals it is the one that stands first in the
+    # rules, and then its latest record, whose features tell the most.
     if (level, -rule, -mark) >= (incident.level, -incident.rule, -incident.trigger):
         incident.level, incident.rule, incident.trigger = level, rule, mark
         incident.domain, incident.exemplar = flow.domain, number + 1
@@ -170,12 +234,12 @@ def _claim(
 ) -> None:
     """Add a record to an incident, and settle which incident it belongs to most."""
     incident, counters = books.incidents[row], books.counters[0]
-    mark = books.flow_marks[books.rules[rule].family, flow.slot % books.flow_marks.shape[1]]
+    mark = books.flow_marks[_flow_mark(books, flow, books.rules[rule].family)]
     if add_evidence(incident, flow, mark, books.seen, counters.position) and len(claims):
         claims[counters.claims, 0], claims[counters.claims, 1] = incident.serial, flow.flow_id
         counters.claims += 1
     if mark.serial == incident.serial:
-        mark.incident, books.opened[books.rules[rule].family] = row, True
+        mark.incident = row
     incident.triggers += triggered
     weighty = incident.level > LOW or books.rules[rule].background
     rank = books.rules[rule].rank if weighty else 0

@@ -5,14 +5,14 @@ and is met again may count twice.
 """
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.detection.ballot import Rule
 from flowjury.detection.evidence import INCIDENT, recall_listed
-from flowjury.detection.ledger import Ledger, name_ids
+from flowjury.detection.ledger import HISTORY, Ledger, name_ids
 from flowjury.slots import claim
 
 
@@ -83,9 +83,32 @@ def inherit(ledger: Ledger, old: Ledger) -> None:
     restore(ledger, export(old, np.flatnonzero(old.used["serial"]), 0.0))
     for name in ("serial", "position"):
         ledger.books.counters[0][name] = old.books.counters[0][name]
-    ledger.books = ledger.books._replace(seen=old.books.seen)
+    kept = {name: getattr(old.books, name) for name in ("seen", "first_marks", "flow_marks")}
+    ledger.books = ledger.books._replace(**kept)
     ledger.parties, ledger.evicted = old.parties, old.evicted
-    for family, salt in enumerate(ledger.families):
-        if salt in old.families and old.books.opened[before := old.families.index(salt)]:
-            ledger.books.flow_marks[family] = old.books.flow_marks[before]
-            ledger.books.opened[family] = True
+
+
+def look_back(ledger: Ledger, most: int) -> dict[str, np.ndarray]:
+    """Copies of the latest records that a trigger could draw in, and of how they wait."""
+    counters = ledger.books.counters[0]
+    places = ledger.latest(min(most, counters["position"])) % HISTORY
+    return {
+        "rows": ledger.books.history[places],
+        "members": ledger.members[:, places],
+        "dormant": ledger.dormant.copy(),
+        "links": ledger.books.links[: counters["links"] + 1].copy(),
+        "link count": np.array(counters["links"]),
+    }
+
+
+def restore_look_back(ledger: Ledger, saved: Mapping[str, np.ndarray]) -> None:
+    """The ledger has the same rules and position as the one that was saved."""
+    books, places = ledger.books, ledger.latest(len(saved["rows"])) % HISTORY
+    # A chain must end at a record that was not saved.
+    books.history["clock"][: books.counters[0]["position"] + 1] = -np.inf
+    books.history[places], ledger.members[:, places] = saved["rows"], saved["members"]
+    books.links[: len(saved["links"])], books.counters["links"] = (
+        saved["links"],
+        saved["link count"],
+    )
+    ledger.dormant &= saved["dormant"]

@@ -1,26 +1,18 @@
 """Keeps the incidents of one run, in tables of fixed size."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.detection import fusion
 from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import (
-    MEMBER,
-    OUTCOME,
-    SEVERITIES,
-    UNMARKED,
-    VOTE,
-    VOTERS,
-    Juror,
-    Rule,
-    behaviour,
-)
+from flowjury.detection.ballot import OUTCOME, SEVERITIES, Juror, Rule
 from flowjury.detection.evidence import EVIDENCE, FLOW_COLUMNS, FLOW_MARK, INCIDENT, PARTY, Seen
 from flowjury.detection.finding import Finding
+from flowjury.detection.kinds import behaviour
+from flowjury.detection.marks import Marks
 from flowjury.detection.parties import Parties
 from flowjury.detection.severity import Grader
 from flowjury.flows.addresses import address_of
@@ -33,6 +25,8 @@ HISTORY = 1 << 18  # marked records that a trigger can look back over
 
 _SCOPES = 1 << 19
 _DISTINCT_VALUES = 1 << 21
+_LINKS = 1 << 21
+_FLOW_MARKS = 4 * MAX_FLOWS
 _MET = 1 << 17
 _OWN_TRIGGERS = 20  # an incident with this many is its own, whatever else took its other flows
 
@@ -83,12 +77,10 @@ class Ledger:
         self.features = sorted({name for juror in jurors for name in juror.features})
         self.values = np.zeros((capacity, len(self.features)))
         self._claims: list[np.ndarray] | None = [] if trace else None
-        self._keys = sorted({key for rule in rules for key in (rule.scope, rule.group)})
-        self._rule_keys = np.array(
-            [(self._keys.index(r.scope), self._keys.index(r.group), _salt(r)) for r in rules]
-        )
-        self._voters = [[n for n, r in enumerate(rules) if r.juror == name] for name in VOTERS]
-        self.families = families = list(dict.fromkeys(map(_salt, rules)))
+        # The history keeps only the allow rule for any kind, so rules of a named kind never sleep.
+        named = {kind for rule in allow for kind in rule.kind}
+        self.dormant = np.array([rule.kind not in named for rule in rules])
+        self.members = np.zeros(((len(rules) + 7) // 8, HISTORY), np.uint8)
         self.parties = Parties()
         self.grade = Grader(rules)
         self._least_flows = np.array([rule.min_flows for rule in rules])
@@ -96,12 +88,11 @@ class Ledger:
         self._echoes = np.array(
             [rule.juror == "classifiers" and behaviour(rule.kind) in known for rule in rules]
         )
-        packed = [_packed(rule, families.index(_salt(rule))) for rule in rules]
         self.books = fusion.Books(
-            counters=np.array([(0, 0, capacity, 0)], fusion.COUNTERS),
-            rules=np.array(packed, fusion.RULE),
+            counters=np.array([(0, 0, 0, capacity, 0)], fusion.COUNTERS),
+            rules=np.array(list(map(_packed, rules)), fusion.RULE),
             history=np.zeros(HISTORY, EVIDENCE),
-            earlier=np.zeros((len(rules), HISTORY), np.int32),
+            links=np.zeros(_LINKS, fusion.LINK),
             scope_slots=new_slots(_SCOPES),
             scopes=np.zeros(_SCOPES, fusion.SCOPE),
             group_slots=new_slots(4 * capacity),
@@ -114,8 +105,8 @@ class Ledger:
                 met=np.zeros(_MET, PARTY),
                 met_count=np.zeros(1, np.int64),
             ),
-            flow_marks=np.zeros((len(families), MAX_FLOWS), FLOW_MARK),
-            opened=np.zeros(len(families), bool),
+            first_marks=np.zeros(MAX_FLOWS, np.int32),
+            flow_marks=np.zeros(_FLOW_MARKS, FLOW_MARK),
         )
 
     @property
@@ -123,36 +114,58 @@ class Ledger:
         """The rows of the table of incidents that may be in use."""
         return self.books.incidents[: self.books.counters[0]["serial"]]
 
-    def enter(self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray) -> Owners:
-        """`allowed_by` is as from `first_fitting`, for the kind of each rule."""
+    def new_marks(self, flows: Flows) -> Marks:
+        return Marks(flows, self.dormant, self.allow)
+
+    def enter(self, flows: Flows, marks: Marks) -> Owners:
         owners = Owners(np.full(len(flows), -1, np.int32), np.zeros(len(flows), np.int64))
-        rows = np.flatnonzero((marks != UNMARKED).any(axis=0) | flows["closes"])
+        rows = np.flatnonzero(marks.marked | flows["closes"])
         if not len(rows):
             return owners
-        batch, counters = self._batch(flows, marks, allowed_by, rows), self.books.counters[0]
+        for number in marks.rows:
+            if self.dormant[number]:
+                self._wake(number, flows["clock"][0])
+        batch, counters = self._batch(flows, marks, rows), self.books.counters[0]
         done, seen = 0, self.books.seen
         while done < len(rows):
-            if counters["free"] < len(self.rules):
+            if counters["free"] < len(batch.lanes):
                 self._make_room()
             done = fusion.enter(self.books, batch, done)
             if seen.met_count[0]:
                 self.parties.add(seen.met[: seen.met_count[0]])
                 seen.met_count[0] = 0
-        if self.allow and (marks == OUTCOME).any():
+        if self.allow and (batch.marks == OUTCOME).any():
             self._reveal_successes()
         if self._claims is not None:
             self._claims.append(batch.claims[: counters["claims"]].copy())
             counters["claims"] = 0
-        if (marks > MEMBER).any():
+        if marks.flagged.any():
             self._keep_exemplars(flows, rows)
             self._spell_names(flows)
-        marked = rows[batch.evidence["marked"]][-HISTORY:]
-        places = (counters["position"] + np.arange(1 - len(marked), 1)) & (HISTORY - 1)
+        marked = np.flatnonzero(marks.marked)[-HISTORY:]
+        places = self.latest(len(marked)) % HISTORY
+        self.members[:, places] = marks.members[:, marked]
         owner, serial = (self.books.history[name][places] for name in ("owner", "owner_serial"))
         held = (serial > 0) & (self.books.incidents["serial"][owner] == serial)
         owners.rows[marked[held]] = owner[held]
         owners.runners_up[marked] = self.books.history["runner_up"][places]
         return owners
+
+    def latest(self, count: int) -> np.ndarray:
+        """The positions of the latest records in the history."""
+        return self.books.counters[0]["position"] + np.arange(1 - count, 1)
+
+    def _wake(self, number: int, clock: float) -> None:
+        """Enter the members that a rule had while it was dormant."""
+        rule, history = self.rules[number], self.books.history
+        positions = self.latest(min(self.books.counters[0]["position"], HISTORY))
+        bits = self.members[number // 8, positions % HISTORY]
+        positions = positions[bits & (1 << number % 8) > 0]
+        positions = positions[history["clock"][positions % HISTORY] >= clock - rule.window]
+        past = history[positions % HISTORY]
+        keys = Flows({name: past[name].copy() for name, _ in FLOW_COLUMNS}).key(rule.scope)
+        fusion.enter_past_members(self.books, number, positions, keys)
+        self.dormant[number] = False
 
     def _reveal_successes(self) -> None:
         """Whoever allowed the noise at a service did not mean a stranger who gets in."""
@@ -162,25 +175,27 @@ class Ledger:
             if not self.allow[incident["allowed_by"] - 1].names_source(source):
                 incident["allowed_by"] = 0
 
-    def _batch(
-        self, flows: Flows, marks: np.ndarray, allowed_by: np.ndarray, rows: np.ndarray
-    ) -> fusion.Batch:
+    def _batch(self, flows: Flows, marks: Marks, rows: np.ndarray) -> fusion.Batch:
         evidence = np.zeros(len(rows), EVIDENCE)
         for name, _ in FLOW_COLUMNS:
             evidence[name] = flows[name][rows]
-        marks = marks.take(rows, axis=1)
-        objects = (marks > MEMBER) | (marks == VOTE)
-        evidence["voted"] = np.transpose([objects[rules].any(axis=0) for rules in self._voters])
-        marks[marks == VOTE] = UNMARKED
-        evidence["marked"] = (marks != UNMARKED).any(axis=0)
-        room = 0 if self._claims is None else (HISTORY + len(rows)) * len(self.rules)
+        evidence["voted"], evidence["marked"] = marks.voted[:, rows].T, marks.marked[rows]
+        evidence["allowed_by"] = marks.allowed_by("")[rows]
+        rules = {number: self.rules[number] for number in marks.rows}
+        keys = list({key for rule in rules.values() for key in (rule.scope, rule.group)})
+        lanes = [(n, keys.index(rule.scope), keys.index(rule.group)) for n, rule in rules.items()]
+
+        def matrix(columns: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+            return np.array([column[rows] for column in columns], dtype).reshape(-1, len(rows))
+
+        room = 0 if self._claims is None else _LINKS + len(rows) * len(rules)
         return fusion.Batch(
-            evidence,
-            marks,
-            allowed_by.take(rows, axis=1),
-            np.array([flows.key(key)[rows] for key in self._keys]),
-            self._rule_keys,
-            np.empty((room, 2), np.int64),
+            evidence=evidence,
+            lanes=np.array(lanes, fusion.LANE),
+            marks=matrix(marks.rows.values(), np.int8),
+            allowed_by=matrix((marks.allowed_by(rule.kind) for rule in rules.values()), np.int16),
+            keys=matrix(map(flows.key, keys), np.int64),
+            claims=np.empty((room, 2), np.int64),
         )
 
     def _make_room(self) -> None:
@@ -250,7 +265,7 @@ def name_ids(incidents: np.ndarray) -> list[int]:
     return ids[ids != 0].tolist()
 
 
-def _packed(rule: Rule, family: int) -> tuple:
+def _packed(rule: Rule) -> tuple:
     levels = [0, *(SEVERITIES.index(severity) for severity, _ in rule.triggers)]
     levels += [0] * (fusion.MAX_TRIGGERS + 1 - len(levels))
-    return rule.window, rule.gap, rule.rank, family, rule.background, levels
+    return rule.window, rule.gap, rule.rank, _salt(rule), rule.background, levels

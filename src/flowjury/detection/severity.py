@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowjury.detection.ballot import CALLS_HOME, HIGH, LOW, VOTERS, Rule
+from flowjury.detection.ballot import HIGH, LOW, VOTERS, Rule
+from flowjury.detection.kinds import kind_of
 
 PERSISTENT_SECONDS = 6 * 3600
 SUCCESS = "a session followed"
@@ -29,15 +30,15 @@ class Grader:
         self._voices |= {rule.juror: rule.juror for rule in rules if not rule.echo}
 
     def __call__(self, record: np.void, rule: Rule) -> tuple[int, tuple[str, ...]]:
-        level = int(record["level"])
+        level, kind = int(record["level"]), kind_of(rule.kind)
         if rule.background:
             return level, ()
         inside = level > LOW and record["outbound"] + record["internal"] > record["inbound"]
         lasted = (record["last_seen"] - record["first_seen"]) / 1e9 > PERSISTENT_SECONDS
         circumstances = {
             SUCCESS: record["outcome_end"] > 0,
-            "ports answered": inside and rule.kind == "port_scan" and record["open_ports"] > 0,
-            "lasted over 6 hours": inside and lasted and rule.kind not in CALLS_HOME,
+            "ports answered": inside and kind.outcome == "open ports" and record["open_ports"] > 0,
+            "lasted over 6 hours": inside and lasted and not kind.same_as,
             "jurors agree": len(set(map(self._voices.get, jurors_of(record, rule)))) > 1,
         }
         raised = tuple(text for text, holds in circumstances.items() if holds)

@@ -1,6 +1,6 @@
 """Signatures: known behaviour, described in TOML. The built-in ones are in `rules/`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from flowjury.detection.ballot import (
-    MEMBER,
     OUTCOME,
     UNMARKED,
     Rule,
@@ -26,7 +25,7 @@ from flowjury.flows.batch import Flows
 from flowjury.strict import Strict
 
 BUILT_IN = Path(__file__).with_name("rules")
-MAX_SIGNATURES = 100
+MAX_SIGNATURES = 2000
 
 Condition = Annotated[Predicate, BeforeValidator(lambda text: Predicate(str(text)))]
 Column = Literal["src", "dst", "peer", "protocol", "src_port", "dst_port", "domain", "day"]
@@ -55,6 +54,30 @@ class Signature(Strict):
     outcome: Condition | None = None
     trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
 
+    def rule(self) -> Rule:
+        return Rule(
+            juror=Signatures.name,
+            kind=self.kind,
+            scope=self.scope,
+            window=self.window,
+            group=self.group or self.scope,
+            gap=max(self.gap, self.window),
+            rank=self.rank,
+            triggers=tuple((trigger.severity, trigger.sentence) for trigger in self.trigger),
+            min_flows=self.min_flows,
+            background=self.background,
+        )
+
+    def mark(self, flows: Flows) -> np.ndarray:
+        members = self.flows(flows)
+        row = members.view(np.int8) + np.int8(UNMARKED)  # MEMBER is one above it
+        if self.outcome:
+            row[self.outcome(flows) & ~members] = OUTCOME
+        if members.any():
+            for number, trigger in reversed(list(enumerate(self.trigger, 1))):
+                row[members & trigger.when(flows)] = number
+        return row
+
 
 class _File(Strict):
     signature: list[Signature]
@@ -75,26 +98,13 @@ class Signatures:
         for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
             self._signatures += read_settings(path, _File).signature
             if len(self._signatures) > MAX_SIGNATURES:
-                raise InputError(path, f"there are more than {MAX_SIGNATURES} signatures in all")
+                raise InputError(path, f"there are more than {MAX_SIGNATURES:,} signatures in all")
         self._signatures += more
-        self.rules = tuple(
-            Rule(
-                "signatures",
-                s.kind,
-                s.scope,
-                s.window,
-                s.group or s.scope,
-                max(s.gap, s.window),
-                s.rank,
-                tuple((trigger.severity, trigger.sentence) for trigger in s.trigger),
-                s.min_flows,
-                s.background,
-            )
-            for s in self._signatures
-        )
+        self.rules = tuple(signature.rule() for signature in self._signatures)
         triggers = [trigger for signature in self._signatures for trigger in signature.trigger]
         named = {name for t in triggers for name in (*t.when.names, *fields_of(t.sentence))}
-        self.features = tuple(sorted(named - FACTS | named & {"transport"}))
+        # Of the facts in a sentence, only the transport is a feature too.
+        self.features = tuple(sorted(named - (FACTS - {"transport"})))
 
     def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
         assert trigger is not None
@@ -102,14 +112,5 @@ class Signatures:
         names = self._signatures[number].trigger[trigger[1] - 1].when.deciding(values)
         return Testimony({}, {name: values[name] for name in names})
 
-    def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> np.ndarray:
-        marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
-        for row, signature in zip(marks, self._signatures, strict=True):
-            if signature.outcome:
-                row[signature.outcome(flows)] = OUTCOME
-            members = signature.flows(flows)
-            if members.any():
-                row[members] = MEMBER
-                for number, trigger in reversed(list(enumerate(signature.trigger, 1))):
-                    row[members & trigger.when(flows)] = number
-        return marks
+    def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        return (signature.mark(flows) for signature in self._signatures)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from flowjury.detection.allow import AllowRule, first_fitting
-from flowjury.detection.ballot import LOW, MEMBER, UNMARKED, VOTE, Juror
+from flowjury.detection.allow import AllowRule
+from flowjury.detection.ballot import LOW, VOTERS, Juror
 from flowjury.detection.correlate import correlate
 from flowjury.detection.finding import Finding
 from flowjury.detection.findings import id_of, incident_of
@@ -16,7 +16,6 @@ from flowjury.detection.incidents import Incident, ranked
 from flowjury.detection.ledger import Ledger
 from flowjury.detection.reasons import hear
 from flowjury.flows.batch import Flows
-from flowjury.scoring.profile import ANOMALY
 
 if TYPE_CHECKING:
     from flowjury.detection.anomalies import Anomalies
@@ -69,8 +68,6 @@ class Detector:
         self.home = home or Home()
         self.ledger = Ledger(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
-        self._background = np.array([rule.background for rule in self.ledger.rules])
-        self._kinds = [rule.kind for rule in self.ledger.rules]
         self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
@@ -89,9 +86,12 @@ class Detector:
 
     def judge(self, flows: Flows) -> Judged:
         self.home.mark(flows)
-        allowed_by = first_fitting(self.ledger.allow, self._kinds, flows)
-        marks = self._marks(flows, allowed_by > 0)
-        owners, runners_up = self.ledger.enter(flows, marks, allowed_by)
+        marks = self.ledger.new_marks(flows)
+        flows.columns["allowed"] = marks.allowed  # it fills as the jurors speak
+        for juror in self.jurors:
+            for rule, row in zip(juror.rules, juror.mark(flows, marks.flagged), strict=True):
+                marks.add(rule, row)
+        owners, runners_up = self.ledger.enter(flows, marks)
         rows, incidents = np.flatnonzero(owners >= 0), self.ledger.books.incidents
         rows = rows[incidents["allowed_by"][owners[rows]] == 0]
         serials, (alarming, attack) = (
@@ -101,31 +101,13 @@ class Detector:
         serials[rows] = incidents["serial"][owners[rows]]
         alarming[rows] = incidents["level"][owners[rows]] > LOW
         attack[rows] = alarming[rows] & ~self._of_profile[incidents["rule"][owners[rows]]]
-        votes = marks[self._of_profile]
-        odd = ((votes > MEMBER) | (votes == VOTE)).any(axis=0)
-        return Judged(serials, alarming, attack, odd, flows["allowed"], runners_up)
+        odd = marks.voted[VOTERS.index("profile")]
+        return Judged(serials, alarming, attack, odd, marks.allowed, runners_up)
 
     def worded(self, findings: Iterable[Finding], explained: int) -> list[Found]:
         """Models explain themselves for the `explained` weightiest findings."""
         order = sorted(findings, key=lambda f: (-f.record["level"], -f.record["flows"]))
         return [Found(self._incident(f, at < explained), f.serials) for at, f in enumerate(order)]
-
-    def _marks(self, flows: Flows, fitting: np.ndarray) -> np.ndarray:
-        """`fitting`: whether an allow rule fits each record, for each of `_kinds`."""
-        marks = np.empty((0, len(flows)), np.int8)
-        # Any record may be an anomaly, so a rule for all anomalies must not allow every record.
-        narrow = [rule for rule in self.ledger.allow if rule.is_narrow]
-        flows.columns["allowed"] = allowed = first_fitting(narrow, [ANOMALY], flows)[0] > 0
-        for juror in self.jurors:
-            flagged = marks.max(axis=0, initial=MEMBER) > MEMBER
-            own = juror.mark(flows, flagged)
-            if juror.name == "classifiers":  # what a signature calls background is no model's alarm
-                noise = (marks[self._background[: len(marks)]] > MEMBER).any(axis=0)
-                own[(own > MEMBER) & noise] = VOTE
-            marks = np.concatenate([marks, own])
-            if self.ledger.allow:
-                allowed |= (fitting[: len(marks)] & (marks != UNMARKED)).any(axis=0)
-        return marks
 
     def _incident(self, finding: Finding, in_detail: bool) -> Incident:
         return incident_of(finding, self.ledger.names, *hear(finding, self.jurors, in_detail))

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Protocol
 from flowjury.detection.allow import read_allow_rules
 from flowjury.detection.ballot import Juror
 from flowjury.detection.home import Home, parse_networks
+from flowjury.detection.kinds import KINDS
 from flowjury.detection.signatures import Signatures
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
 from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS, Forgetting
-from flowjury.scoring.profile import ANOMALY
 from flowjury.store import rules
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Jury:
             if name == "profile":
                 raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
             raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
-        kinds = [ANOMALY, *(rule.kind for juror in known for rule in juror.rules)]
+        kinds = [*KINDS, *(rule.kind for juror in known for rule in juror.rules)]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
         seated = [juror for juror in known if juror.name in (self.jurors or JURORS)]
         allow = [*allow, *(rules.allow_rules(db) if db else ())]

@@ -11,7 +11,6 @@ from flowjury.detection.anomalies import Anomalies
 from flowjury.detection.ledger import Ledger
 from flowjury.scoring.adaptation import MAX_PROTOTYPES
 from flowjury.scoring.nearest import distances
-from flowjury.scoring.profile import ANOMALY
 from flowjury.store import flows as stored_flows
 from flowjury.store import open_incidents, state
 
@@ -78,7 +77,7 @@ class Lessons:
             "SELECT verdicts.number, incident FROM verdicts"
             " CROSS JOIN incidents ON incident = incidents.number"
             " WHERE NOT attack AND kind = ? AND hidden_by IS NULL ORDER BY 1 DESC LIMIT ?",
-            [ANOMALY, _MOST_FALSE_ALARMS],
+            [self._anomalies.rules[0].kind, _MOST_FALSE_ALARMS],
         )
         dismissed, known = list(map(tuple, rows)), self._false_alarms
         if dismissed != list(known):

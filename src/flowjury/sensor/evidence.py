@@ -19,6 +19,8 @@ from typing import get_args
 
 import numpy as np
 
+from flowjury.detection import handover
+from flowjury.detection.evidence import EVIDENCE
 from flowjury.detection.ledger import HISTORY, Ledger
 from flowjury.detection.samples import ATTACK
 from flowjury.flows.batch import Flows
@@ -26,7 +28,7 @@ from flowjury.flows.context import Context
 from flowjury.flows.features import FEATURE_VERSION
 from flowjury.flows.tally import Table
 from flowjury.pipeline.detector import Detector
-from flowjury.sensor.tables import MOST_ROWS, compact, copy_fields, refill, tables_in
+from flowjury.sensor.tables import MOST_ROWS, compact, refill, tables_in
 from flowjury.sensor.timeline import Reached
 from flowjury.store import incidents, normal
 
@@ -78,11 +80,7 @@ class SavedEvidence:
         if history := saved.get(f"history {_edition(detector.ledger)}"):
             if run["records"] < self._reached.records:
                 _expire_claimed(db, history["rows"], float(run["ended"]))
-            places = _places(int(run["position"]), HISTORY)
-            lost, kept = np.split(places, [len(places) - len(history["rows"])])
-            books.history["clock"][lost] = -np.inf
-            copy_fields(books.history, kept, history["rows"])
-            books.earlier[:, kept] = history["earlier"]
+            handover.restore_look_back(detector.ledger, history)
 
     def _read(self) -> Saved:
         saved: Saved = collections.defaultdict(dict)
@@ -113,8 +111,7 @@ class SavedEvidence:
         run = {name: books.counters[name][0] for name in ("serial", "position")}
         run |= {"records": reached.records, "ended": reached.clock + reached.zero}
         saved[self._name] = {name: np.array(value) for name, value in run.items()}
-        places = _places(int(run["position"]), MOST_ROWS)
-        history = {"rows": books.history.take(places), "earlier": books.earlier.take(places, 1)}
+        history = handover.look_back(detector.ledger, MOST_ROWS)
         saved[f"history {_edition(detector.ledger)}"] = history
         self._writing = self._writer.submit(self._write, saved, time.thread_time() - began)
 
@@ -152,12 +149,7 @@ class SavedEvidence:
 def _edition(ledger: Ledger) -> str:
     """Scopes and their waiting flows go by the numbers of rules."""
     rules = [(rule.juror, rule.kind, rule.scope, rule.group) for rule in ledger.rules]
-    return hashlib.sha256(repr((rules, HISTORY)).encode()).hexdigest()[:16]
-
-
-def _places(position: int, most: int) -> np.ndarray:
-    """Those of the latest records in the ledger's history, earliest first."""
-    return np.arange(max(position - most, 0) + 1, position + 1) % HISTORY
+    return hashlib.sha256(repr((rules, HISTORY, EVIDENCE)).encode()).hexdigest()[:16]
 
 
 def _expire_claimed(db: sqlite3.Connection, history: np.ndarray, since: float) -> None:

@@ -13,14 +13,14 @@ from typing import get_args
 
 import numpy as np
 
-from flowjury.detection.allow import AllowRule, first_fitting
+from flowjury.detection.allow import AllowRule, allowed_outright, first_fitting
 from flowjury.detection.extent import Extent
 from flowjury.detection.incidents import Incident
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.samples import ATTACK, FLOW_KEY, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.flows.tally import combine
-from flowjury.scoring.profile import ANOMALY
 from flowjury.store import flows, hiding, incidents
 from flowjury.store.incidents import Filter, Status, Stored
 
@@ -31,7 +31,7 @@ _MOST = 2000  # alarms or dismissed incidents that are read, since a sensor may 
 def for_baseline(db: sqlite3.Connection) -> Flows:
     """Anomalies stay unless confirmed: without them, each profile would be narrower."""
     recent = _unallowed(db)
-    alarms = [s for s in _alarms(db, recent) if s.incident.kind != ANOMALY]
+    alarms = [s for s in _alarms(db, recent) if not kind_of(s.incident.kind).unexplained]
     attacks = within(recent, [*alarms, *_confirmed(db, recent)])
     return recent.take(np.flatnonzero((recent["judged"] != ATTACK) & ~attacks))
 
@@ -56,12 +56,8 @@ def _unallowed(db: sqlite3.Connection) -> Flows:
 
 
 def _allowed(db: sqlite3.Connection, recent: Flows, rules: Sequence[AllowRule]) -> np.ndarray:
-    """A rule for one kind may fit all traffic, and allows only that of incidents of its kind.
-
-    Any record may be an anomaly, so a rule for the anomalies of some hosts allows all that it fits.
-    """
-    narrow = [rule for rule in rules if rule.is_narrow]
-    allowed = first_fitting(narrow, [ANOMALY], recent)[0] > 0
+    """A rule for one kind may fit all traffic, and allows only that of incidents of its kind."""
+    allowed = allowed_outright(rules, recent)
     for kind in {kind for rule in rules for kind in rule.kind}:
         fitting = (
             first_fitting([rule for rule in rules if kind in rule.kind], [kind], recent)[0] > 0

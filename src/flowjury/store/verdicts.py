@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from flowjury.detection.ballot import SEVERITIES
 from flowjury.detection.evidence import LISTED
+from flowjury.detection.kinds import kind_of
 from flowjury.errors import InputError
 from flowjury.store import hiding, incidents
 from flowjury.store.incidents import JOINED, Stored
@@ -120,6 +121,6 @@ def attack_name(text: str) -> str:
     if not _NAME.fullmatch(name):
         cause = "a name has up to 40 letters, digits and underscores, and starts with a letter"
         raise InputError(text[:60] or "the name", cause)
-    if name in ("normal", "anomaly"):
+    if name == "normal" or kind_of(name).unexplained:
         raise InputError(name, "cannot be the name of an attack")
     return name

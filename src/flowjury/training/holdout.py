@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.samples import NORMAL
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.readers import table
-from flowjury.scoring.profile import ANOMALY
 from flowjury.store import flows as stored_flows
 from flowjury.store import normal, state, verdicts
 from flowjury.store.incidents import Stored
@@ -102,7 +102,8 @@ def remember(db: sqlite3.Connection, until: float) -> None:
 def _label(stored: Stored) -> str:
     if stored.status != "confirmed":
         return table.NORMAL
-    return stored.label or ("attack" if stored.incident.kind == ANOMALY else stored.incident.kind)
+    kind = stored.incident.kind
+    return stored.label or ("attack" if kind_of(kind).unexplained else kind)
 
 
 def _require_attacks(learned: int, held: int, source: str) -> None:

@@ -1,5 +1,6 @@
 """The reasons not to block an address. Each check returns one, or an empty string."""
 
+import json
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from flowjury.detection.incidents import Incident
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Address, Network
-from flowjury.sensor.blocking.settings import REFLECTION
+from flowjury.sensor.blocking.settings import NEVER_BLOCKED
 from flowjury.store import blocks, incidents
 from flowjury.store.blocks import Block
 
@@ -45,8 +46,8 @@ def cleared(db: sqlite3.Connection) -> dict[str, str]:
     rows = db.execute(
         f"SELECT id, {incidents.STATUS} AS status FROM {incidents.JOINED}"
         f" WHERE id IN (SELECT origin FROM blocks WHERE state IN {blocks.LIVE})"
-        f" AND (status IN {HARMLESS} OR kind = ?)",
-        [REFLECTION],
+        f" AND (status IN {HARMLESS} OR kind IN (SELECT value FROM json_each(?)))",
+        [json.dumps(NEVER_BLOCKED)],
     )
     return {
         origin: f"its incident is {status}" if status in HARMLESS else "reflectors are bystanders"

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from flowjury.detection.home import parse_networks
+from flowjury.detection.kinds import KINDS
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
 from flowjury.strict import Strict
 
-GUESSING, REFLECTION = "password_guessing", "reflection_ddos"
+NEVER_BLOCKED = [name for name, kind in KINDS.items() if kind.blocking == "never"]
+_BLOCKED = tuple(name for name, kind in KINDS.items() if kind.blocking == "default")
 
 _MONTH = 30 * 86400
 
@@ -22,8 +24,8 @@ def _networks(value: object) -> tuple[Network, ...]:
 
 
 def _blockable(kind: str) -> str:
-    if kind == REFLECTION:
-        raise ValueError("the sources of a reflection are bystanders, and are never blocked")
+    if kind in NEVER_BLOCKED:
+        raise ValueError(f"the sources of {kind} are bystanders, and are never blocked")
     return kind
 
 
@@ -32,7 +34,7 @@ class BlockSettings(Strict):
     seconds: Annotated[int, Field(ge=1, le=_MONTH)] = 3600
     cap: Annotated[int, Field(ge=1, le=10_000)] = 1000  # blocks at one time
     never: Annotated[tuple[Network, ...], BeforeValidator(_networks)] = ()
-    kinds: tuple[Annotated[str, AfterValidator(_blockable)], ...] = (GUESSING, "slow_http")
+    kinds: tuple[Annotated[str, AfterValidator(_blockable)], ...] = _BLOCKED
     spare_seconds: Annotated[int, Field(ge=0, le=_MONTH)] = 86400  # after an analyst's lift
     require_handshake: bool = True
     spare_home: bool = True

@@ -8,36 +8,20 @@ judges each client on that client's own flows.
 import numpy as np
 
 from flowjury.detection.ballot import LOW
-from flowjury.detection.findings import standing
 from flowjury.detection.incidents import Incident
+from flowjury.detection.kinds import kind_of
 from flowjury.detection.predicate import Predicate
 from flowjury.flows.batch import Flows
 from flowjury.flows.context import Context
 from flowjury.flows.meter import MAX_FLOWS
 from flowjury.flows.tally import combine
 from flowjury.pipeline.detector import Detector
-from flowjury.sensor.blocking.settings import GUESSING
-
-# An alarm for guessing may rest on refusals of one stale password. A block takes different
-# credentials, on one host or one on each of many, or else sessions that tried to log in and never
-# did: they come quickly and look refused, or come in a rush. HTTP and mail clients retry in a rush
-# too, so there credentials that cannot be compared are never enough.
-_GUESSED = Predicate(
-    """(guesses > 0 and (guesses_10m >= 4.5 or guesses_1d >= 15 or refusing_hosts_1h >= 8))
-    or (form_guesses > 0 and form_guesses_10m >= 15)
-    or (opaque_denials > 0 and opaque_denials_1m >= 30 and app not in ("http", "mail", "ftp"))
-    or (locked_out and (fwd_payload >= 200 or turns >= 6)
-        and ((lockouts_10m >= 4.5 and lockouts_10m >= 0.8 * logins_10m
-              and turned_away_10m >= 0.8 * logins_10m)
-            or (lockouts_1m >= 15 and sent_jitter <= 0.05)))"""
-)
-# For other kinds, only short encrypted sessions need such grounds.
-_IN_THE_CLEAR = Predicate("not login or denials > 0")
 
 
 class Witness:
     def __init__(self, kinds: tuple[str, ...], require_handshake: bool) -> None:
-        self._kinds, self._require_handshake = kinds, require_handshake
+        self._grounds = {kind: Predicate(kind_of(kind).block_when) for kind in kinds}
+        self._require_handshake = require_handshake
         self._context = Context()
         self._known = np.zeros(MAX_FLOWS, np.int64)  # 1 + the id of the flow in each slot
         self._detector: Detector | None = None
@@ -60,12 +44,12 @@ class Witness:
         judged = self._detector.judge(self._context.add(own))
         if judged.alarming.any():
             used = self._detector.ledger.used
-            guessing = np.array([rule.kind == GUESSING for rule in self._detector.ledger.rules])
-            guessed, clear = (
-                np.isin(used["serial"], judged.serials[judged.alarming & grounds(own)])
-                for grounds in (_GUESSED, _IN_THE_CLEAR)
-            )
-            grounded = guessed | (clear & ~guessing[used["rule"]])
+            rules = self._detector.ledger.rules
+            grounded = np.zeros(len(used), bool)
+            for kind, grounds in self._grounds.items():
+                of_kind = np.array([rule.kind == kind for rule in rules])[used["rule"]]
+                serials = judged.serials[judged.alarming & grounds(own)]
+                grounded |= of_kind & np.isin(used["serial"], serials)
             lately = used["last_trigger"] >= own["clock"].min()
             self._triggered.update(np.flatnonzero(grounded & lately).tolist())
 
@@ -89,8 +73,9 @@ class Witness:
         if self._detector is None or not self._triggered:
             return []
         ledger, rows = self._detector.ledger, np.array(sorted(self._triggered))
-        held, blockable = ledger.used, np.array([r.kind in self._kinds for r in ledger.rules])
-        alarming = standing(ledger) & (held["level"] > LOW) & (held["allowed_by"] == 0)
+        held, blockable = ledger.used, np.array([r.kind in self._grounds for r in ledger.rules])
+        standing = ledger.large_enough() & ~ledger.outranked()
+        alarming = standing & (held["level"] > LOW) & (held["allowed_by"] == 0)
         rows = rows[(alarming & (held["sources"] == 1) & blockable[held["rule"]])[rows]]
         self._triggered = set(rows[limit:].tolist())
         return [found.incident for found in self._detector.worded(ledger.findings(rows[:limit]), 0)]

@@ -1,0 +1,52 @@
+"""What flowjury knows about each kind of incident. The table itself is `kinds.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+class Kind(NamedTuple):
+    """A kind that the table lacks, such as that of a user's signature, has these defaults.
+
+    meaning: the behaviour, in a phrase.
+    stage, technique: its tactic and technique in MITRE ATT&CK.
+    next_step: what a responder should do first.
+    blocking: whether a sensor blocks its sources by default, on request, or never.
+    block_when: a predicate that some flow of an alarm must meet before its source is blocked.
+    model_when: a predicate that a flow must meet for a starter model's vote on it to count.
+    same_as: another kind that is a view of the same behaviour. Such kinds last by nature, so their
+        length raises nothing.
+    outcome: what tells whether it achieved anything, and so closes its sentence.
+    by_domain: it is known by a domain, and not by its targets' names.
+    unexplained: it is only unusual, so its flows are normal until an analyst says otherwise.
+    """
+
+    title: str
+    meaning: str = ""
+    stage: str = ""
+    technique: str = ""
+    next_step: str = ""
+    blocking: Literal["default", "optional", "never"] = "optional"
+    block_when: str = "not login or denials > 0"  # short encrypted sessions prove nothing
+    model_when: str = ""
+    same_as: str = ""
+    outcome: Literal["", "open ports", "live hosts", "login"] = ""
+    by_domain: bool = False
+    unexplained: bool = False
+
+
+_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+KINDS = {name: Kind(**fields) for name, fields in _TABLE.items()}
+
+
+def kind_of(name: str) -> Kind:
+    """
+    >>> kind_of("dns_tunnel").title, kind_of("bulk_upload").title
+    ('DNS tunnel', 'Bulk upload')
+    """
+    return KINDS.get(name) or Kind(name[:1].upper() + name[1:].replace("_", " "))
+
+
+def behaviour(name: str) -> str:
+    """The same for kinds that are views of one thing."""
+    return kind_of(name).same_as or name
