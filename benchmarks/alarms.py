@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import Targets
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.load import read_table
 from flowjury.readers.traffic import Traffic

@@ -31,7 +31,7 @@ import numpy as np
 
 from benchmarks.measure import FLOWJURY, Targets
 from flowjury.cli.demo import CAPTURE
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.samples import RECENT_RECORDS
 from flowjury.store import blocks, health, incidents, retention, rules, traffic, verdicts
 from flowjury.store.database import open_store, transaction

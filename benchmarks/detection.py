@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import Targets
-from flowjury.detection.incidents import Incident
+from flowjury.core.streams import open_stream
+from flowjury.detection.incidents.incident import Incident
 from flowjury.packets.capture import first_time
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.traffic import Traffic
-from flowjury.streams import open_stream
 
 MAX_ALARMS = 3
 

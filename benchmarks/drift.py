@@ -15,11 +15,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import Targets
+from flowjury.readers.datasets.table import Table
 from flowjury.readers.load import read_table
-from flowjury.readers.table import Table
-from flowjury.scoring.adaptation import AdaptiveProfile
-from flowjury.scoring.forgetting import Forgetting
-from flowjury.training.baseline import baseline
+from flowjury.scoring.drift.adaptive_profile import AdaptiveProfile
+from flowjury.scoring.drift.settings import Forgetting
+from flowjury.training.profile.baseline import baseline
 
 BUDGET, DAYS, HOSTS, SEEDS = 0.01, 6, 30, 3
 NEW_SERVICES = ["domain_u", "smtp", "ftp_data"]

@@ -12,9 +12,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.context import Context
+from flowjury.flows.features.context import Context
 from flowjury.pipeline.jury import Jury
-from flowjury.readers.ordering import Arrivals
+from flowjury.readers.logs.ordering import Arrivals
 from flowjury.readers.traffic import Traffic
 
 

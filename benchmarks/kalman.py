@@ -18,10 +18,10 @@ import numpy as np
 
 from benchmarks.spread import spread
 from flowjury.evaluation.frozen import evaluate_model
+from flowjury.readers.datasets.table import Table
 from flowjury.readers.load import read_table
-from flowjury.readers.table import Table
-from flowjury.training.filtering import NOISES, contest, validate, with_filter
-from flowjury.training.sequence import in_sequence
+from flowjury.training.kalman.sequence import in_sequence
+from flowjury.training.kalman.tuning import NOISES, contest, validate, with_filter
 from flowjury.training.train import train
 
 DATA = Path(__file__).parents[2] / "shared/data"

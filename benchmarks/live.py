@@ -27,7 +27,7 @@ import psutil
 
 from benchmarks.measure import FLOWJURY, Targets
 from benchmarks.sender import Sender
-from flowjury.packets.ring import BLOCK_BYTES, BLOCKS
+from flowjury.packets.af_packet import BLOCK_BYTES, BLOCKS
 from flowjury.store import health
 from flowjury.store.database import open_store
 from tests.sensor.testbed import Network, sealed

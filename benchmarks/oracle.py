@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flowjury.readers.arff import read_arff
+from flowjury.readers.datasets.arff import read_arff
 from flowjury.readers.load import read_table
 from flowjury.readers.source import Source
 

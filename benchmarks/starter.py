@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks import alarms, detection
 from benchmarks.measure import Targets
+from flowjury.lab.starter.recording import Run, run_in
 from flowjury.pipeline.jury import Jury
-from flowjury.readers.schedule import read_schedule
+from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.traffic import Traffic
-from flowjury.training.starter.recording import Run, run_in
 
 JURIES = {"signatures": ["signatures"], "model": ["classifiers"], "both": []}
 UNLABELLED = "rita_beacon"

@@ -19,11 +19,11 @@ import polars as pl
 
 from benchmarks.measure import FLOWJURY, Targets, run
 from flowjury.evaluation.frozen import evaluate_model
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.readers.load import read_table
-from flowjury.readers.table import NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import load_model
-from flowjury.training.baseline import baseline
+from flowjury.training.profile.baseline import baseline
 from flowjury.training.spec import DEFAULT, Spec
 from flowjury.training.train import train
 

@@ -13,20 +13,20 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import Targets
-from flowjury.detection.incidents import Incident
-from flowjury.detection.likeness import signature_text
+from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.samples import RECENT_RECORDS
-from flowjury.detection.signatures import Signatures, parse_signatures
+from flowjury.detection.signatures.generate import signature_text
+from flowjury.detection.signatures.schema import Signatures, parse_signatures
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
-from flowjury.flows.frames import feature_frame
+from flowjury.flows.export.frames import feature_frame
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic
-from flowjury.store import flows, incidents, normal, rules
+from flowjury.store import benign_sample, flows, incidents, rules
 from flowjury.store.database import open_store, transaction
-from flowjury.training.baseline import baseline, read_sample
-from flowjury.training.stored import read_recent
+from flowjury.training.profile.baseline import baseline, read_sample
+from flowjury.training.verdicts.stored import read_recent
 
 STORED = 100_000
 
@@ -43,7 +43,7 @@ def record(inputs: Iterable[Path], store: Path) -> Path:
 def budget(days: list[Path], store: Path) -> None:
     """Both baselines learn from the first day, and judge the same records of the others."""
     with open_store(record(days[1:], store)) as db:
-        later = normal.for_baseline(db)
+        later = benign_sample.for_baseline(db)
     hours = later["start"] // 3_600_000_000_000
     tables = {"its store": read_recent(record(days[:1], store)), "the logs": read_sample(days[:1])}
     for name, table in tables.items():
@@ -64,8 +64,8 @@ def signatures(captures: Path, store: Path, targets: Targets) -> None:
     benign, parts = sorted((captures / "benign").iterdir()), []
     for capture in benign[::2]:
         with open_store(record([capture], store)) as db:
-            parts.append(normal.unsuspected(db))
-    others = normal.joined(parts)
+            parts.append(benign_sample.unsuspected(db))
+    others = benign_sample.joined(parts)
     others = others.take(np.random.default_rng(0).permutation(len(others))[:RECENT_RECORDS])
     attacks, made, found = sorted((captures / "attacks").glob("*.pcap*")), [], 0
     for capture in attacks:

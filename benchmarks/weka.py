@@ -20,11 +20,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks import measure, oracle
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.bagging import Bagging
-from flowjury.learners.c45 import C45
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
+from flowjury.learners.ensembles.bagging import Bagging
 from flowjury.learners.naive_bayes import NaiveBayes
-from flowjury.learners.reptree import REPTree
+from flowjury.learners.trees.c45 import C45
+from flowjury.learners.trees.reptree import REPTree
 from flowjury.selection.cfs import CFS
 
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"

@@ -6,13 +6,13 @@ import struct
 
 import polars as pl
 
-from flowjury.flows.context import Context
-from flowjury.flows.features import FEATURES
-from flowjury.flows.frames import feature_frame, identity_frame
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.core.streams import Stream
+from flowjury.flows.export.frames import feature_frame, identity_frame
+from flowjury.flows.features.catalog import FEATURES
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture, CaptureReader, first_time
-from flowjury.streams import Stream
 
 START = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "10.0.0.2"

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from flowjury.readers.table import Table
+from flowjury.readers.datasets.table import Table
 
 
 def labelled_flows(rows=400, seed=0):

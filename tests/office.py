@@ -2,7 +2,7 @@
 
 import random
 
-from flowjury.detection.incidents import ranked
+from flowjury.detection.incidents.incident import ranked
 from flowjury.pipeline.jury import Jury
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic

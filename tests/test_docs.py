@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from flowjury.detection.allow import read_allow_rules
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.allow.rules import read_allow_rules
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.sensor.settings import sensor_settings
 from tests.craft import write
 from tests.detection.scenes import scan

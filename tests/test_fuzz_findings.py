@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 import flowjury
-from flowjury.detection.predicate import Predicate
-from flowjury.detection.signatures import parse_signatures
+from flowjury.detection.signatures.predicate import Predicate
+from flowjury.detection.signatures.schema import parse_signatures
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import DOCUMENT, load_model
 from flowjury.sensor.sources.lines import header_in

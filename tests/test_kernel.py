@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import flowjury
-from flowjury import kernel_cache
+from flowjury.core import kernel_cache
 from flowjury.kernel import kernel
-from flowjury.packets.octets import read32
+from flowjury.packets.byteorder import read32
 
 PACKAGE = Path(flowjury.__file__).parent
 LONG_AGO = (time.time() - 40 * 86_400,) * 2

@@ -21,9 +21,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from flowjury.core.decompress import LINES, PACKETS, zstd
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import DOCUMENT
-from flowjury.unpacking import LINES, PACKETS, zstd
 from tests import capped, craft
 from tests.readers import samples
 

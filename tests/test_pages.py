@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flowjury.pages import HUGE_PAGE, Batches, zeroed_table
+from flowjury.core.hugepages import HUGE_PAGE, Batches, zeroed_table
 
 PAIR = np.dtype([("a", "i8"), ("b", "f4")], align=True)
 

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from flowjury.core.decompress import zstd
+from flowjury.core.streams import expand, open_stream
 from flowjury.errors import InputError
-from flowjury.streams import expand, open_stream
-from flowjury.unpacking import zstd
 
 DATA = random.Random(0).randbytes(1_200_000)
 PACKERS = [gzip.compress, bz2.compress, lzma.compress, zstd.compress]

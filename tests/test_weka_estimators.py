@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.c45 import C45
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.naive_bayes import NaiveBayes
-from flowjury.learners.reptree import REPTree
-from flowjury.learners.stump import DecisionStump
+from flowjury.learners.trees.c45 import C45
+from flowjury.learners.trees.reptree import REPTree
+from flowjury.learners.trees.stump import DecisionStump
 from flowjury.selection.cfs import CFS
 from flowjury.selection.mdl import MDLDiscretiser
 from flowjury.selection.rankers import GainRatio, InformationGain, Pearson, SymmetricalUncertainty

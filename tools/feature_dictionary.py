@@ -3,7 +3,7 @@
 python -m tools.feature_dictionary > docs/features.md
 """
 
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features.catalog import FEATURES
 
 _INTRODUCTION = """\
 # Feature dictionary

@@ -15,10 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.lab.casting import cast_for
-from flowjury.lab.repertoire import ACTIVITIES, PLAYS
+from flowjury.lab.catalog import ACTIVITIES, PLAYS
 from flowjury.lab.run import run_lab
 from flowjury.lab.scenario import Attack, Scenario, read_scenario
+from flowjury.lab.testbed.topology import cast_for
 
 AT_ONCE = 8
 SECONDS = 90

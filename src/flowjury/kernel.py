@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils, registry
 from numba.extending import intrinsic
 
-from flowjury.kernel_cache import KernelCache
+from flowjury.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, whose fields a kernel reads as attributes

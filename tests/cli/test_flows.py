@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 import flowjury
 from flowjury.cli.demo import CAPTURE
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features.catalog import FEATURES
 from tests.craft import hello, session, write
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from flowjury.flows.frames import feature_frame
+from flowjury.flows.export.frames import feature_frame
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model, save_model
-from flowjury.store import normal, rules
+from flowjury.store import benign_sample, rules
 from flowjury.store.database import open_store
-from flowjury.training import holdout, retraining
-from flowjury.training.baseline import baseline
-from flowjury.training.retraining import Score
-from flowjury.training.stored import read_recent
+from flowjury.training.profile.baseline import baseline
+from flowjury.training.verdicts import holdout, retraining
+from flowjury.training.verdicts.retraining import Score
+from flowjury.training.verdicts.stored import read_recent
 from tests.craft import write
 from tests.detection.scenes import scan
 from tests.office import ATTACKS, attack, ordinary, record
@@ -199,7 +199,7 @@ def test_held_out_rows_were_never_learned_from(cli, judged, thefts):
     """Between the two deals, verdicts change and older traffic comes in."""
 
     def lots(parts):
-        return set(normal.lots(normal.joined(parts)).tolist())
+        return set(benign_sample.lots(benign_sample.joined(parts)).tolist())
 
     with open_store(judged) as db:
         first = holdout.deal(db, "")

@@ -17,10 +17,10 @@ import polars as pl
 import pytest
 
 from flowjury.cli.demo import CAPTURE
+from flowjury.core.writing import Kind, check_outputs, replacing, starts_with
 from flowjury.errors import InputError
 from flowjury.pipeline.eve_log import EVE
 from flowjury.sensor.outputs.eve import EveFile
-from flowjury.writing import Kind, check_outputs, replacing, starts_with
 from tests.labelled import write_labelled_flows
 
 PACKETS = gzip.decompress(CAPTURE.read_bytes())

@@ -7,7 +7,7 @@ import threading
 import polars as pl
 import pytest
 
-from flowjury.cli.archives import each_archive
+from flowjury.cli.multi_sensor import each_archive
 from flowjury.cluster.workers import Workers
 from tests.cli.test_reproduce import gtcs  # noqa: F401
 from tests.labelled import write_labelled_flows

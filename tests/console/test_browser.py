@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from flowjury.cli.demo import CAPTURE
 from flowjury.console.access import Access
 from flowjury.console.app import console
-from flowjury.detection.reasons import Factor, Vote
+from flowjury.detection.incidents.reasons import Factor, Vote
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import blocks, incidents, state
 from tests.console.stage import MARKUP, TOKEN, listening

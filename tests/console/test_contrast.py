@@ -5,7 +5,7 @@ import pytest
 
 from flowjury.console.contrast import contrasts, without_attacks
 from flowjury.console.samples import rows
-from flowjury.detection.reasons import Factor
+from flowjury.detection.incidents.reasons import Factor
 from flowjury.detection.samples import ATTACK, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows

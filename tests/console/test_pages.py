@@ -11,7 +11,7 @@ from flowjury.console.pages.incident import evidence
 from flowjury.console.pages.overview import overview
 from flowjury.console.rendering import body
 from flowjury.console.snapshot import snapshot
-from flowjury.detection.incidents import Folded
+from flowjury.detection.incidents.incident import Folded
 from flowjury.flows.addresses import halves
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import incidents, state, summaries

@@ -6,12 +6,12 @@ import itertools
 import numpy as np
 import pytest
 
-from flowjury.detection.ballot import SEVERITIES, Rule
-from flowjury.detection.correlate import correlate
-from flowjury.detection.evidence import ADDRESS, INCIDENT, LISTED
-from flowjury.detection.finding import Finding
-from flowjury.detection.findings import incident_of
-from flowjury.detection.severity import Grader
+from flowjury.detection.incidents.build import incident_of
+from flowjury.detection.incidents.correlate import correlate
+from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.incidents.records import ADDRESS, INCIDENT, LISTED
+from flowjury.detection.incidents.severity import Grader
+from flowjury.detection.juror import SEVERITIES, Rule
 from flowjury.flows.addresses import halves
 
 GROUPS = {"syn_flood": ("dst",), "noise": ("dst",), "dns_tunnel": ("src", "domain")}

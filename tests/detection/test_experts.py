@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from flowjury.detection.experts import Experts
+from flowjury.detection.models.experts import Experts
+from flowjury.lab.starter.fitting import features_of
+from flowjury.lab.starter.recipe import VARIANTS, read_recipe
 from flowjury.pipeline.jury import STARTER, Jury, starter_path
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model, save_model
-from flowjury.training.starter.fitting import features_of
-from flowjury.training.starter.recipe import VARIANTS, read_recipe
 from tests.craft import SERVER, write
 from tests.detection.scenes import ATTACKS, HARMLESS, OUTSIDE, SSH_FAILURE, scan, sessions, sweep
 

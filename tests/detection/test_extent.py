@@ -1,7 +1,7 @@
 import pytest
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.extent import Extent, covers, narrow_rule
+from flowjury.detection.allow.from_incident import Extent, covers, narrow_rule
+from flowjury.detection.allow.rules import AllowRule
 from flowjury.errors import InputError
 from flowjury.store.rules import text_of
 from tests.craft import CLIENT, SERVER

@@ -1,10 +1,10 @@
 import pytest
 
 from benchmarks import alarms, detection
-from flowjury.detection.signatures import Signatures
-from flowjury.flows.context import Context
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.detection.signatures.schema import Signatures
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.pipeline.detector import Detector
 from tests.craft import CLIENT, SERVER, capture, pcap, session, write
 from tests.detection.scenes import ATTACKS, HARMLESS, scan, syn_flood

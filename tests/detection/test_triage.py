@@ -2,9 +2,9 @@
 
 import pytest
 
-from flowjury.detection.home import Home
-from flowjury.detection.ledger import Ledger
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.home_net import Home
+from flowjury.detection.incidents.table import Ledger
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
 from tests.craft import CLIENT, SERVER, session, tcp, write

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from flowjury.evaluation.answers import Answers
 from flowjury.evaluation.intervals import intervals_of
 from flowjury.evaluation.metrics import metrics_of
+from flowjury.evaluation.predictions import Answers
 
 
 def drawn(rows, seed, copies=1, gap=2.0):

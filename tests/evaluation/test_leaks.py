@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from flowjury.evaluation import trial
-from flowjury.evaluation.answers import pool
+from flowjury.evaluation import fit_predict
 from flowjury.evaluation.comparison import Settings, try_learner
 from flowjury.evaluation.metrics import metrics_of
 from flowjury.evaluation.other_data import plan_test_file
+from flowjury.evaluation.predictions import pool
 from flowjury.evaluation.protocols import Protocol, plan_splits
-from flowjury.training.choice import choose
+from flowjury.training.feature_selection import choose
 from flowjury.training.spec import Spec, read_selectors
 from flowjury.training.train import train
 from tests.labelled import as_table
@@ -48,7 +48,9 @@ def noise(copies=1, seed=0):
 
 def plan_for(table, protocol):
     if protocol is None:
-        return plan_test_file(*(trial.take(table, np.arange(half, ROWS, 2)) for half in (0, 1)))
+        return plan_test_file(
+            *(fit_predict.take(table, np.arange(half, ROWS, 2)) for half in (0, 1))
+        )
     return plan_splits(table, protocol)
 
 
@@ -71,7 +73,7 @@ def test_selecting_on_all_rows_is_caught(name, monkeypatch):
     def leaky(training, *arguments, **options):
         return train(replace(training, features=kept), *arguments, **options)
 
-    monkeypatch.setattr(trial, "train", leaky)
+    monkeypatch.setattr(fit_predict, "train", leaky)
     assert roc_area(plan_for(table, PROTOCOLS[name])) > 0.5 + CHANCE.abs
 
 
@@ -112,7 +114,7 @@ def test_training_is_handed_no_copy_of_a_test_row(name, monkeypatch):
         handed.append(set(training.frame["column_0"]))
         return train(training, *arguments, **options)
 
-    monkeypatch.setattr(trial, "train", watched)
+    monkeypatch.setattr(fit_predict, "train", watched)
     plan = plan_for(replace(table, features=table.features[:3]), PROTOCOLS[name])
     try_learner(plan, Spec(learner="centroid"), Settings())
     for known, split in zip(handed, plan.splits, strict=True):

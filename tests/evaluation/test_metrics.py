@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from flowjury.evaluation.answers import Answers
 from flowjury.evaluation.metrics import measure, metrics_of
+from flowjury.evaluation.predictions import Answers
 
 NAMES = ["flood", "normal", "scan", "absent"]
 

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from flowjury.errors import InputError
+from flowjury.evaluation.duplicates import fingerprints, twin_groups
 from flowjury.evaluation.splits import by_attack, by_time, hold_out, k_fold
-from flowjury.evaluation.twins import fingerprints, twin_groups
-from flowjury.readers.table import Table
+from flowjury.readers.datasets.table import Table
 
 GROUPS = np.tile(np.arange(100), 3)
 LABELS = np.where(GROUPS < 80, "normal", "scan")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from flowjury.flows.fields import Fields
-from flowjury.flows.records import FLOW
+from flowjury.flows.meter.columns import Fields
+from flowjury.flows.meter.records import FLOW
 
 RECORDS = np.frombuffer(bytearray(np.random.default_rng(0).bytes(50 * FLOW.itemsize)), FLOW)
 

@@ -3,8 +3,8 @@ import struct
 import pytest
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from tests.craft import CLIENT, SERVER, capture, ip, pcap, tcp
 
 IN, OUT = 0, 4

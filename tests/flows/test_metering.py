@@ -4,8 +4,8 @@ from itertools import starmap
 import numpy as np
 import pytest
 
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Packets
 from tests.craft import CLIENT, SERVER, START, capture, hello, pcap, session, udp
 

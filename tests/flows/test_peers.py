@@ -5,7 +5,7 @@ import subprocess
 import polars as pl
 import pytest
 
-from flowjury.flows.cic import as_cic
+from flowjury.flows.export.cic import as_cic
 from flowjury.packets.capture import CaptureReader
 from flowjury.packets.dedupe import SKIP_REASON
 from tests.craft import capture, records

@@ -15,9 +15,10 @@ import polars as pl
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.lab import programs, run, seal
-from flowjury.lab.casting import cast_for
+from flowjury.lab import programs, run
 from flowjury.lab.scenario import Scenario, read_scenario
+from flowjury.lab.testbed import isolation
+from flowjury.lab.testbed.topology import cast_for
 from tests.conftest import unavailable
 
 FLOWJURY = Path(sys.executable).with_name("flowjury")
@@ -217,6 +218,6 @@ def test_the_stage_refuses_a_namespace_with_a_link_that_leaves_it():
 
 
 def test_a_fresh_namespace_passes_the_same_check():
-    survey = subprocess.check_output(["unshare", "--net", "sh", "-c", seal.SURVEY], text=True)
+    survey = subprocess.check_output(["unshare", "--net", "sh", "-c", isolation.SURVEY], text=True)
     assert '"lo"' in survey
-    seal.check_links({"fresh": survey})
+    isolation.check_links({"fresh": survey})

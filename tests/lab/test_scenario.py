@@ -6,9 +6,9 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.lab import programs
-from flowjury.lab.casting import cast_for
-from flowjury.lab.repertoire import ACTIVITIES, PLAYS
+from flowjury.lab.catalog import ACTIVITIES, PLAYS
 from flowjury.lab.scenario import BUILT_IN, Scenario, read_scenario
+from flowjury.lab.testbed.topology import cast_for
 
 PAGE = (Path(__file__).parents[2] / "docs/lab.md").read_text()
 SCAN = 'seconds = 9\n[[attack]]\nplay = "syn_scan"\n'

@@ -4,9 +4,9 @@ from ipaddress import ip_network
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.lab.casting import cast_for
 from flowjury.lab.scenario import read_scenario
-from flowjury.lab.seal import check_addresses, check_links
+from flowjury.lab.testbed.isolation import check_addresses, check_links
+from flowjury.lab.testbed.topology import cast_for
 
 CAST = cast_for(read_scenario("short"))
 

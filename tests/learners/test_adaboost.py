@@ -6,10 +6,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import oracle
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.c45 import C45
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.naive_bayes import NaiveBayes
-from flowjury.learners.reptree import REPTree
+from flowjury.learners.trees.c45 import C45
+from flowjury.learners.trees.reptree import REPTree
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from benchmarks import oracle
-from flowjury.learners.c45 import C45
+from flowjury.learners.trees.c45 import C45
 from flowjury.readers.load import read_table
 
 

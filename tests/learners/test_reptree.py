@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 
 from benchmarks import oracle
 from flowjury.learners.holdout import hold_out
-from flowjury.learners.reptree import REPTree
+from flowjury.learners.trees.reptree import REPTree
 from flowjury.selection.columns import as_encoded
-from flowjury.selection.tally import as_cases
+from flowjury.selection.contingency import as_cases
 
 
 @pytest.mark.parametrize(("depth", "options"), [(None, []), (2, ["-L", 2])])

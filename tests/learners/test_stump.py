@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks import oracle
-from flowjury.learners.stump import DecisionStump
+from flowjury.learners.trees.stump import DecisionStump
 
 
 @pytest.mark.parametrize("name", ["diabetes", "labor", "soybean"])

@@ -3,7 +3,7 @@ import random
 import pytest
 from publicsuffixlist import PublicSuffixList
 
-from flowjury.packets.suffixes import registered_domain
+from flowjury.packets.payload.public_suffix import registered_domain
 from tests.craft import CLIENT, SERVER, dns, flows, hello, icmp, session, udp
 
 

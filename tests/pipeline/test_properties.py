@@ -9,11 +9,11 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.errors import InputError
-from flowjury.flows.context import Context
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from tests import craft

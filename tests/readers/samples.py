@@ -2,7 +2,7 @@
 
 import json
 
-from flowjury.readers import kdd
+from flowjury.readers.datasets import kdd
 
 
 def csv(rows, separator=","):

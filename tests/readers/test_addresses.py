@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flowjury.flows.addresses import halves
-from flowjury.readers.addresses import parse_addresses
+from flowjury.readers.text.addresses import parse_addresses
 
 
 def parsed(texts):

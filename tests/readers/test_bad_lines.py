@@ -8,8 +8,8 @@ import pytest
 
 import flowjury
 from flowjury.errors import InputError
-from flowjury.readers import nuls, text
 from flowjury.readers.load import read_table
+from flowjury.readers.text import blocks, nuls
 from flowjury.readers.traffic import Traffic
 from tests.readers.samples import ARGUS, EVE, LOGS, NFDUMP, ZEEK, csv, json_lines, zeek_objects
 from tests.readers.test_logs import NAMES, ZEEK_LOGS, zeek_text
@@ -70,7 +70,7 @@ def test_every_bad_line_is_skipped_whatever_the_block(saved, monkeypatch, form, 
     assert found == ports
     assert notes[0].startswith(f"{path}: skipped {len(kinds)} lines that cannot be read")
     assert re.search(rf"the first: line {first}\b", notes[0])
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 700 + 900 * seed)
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 700 + 900 * seed)
     monkeypatch.setattr(nuls, "_PIECE_BYTES", 100)
     assert read(path) == (found, notes)
 

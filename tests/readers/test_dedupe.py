@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import flowjury
-from flowjury.readers import logs
-from flowjury.readers.ordering import Sorter
+from flowjury.readers.logs import reader
+from flowjury.readers.logs.ordering import Sorter
 from flowjury.readers.traffic import Traffic
 from tests.readers.samples import LOGS, START, ZEEK, json_lines, zeek_objects, zeek_text
 
@@ -20,7 +20,7 @@ def rows_of(numbers):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_row_counts_as_often_as_the_log_that_has_it_most(saved, monkeypatch, seed):
-    monkeypatch.setattr(logs, "Sorter", functools.partial(Sorter, 1000, 13))
+    monkeypatch.setattr(reader, "Sorter", functools.partial(Sorter, 1000, 13))
     chance, paths, expected, total = random.Random(seed), [], Counter(), 0
     for _ in range(chance.randint(2, 4)):
         first = chance.randrange(40)

@@ -176,7 +176,7 @@ def test_a_log_that_is_still_being_written_gives_its_whole_rows(saved, notes, lo
 
 @pytest.mark.parametrize("log", LOGS)
 def test_a_block_may_end_after_any_line(saved, monkeypatch, log):
-    monkeypatch.setattr("flowjury.readers.text.BLOCK_CHARACTERS", 1)
+    monkeypatch.setattr("flowjury.readers.text.blocks.BLOCK_CHARACTERS", 1)
     assert flows(saved(LOGS[log].rstrip())).select(COLUMNS).rows() == FLOWS
 
 

@@ -3,10 +3,11 @@ import functools
 import numpy as np
 import pytest
 
-from flowjury.readers import logs, ordering, text
 from flowjury.readers.load import read_table
-from flowjury.readers.log import ROW
-from flowjury.readers.ordering import Sorter, interleave
+from flowjury.readers.logs import ordering, reader
+from flowjury.readers.logs.ordering import Sorter, interleave
+from flowjury.readers.logs.schema import ROW
+from flowjury.readers.text import blocks
 from flowjury.readers.traffic import Traffic
 from tests.readers.samples import START, ZEEK, zeek_text
 
@@ -60,12 +61,12 @@ def day_of_rows(count=600):
 
 @pytest.mark.parametrize("held", [100, 1000])
 def test_blocks_batches_and_files_do_not_change_the_flows(saved, monkeypatch, notes, held):
-    monkeypatch.setattr(logs, "Sorter", functools.partial(Sorter, held, 50))
+    monkeypatch.setattr(reader, "Sorter", functools.partial(Sorter, held, 50))
     rows = day_of_rows()
     whole = read_table(saved(zeek_text([ZEEK[0], *rows]))).frame
     assert whole["start"].is_sorted() == (held == 1000) == ("rows late" not in notes.text)
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 9000)
-    monkeypatch.setattr(logs, "BATCH_ROWS", 33)
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 9000)
+    monkeypatch.setattr(reader, "BATCH_ROWS", 33)
     parts = [saved(zeek_text([ZEEK[0], *rows[at : at + 200]])) for at in (400, 0, 200)]
     assert read_table(parts).frame.equals(whole)
 
@@ -73,7 +74,7 @@ def test_blocks_batches_and_files_do_not_change_the_flows(saved, monkeypatch, no
 @pytest.mark.parametrize("files", [1, 2, 40])
 @pytest.mark.parametrize("wrong", [0, 10**8, -(10**8)])
 def test_wrong_times_and_many_files_of_one_time_keep_the_context(saved, monkeypatch, files, wrong):
-    monkeypatch.setattr(logs, "Sorter", functools.partial(Sorter, 600, 50))
+    monkeypatch.setattr(reader, "Sorter", functools.partial(Sorter, 600, 50))
     monkeypatch.setattr(ordering, "SPILLED_ROWS", 7)
     monkeypatch.setattr(ordering, "STRAY_ROWS", 3)
     rows = [[START + n + (wrong if n in (3, 500, 501) else 0), *ZEEK[2][1:]] for n in range(1600)]

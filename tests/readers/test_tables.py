@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from flowjury.errors import InputError
-from flowjury.readers import text
 from flowjury.readers.load import read_table
+from flowjury.readers.text import blocks
 from tests.readers.samples import HEADER_SAVED_AGAIN, HEADERLESS, SAVED_AGAIN, TABLES, csv
 
 NORMAL = ("normal", "normal", "normal")
@@ -187,7 +187,7 @@ def test_a_cut_gzip_file_gives_its_whole_rows_and_says_so(saved, notes):
 @pytest.mark.parametrize("size", [1, 7, 30])
 def test_blocks_do_not_change_the_result(saved, monkeypatch, size):
     path = saved('a,b,label\n1,"x\n\ny",normal\n\n2,"p,""q""",dos\na,b,label\n3,z,normal\n')
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", size)
     assert read_table(path).frame.select("a", "b").rows() == [(1, "x\n\ny"), (2, 'p,"q"'), (3, "z")]
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from flowjury.scoring.adaptation import MAX_PROTOTYPES, AdaptiveProfile
-from flowjury.scoring.forgetting import Forgetting
+from flowjury.scoring.drift.adaptive_profile import MAX_PROTOTYPES, AdaptiveProfile
+from flowjury.scoring.drift.settings import Forgetting
 
 HOUR, DAY = 3600, 86400
 

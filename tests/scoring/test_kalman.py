@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flowjury.flows.tally import combine
+from flowjury.flows.features.decaying_counters import combine
 from flowjury.scoring.kalman import SourceFilter
 from flowjury.scoring.manifest import Kalman
 

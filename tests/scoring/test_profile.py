@@ -7,7 +7,7 @@ import pytest
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import DOCUMENT, load_model, save_model
 from flowjury.scoring.profile import distances
-from flowjury.training.baseline import baseline
+from flowjury.training.profile.baseline import baseline
 from flowjury.training.train import train
 from tests.labelled import labelled_flows, labelled_table
 from tests.scoring.test_model_file import npy, pack, unpack

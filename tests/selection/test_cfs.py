@@ -8,7 +8,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import oracle
-from flowjury.learners.c45 import C45
+from flowjury.learners.trees.c45 import C45
 from flowjury.readers.load import read_table
 from flowjury.selection.cfs import CFS
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
+from flowjury.selection.contingency import CELL, workspace
 from flowjury.selection.cuts import best_cut, midpoint
-from flowjury.selection.tally import CELL, workspace
 
 CELLS = st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2), st.integers(1, 4)), min_size=1)
 

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flowjury.selection.columns import as_encoded
+from flowjury.selection.contingency import as_cases, tally, workspace
 from flowjury.selection.ranks import rank_table
-from flowjury.selection.tally import as_cases, tally, workspace
 from flowjury.selection.threads import Threads
 
 

@@ -4,7 +4,7 @@ import datetime
 import time
 from dataclasses import replace
 
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.store import incidents
 
 ATTACKER, TARGET = "203.0.113.66", "10.9.0.2"

@@ -4,13 +4,13 @@ import bisect
 import contextlib
 import json
 
-from flowjury.flows.features import features_in
-from flowjury.flows.metering import Metering
-from flowjury.sensor.connection import Connection
+from flowjury.flows.features.catalog import features_in
+from flowjury.flows.meter.run import Metering
 from flowjury.sensor.loop import Sensor
 from flowjury.sensor.outputs import Couriers
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import SourceHealth
+from flowjury.sensor.state.connection import Connection
 from flowjury.store import incidents
 from flowjury.store.database import open_store
 from tests.craft import START, capture, pcap

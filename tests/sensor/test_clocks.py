@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from flowjury.sensor.learning import Learning
+from flowjury.sensor.auto_baseline import Learning
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import blocks, flows, retention, state
 from flowjury.store.database import open_store

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from flowjury.detection.settings import parse_settings
+from flowjury.core.config import parse_settings
 from flowjury.sensor.settings import SensorSettings
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

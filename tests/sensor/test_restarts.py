@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flowjury.flows import context, windows
-from flowjury.flows.tally import Tally
-from flowjury.sensor import service, tables
+from flowjury.flows.features import context, windows
+from flowjury.flows.features.decaying_counters import Tally
+from flowjury.sensor import service
 from flowjury.sensor.settings import SensorSettings
+from flowjury.sensor.state import tables
 from flowjury.store.incidents import Filter
 from tests.craft import START, write
 from tests.detection.scenes import OUTSIDE, SSH_FAILURE, beacon, scan, sessions

@@ -2,8 +2,8 @@
 
 import pytest
 
-from flowjury.detection.allow import AllowRule
-from flowjury.store import flows, incidents, normal, rules, verdicts
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.store import benign_sample, flows, incidents, rules, verdicts
 from flowjury.store.database import open_store
 from tests.craft import write
 from tests.detection.scenes import scan, sessions
@@ -41,7 +41,7 @@ def test_traffic_that_a_file_allows_is_not_sampled(cli, store, tmp_path, command
     assert ports(store) == {OTHER}
 
 
-@pytest.mark.parametrize("read", [normal.for_baseline, normal.unsuspected])
+@pytest.mark.parametrize("read", [benign_sample.for_baseline, benign_sample.unsuspected])
 def test_a_rule_in_the_store_holds_with_no_sensor_running(store, read):
     play(store, TRAFFIC)
     with open_store(store) as db:

@@ -70,7 +70,7 @@ def test_numbers_that_a_sensor_could_not_store_are_not_given_again(store, other,
 
 
 def test_what_waits_is_bounded_and_still_reported(store, other, monkeypatch):
-    monkeypatch.setattr("flowjury.sensor.unsaved.MOST_UNSAVED", 2)
+    monkeypatch.setattr("flowjury.sensor.state.unsaved.MOST_UNSAVED", 2)
     scans = [p for n in range(5) for p in scan(src=f"10.4.{n}.1", dst=f"10.5.{n}.1", start=40 * n)]
     events = {0: lambda: other.execute("BEGIN IMMEDIATE"), 300: lambda: other.execute("COMMIT")}
     assert len(standing(play(store, scans, 20, events))) == 5

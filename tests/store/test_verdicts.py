@@ -1,10 +1,10 @@
 import pytest
 
-from flowjury.detection.allow import AllowRule
+from flowjury.detection.allow.rules import AllowRule
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder
-from flowjury.store import hiding, incidents, rules, verdicts
+from flowjury.store import incidents, rules, suppression, verdicts
 from flowjury.store.database import open_store
 from tests.craft import CLIENT, SERVER
 from tests.made_up import hosts, incident
@@ -148,7 +148,7 @@ def test_removing_a_rule_brings_back_what_no_other_rule_fits(db):
 def test_an_incident_that_outgrows_its_rule_comes_back_on_review(db):
     allow_like(db, "a")
     number, _ = incidents.save(db, incident("b", targets=(SERVER, "10.0.0.3")), 0)
-    hiding.review_hidden(db, [number])
+    suppression.review_hidden(db, [number])
     assert having(db, "allowed") == {"a"}
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
-from flowjury.training.sampling import sample_traffic
+from flowjury.training.profile.sampling import sample_traffic
 from tests.craft import write
 from tests.detection.scenes import scan
 from tests.detection.test_anomalies import office

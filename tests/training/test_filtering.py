@@ -7,11 +7,11 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.evaluation.frozen import evaluate_model
-from flowjury.readers.table import Table
+from flowjury.readers.datasets.table import Table
 from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model_file import load_model
-from flowjury.training.filtering import Contest, train_filtered, validate
-from flowjury.training.sequence import in_sequence
+from flowjury.training.kalman.sequence import in_sequence
+from flowjury.training.kalman.tuning import Contest, train_filtered, validate
 from flowjury.training.train import train
 
 FIT = functools.partial(train, learner="naive-bayes")

@@ -7,8 +7,9 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import save_model
-from flowjury.training import build, fusing
+from flowjury.training import build
 from flowjury.training import train as training
+from flowjury.training.fused import fit
 from flowjury.training.train import train
 from tests.labelled import as_table, labelled_table
 
@@ -116,7 +117,7 @@ def test_the_seed_alone_decides_the_default_model(tmp_path, monkeypatch):
         def make(spec, seed):
             return build.make_learner(spec, seed=seed, threads=threads)
 
-        for module in (training, fusing):
+        for module in (training, fit):
             monkeypatch.setattr(module, "make_learner", make)
         monkeypatch.setattr("flowjury.scoring.graph.available_threads", lambda: threads)
         save_model(train(labelled_table(), seed=seed), tmp_path / "m")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.model_file import DOCUMENT
 from tests import craft
 

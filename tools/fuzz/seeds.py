@@ -7,8 +7,8 @@ from pathlib import Path
 
 from flowjury.cli.demo import CAPTURE
 from flowjury.cli.flows import flows
-from flowjury.detection.signatures import BUILT_IN
-from flowjury.flows.features import FEATURE_VERSION, FEATURES
+from flowjury.detection.signatures.schema import BUILT_IN
+from flowjury.flows.features.catalog import FEATURE_VERSION, FEATURES
 from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.model import Model
@@ -198,7 +198,7 @@ def _every_node() -> Graph:
 
 
 def model() -> Iterator[bytes]:
-    from flowjury.training.baseline import baseline, read_sample
+    from flowjury.training.profile.baseline import baseline, read_sample
 
     transport = {"name": "transport", "categories": FEATURES["transport"].categories}
     common = {

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.detection.eve import eve_alert
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.incidents.eve import eve_alert
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
+from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.describe import describe_captures, describe_table
-from flowjury.readers.naming import Naming
-from flowjury.readers.packing import Packer
-from flowjury.readers.schedule import read_schedule
+from flowjury.readers.logs.hostnames import Naming
+from flowjury.readers.logs.normalise import Packer
 from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model

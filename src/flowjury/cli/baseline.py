@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import table_options as options
+from flowjury.cli.options import tables as options
 from flowjury.errors import InputError
 
 
@@ -30,11 +30,11 @@ def baseline(
     seed: options.Seed = 0,
 ) -> None:
     """Learn what is normal from unlabelled traffic, and write it to a model file."""
+    from flowjury.core.writing import check_outputs
     from flowjury.scoring.model_file import MODEL, save_model
-    from flowjury.training import baseline as training
-    from flowjury.training import stored
     from flowjury.training.budget import read_share
-    from flowjury.writing import check_outputs
+    from flowjury.training.profile import baseline as training
+    from flowjury.training.verdicts import stored
 
     rate = read_share(false_alarms, "--false-alarms")
     suspect = read_share(attacks, "--attacks", most=0.2)

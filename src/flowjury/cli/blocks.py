@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flowjury.cli import detect_options as options
+from flowjury.cli.options import detection as options
+from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
-from flowjury.words import counted
 
 if TYPE_CHECKING:
     from flowjury.store.blocks import Block
@@ -37,7 +37,7 @@ def list_blocks(
     as_json: AsJson = False,
 ) -> None:
     """List the blocks that have not ended, the latest first."""
-    from flowjury.sensor.blocking.lifting import sensor_runs
+    from flowjury.sensor.blocking.unblock import sensor_runs
     from flowjury.store.blocks import LIVE, find
     from flowjury.store.database import open_store
 
@@ -71,13 +71,13 @@ def lift(
     as_json: AsJson = False,
 ) -> None:
     """Lift the block of one address, or all. The sensor then leaves them alone for a time."""
-    from flowjury.sensor.blocking import lifting
+    from flowjury.sensor.blocking import unblock
     from flowjury.store.database import open_store
 
     if everything == (address is not None):
         raise InputError("blocks lift", "give either an ADDRESS or --all")
     with open_store(store) as db:
-        outcomes, failure = lifting.lift(db, address)
+        outcomes, failure = unblock.lift(db, address)
     for each, outcome in outcomes.items():
         line = printable(_OUTCOMES[outcome].format(each))
         print(json.dumps({"address": each, "outcome": outcome}) if as_json else line)

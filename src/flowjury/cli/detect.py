@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flowjury.cli import detect_options as options
-from flowjury.cli.cluster_options import Cluster, Sensors
+from flowjury.cli.options import detection as options
+from flowjury.cli.options.cluster import Cluster, Sensors
+from flowjury.core.writing import STORE, Kind, as_input_error, check_outputs, replacing, starts_with
 from flowjury.errors import printable
-from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS
-from flowjury.writing import STORE, Kind, as_input_error, check_outputs, replacing, starts_with
+from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS
 
 if TYPE_CHECKING:
-    from flowjury.cli.archives import Archive
+    from flowjury.cli.multi_sensor import Archive
     from flowjury.pipeline.jury import Jury
 
 REPORT = Kind(
@@ -49,7 +49,7 @@ def detect(
     sensors: Sensors = False,
 ) -> None:
     """List the incidents in captures or flow logs, the most severe first."""
-    from flowjury.cli.archives import each_archive, outputs_named
+    from flowjury.cli.multi_sensor import each_archive, outputs_named
     from flowjury.pipeline.eve_log import EVE
 
     jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
@@ -74,9 +74,9 @@ def _judge(
     store: Path | None,
     report: Path | None,
 ) -> None:
-    from flowjury.cli import incident_view
-    from flowjury.detection.eve import eve_alert
-    from flowjury.detection.incidents import ranked
+    from flowjury.cli.views import incident_list
+    from flowjury.detection.incidents.eve import eve_alert
+    from flowjury.detection.incidents.incident import ranked
     from flowjury.pipeline.eve_log import append_events
     from flowjury.pipeline.recorder import Recorder
     from flowjury.store.database import open_store
@@ -97,15 +97,15 @@ def _judge(
             from flowjury.console.report import Run, report_of
 
             names = [path.name for path in traffic.paths]
-            run = Run(names, incident_view.run_notes(traffic, detector), detector)
+            run = Run(names, incident_list.run_notes(traffic, detector), detector)
             page = report_of(run, recorder, found)
             with replacing(report, REPORT) as scratch:
                 scratch.write_text(page, encoding="utf-8")
-    incident_view.note_run(traffic, detector)
+    incident_list.note_run(traffic, detector)
     if as_json:
         for incident in incidents:
             print(json.dumps(incident.as_json() | archive.named("sensor")))
     else:
         if archive.sensor:
             print(f"Sensor {printable(archive.sensor)}")
-        incident_view.show(incidents, show_all)
+        incident_list.show(incidents, show_all)

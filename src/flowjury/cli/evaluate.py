@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from flowjury.cli import evaluate_options as own
-from flowjury.cli import table_options as options
-from flowjury.cli.cluster_options import Cluster, fitting_on
-from flowjury.writing import Kind, check_outputs, replacing, starts_with
+from flowjury.cli.options import evaluation as own
+from flowjury.cli.options import tables as options
+from flowjury.cli.options.cluster import Cluster, fitting_on
+from flowjury.core.writing import Kind, check_outputs, replacing, starts_with
 
 if TYPE_CHECKING:
     from flowjury.evaluation.results import Evaluation

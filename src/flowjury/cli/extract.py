@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import detect_options as options
+from flowjury.cli.options import detection as options
 from flowjury.errors import InputError
-from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS
+from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS
 
 
 def extract(
@@ -32,13 +32,13 @@ def extract(
     ] = None,
 ) -> None:
     """Write one incident's packets to a capture file. Give the options that detect had."""
-    from flowjury.cli.progress import with_progress
+    from flowjury.cli.views.progress import with_progress
+    from flowjury.core.wording import counted
+    from flowjury.core.writing import check_outputs
     from flowjury.pipeline.extract_file import EXTRACT, extract_writer
     from flowjury.pipeline.extraction import copy_flows
     from flowjury.readers.traffic import Traffic
     from flowjury.store.database import open_store
-    from flowjury.words import counted
-    from flowjury.writing import check_outputs
 
     for path in captures:
         if str(path) == "-" or path.is_fifo():

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flowjury.cli.cluster_options import Cluster, Sensors
-from flowjury.cli.detect_options import Inputs
-from flowjury.cli.table_options import Schedule
+from flowjury.cli.options.cluster import Cluster, Sensors
+from flowjury.cli.options.detection import Inputs
+from flowjury.cli.options.tables import Schedule
 from flowjury.errors import InputError
 
 if TYPE_CHECKING:
-    from flowjury.cli.archives import Archive
+    from flowjury.cli.multi_sensor import Archive
 
 
 class Columns(enum.StrEnum):
@@ -37,9 +37,9 @@ def flows(
     sensors: Sensors = False,
 ) -> None:
     """Write a table of flows and their features."""
-    from flowjury.cli.archives import each_archive, outputs_named
-    from flowjury.flows.output import TABLE, check_suffix
-    from flowjury.writing import check_outputs
+    from flowjury.cli.multi_sensor import each_archive, outputs_named
+    from flowjury.core.writing import check_outputs
+    from flowjury.flows.export.files import TABLE, check_suffix
 
     check_suffix(output)
     outputs = [(path, TABLE) for path in outputs_named(output, inputs, sensors)]
@@ -52,12 +52,12 @@ def flows(
 def _write(
     archive: "Archive", output: Path, labels: Path | None, columns: Columns, snapshots: bool
 ) -> None:
-    from flowjury.cli.progress import amount_read
-    from flowjury.flows.cic import as_cic
-    from flowjury.flows.output import TABLE, write_frames
+    from flowjury.cli.views.progress import amount_read
+    from flowjury.core.writing import replacing
+    from flowjury.flows.export.cic import as_cic
+    from flowjury.flows.export.files import TABLE, write_frames
     from flowjury.pipeline.tabulation import flow_frames
-    from flowjury.readers.schedule import read_schedule
-    from flowjury.writing import replacing
+    from flowjury.readers.datasets.schedule import read_schedule
 
     output = archive.output(output)
     schedule = read_schedule(labels) if labels else None

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from flowjury.cli.detect_options import DEFAULT_STORE, Store
-from flowjury.cli.table_options import AsJson
+from flowjury.cli.options.detection import DEFAULT_STORE, Store
+from flowjury.cli.options.tables import AsJson
+from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
-from flowjury.words import counted
 
 if TYPE_CHECKING:
     from flowjury.store.incidents import Stored
@@ -60,9 +60,9 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List stored incidents, the most severe first."""
-    from flowjury.cli import stored_view
-    from flowjury.cli.filter_options import read_host, read_time
-    from flowjury.cli.incident_view import MAX_ROWS
+    from flowjury.cli.options.filters import read_host, read_time
+    from flowjury.cli.views import stored_incidents
+    from flowjury.cli.views.incident_list import MAX_ROWS
     from flowjury.store import incidents as stored
     from flowjury.store.database import open_store
 
@@ -78,26 +78,26 @@ def list_(
     with open_store(store) as db:
         found = stored.find(db, wanted, limit or (-1 if as_json else MAX_ROWS))
         if as_json:
-            stored_view.print_json(found)
+            stored_incidents.print_json(found)
         else:
             held = db.execute("SELECT count(*) FROM incidents").fetchone()[0]
-            stored_view.show_list(found, stored.count(db, wanted), held)
+            stored_incidents.show_list(found, stored.count(db, wanted), held)
 
 
 @incidents.command()
 def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """Show incidents in full, with a sample of their flows."""
-    from flowjury.cli import stored_view
+    from flowjury.cli.views import stored_incidents
     from flowjury.store import flows
     from flowjury.store.database import open_store
 
     with open_store(store) as db:
         for stored in _get(db, ids):
-            sample = stored_view.sample_rows(flows.of_incident(db, stored.number))
+            sample = stored_incidents.sample_rows(flows.of_incident(db, stored.number))
             if as_json:
-                print(json.dumps(stored_view.as_json(stored) | {"sample": sample}))
+                print(json.dumps(stored_incidents.as_json(stored) | {"sample": sample}))
             else:
-                stored_view.show_one(stored, sample)
+                stored_incidents.show_one(stored, sample)
 
 
 @incidents.command()
@@ -178,7 +178,7 @@ def list_rules(
     as_json: AsJson = False,
 ) -> None:
     """List the allow rules and signatures that were made from verdicts."""
-    from flowjury.cli import rules_view
+    from flowjury.cli.views import rule_list
     from flowjury.store import rules
     from flowjury.store.database import open_store
 
@@ -187,11 +187,11 @@ def list_rules(
     with open_store(store) as db:
         allowed, learned = rules.list_allow(db), rules.list_signatures(db)
     if export == "allow":
-        print(rules_view.allow_file(allowed), end="")
+        print(rule_list.allow_file(allowed), end="")
     elif export:
         print("\n".join(made.text for made in learned) or "signature = []\n", end="")
     else:
-        (rules_view.print_json if as_json else rules_view.show)(allowed, learned)
+        (rule_list.print_json if as_json else rule_list.show)(allowed, learned)
 
 
 @incidents.command()
@@ -227,7 +227,7 @@ def _deciding(
     store: Path, ids: list[str], as_json: bool
 ) -> Iterator[tuple[sqlite3.Connection, list["Stored"], list[str]]]:
     """One transaction for all the incidents. Once it holds, says what became of them."""
-    from flowjury.cli import stored_view
+    from flowjury.cli.views import stored_incidents
     from flowjury.store.database import open_store, transaction
 
     said: list[str] = []
@@ -235,10 +235,10 @@ def _deciding(
         yield db, _get(db, ids), said
         decided = _get(db, ids)
     if as_json:
-        stored_view.print_json(decided)
+        stored_incidents.print_json(decided)
     else:
         for stored in decided:
             kind = printable(stored.incident.kind)
-            print(f"{stored.incident.id} {kind}: {stored_view.standing(stored)}")
+            print(f"{stored.incident.id} {kind}: {stored_incidents.standing(stored)}")
     for line in "\n".join(said).splitlines():
         (log.info if as_json else print)(line)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from flowjury.cli.table_options import AsJson, LabelColumn, NormalLabel
+from flowjury.cli.options.tables import AsJson, LabelColumn, NormalLabel
+from flowjury.core.wording import listed
 from flowjury.errors import printable
-from flowjury.words import listed
 
 _ITEMS_SHOWN = 25
 _TITLES = {

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import table_options as options
-from flowjury.cli.cluster_options import Cluster, fitting_on
+from flowjury.cli.options import tables as options
+from flowjury.cli.options.cluster import Cluster, fitting_on
 
 
 def reproduce(

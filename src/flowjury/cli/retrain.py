@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flowjury.errors import printable
 from flowjury.scoring.model_file import save_model
-from flowjury.training.retraining import Trial
+from flowjury.training.verdicts.retraining import Trial
 
 _ROWS = (
     "Confirmed incidents found",

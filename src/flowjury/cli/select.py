@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import table_options as options
+from flowjury.cli.options import tables as options
 from flowjury.errors import printable
 
 
@@ -29,7 +29,7 @@ def select(
 ) -> None:
     """Show which features a selection method keeps."""
     from flowjury.readers.load import read_table
-    from flowjury.training.choice import choose
+    from flowjury.training.feature_selection import choose
     from flowjury.training.spec import read_selectors
 
     steps = read_selectors(method, "--method")

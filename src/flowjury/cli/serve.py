@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import detect_options as options
+from flowjury.cli.options import detection as options
 from flowjury.errors import InputError
 
 _TOKEN_LENGTHS = range(16, 1025)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flowjury.cli import table_options as options
+from flowjury.cli.options import tables as options
 
 
 def starter(
@@ -22,11 +22,11 @@ def starter(
     seed: options.Seed = 0,
 ) -> None:
     """Train the starter model, for captures and for logs, from runs of the lab."""
+    from flowjury.core.writing import as_input_error, check_outputs
+    from flowjury.lab.starter.recipe import VARIANTS
+    from flowjury.lab.starter.recording import run_in
+    from flowjury.lab.starter.train import train_starter
     from flowjury.scoring.model_file import MODEL, save_model
-    from flowjury.training.starter.recipe import VARIANTS
-    from flowjury.training.starter.recording import run_in
-    from flowjury.training.starter.train import train_starter
-    from flowjury.writing import as_input_error, check_outputs
 
     found = [run_in(folder) for folder in runs]
     with as_input_error(output):

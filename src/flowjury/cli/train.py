@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from flowjury.cli import table_options as options
-from flowjury.cli.cluster_options import Cluster, fitting_on
+from flowjury.cli.options import tables as options
+from flowjury.cli.options.cluster import Cluster, fitting_on
 from flowjury.errors import InputError
 
 
@@ -65,15 +65,15 @@ def train(
 ) -> None:
     """Fit a model to labelled flows, or to the verdicts in a store, and write it to a file."""
     from flowjury.cli import retrain
+    from flowjury.core.writing import check_outputs
     from flowjury.readers.load import read_table
     from flowjury.scoring.model_file import MODEL, save_model
-    from flowjury.training import retraining
     from flowjury.training import train as training
     from flowjury.training.budget import read_budget
-    from flowjury.training.filtering import train_filtered
+    from flowjury.training.kalman.tuning import train_filtered
     from flowjury.training.spec import DEFAULT, read_spec
-    from flowjury.training.stored import split_inputs
-    from flowjury.writing import check_outputs
+    from flowjury.training.verdicts import retraining
+    from flowjury.training.verdicts.stored import split_inputs
 
     source, (store, others) = options.name_inputs(tables), split_inputs(tables)
     check_outputs([(output, MODEL)], [*tables, *filter(None, [labels])])

@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flowjury.cli import detect_options as options
+from flowjury.cli.options import detection as options
 from flowjury.errors import InputError, printable
 
 if TYPE_CHECKING:
-    from flowjury.detection.incidents import Incident
+    from flowjury.detection.incidents.incident import Incident
 
 
 class Blocking(StrEnum):
@@ -68,7 +68,7 @@ def watch(
     """Run as a sensor: report incidents as they happen, and keep them in a store."""
     from flowjury.sensor import service
     from flowjury.sensor.settings import sensor_settings
-    from flowjury.sensor.warming import warm_up
+    from flowjury.sensor.warmup import warm_up
 
     given = {
         "source": source,

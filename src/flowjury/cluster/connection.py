@@ -13,8 +13,8 @@ from distributed.versions import VersionMismatchWarning
 from flowjury.cluster import versions
 from flowjury.cluster.address import checked, is_safe
 from flowjury.cluster.workers import Workers
+from flowjury.core.logs import muted
 from flowjury.errors import InputError
-from flowjury.muting import muted
 
 CONNECT_SECONDS = 10
 

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.kmeans import first_centres, kmeans
 from flowjury.scoring.nodes.votes import compressed
 

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowjury.console.wording import percent, value_text
-from flowjury.detection.incidents import Incident
-from flowjury.detection.reasons import Factor
+from flowjury.core.wording import counted
+from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.incidents.reasons import Factor
 from flowjury.detection.samples import NORMAL
 from flowjury.flows.addresses import address_of, within
 from flowjury.flows.batch import Flows
-from flowjury.flows.features import FEATURES
+from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.nodes.votes import compressed
+from flowjury.store import benign_sample as normal_traffic
 from flowjury.store import incidents, summaries
-from flowjury.store import normal as normal_traffic
 from flowjury.store.incidents import Filter
-from flowjury.words import counted
 
 MOST_FEATURES = 8
 BINS = 28

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Self, cast, get_args
 
-from flowjury.detection.ballot import SEVERITIES, Severity
+from flowjury.detection.juror import SEVERITIES, Severity
 from flowjury.errors import InputError
 from flowjury.flows.addresses import address_of, halves
 from flowjury.store.incidents import Filter, Status

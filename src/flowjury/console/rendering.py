@@ -9,9 +9,9 @@ from markupsafe import Markup
 
 from flowjury.console import wording
 from flowjury.console.links import Served, Written
-from flowjury.detection import sentences
+from flowjury.core.wording import counted
+from flowjury.detection import messages
 from flowjury.errors import printable
-from flowjury.words import counted
 
 STATIC = Path(__file__).with_name("static")
 
@@ -47,7 +47,7 @@ TEMPLATES.globals |= {"STATUSES": wording.STATUSES, "now": time.time}
 TEMPLATES.filters |= {
     "compact": wording.compact,
     "counted": counted,
-    "duration": sentences.duration,
+    "duration": messages.duration,
     "kind": wording.kind_name,
     "moment": wording.moment,
     "number": "{:,}".format,
@@ -56,7 +56,7 @@ TEMPLATES.filters |= {
     "percent": wording.percent,
     "period": wording.period,
     "printable": printable,
-    "size": sentences.size,
+    "size": messages.size,
 }
 
 

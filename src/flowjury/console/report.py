@@ -16,11 +16,11 @@ from flowjury.console.pages import hosts, incident, listing, models, overview, r
 from flowjury.console.query import Query
 from flowjury.console.rendering import STATIC, TEMPLATES, Page, body
 from flowjury.console.snapshot import Snapshot
+from flowjury.core.wording import counted
 from flowjury.pipeline.detector import Detector, Found
 from flowjury.pipeline.recorder import Recorder
 from flowjury.store.database import open_store
 from flowjury.store.incidents import Filter
-from flowjury.words import counted
 
 LISTED, DETAILED, HOSTS, FLOWS = 1000, 150, 50, 10
 

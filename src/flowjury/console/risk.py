@@ -7,7 +7,7 @@ one thing that repeats. A source weighs twice as much as a target: it may be in 
 import sqlite3
 from dataclasses import dataclass, field
 
-from flowjury.detection.ballot import SEVERITIES
+from flowjury.detection.juror import SEVERITIES
 from flowjury.store import summaries
 from flowjury.store.incidents import Filter
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowjury.detection.sentences import feature_text
+from flowjury.detection.messages import feature_text
 from flowjury.flows.addresses import address_of
 from flowjury.flows.batch import Flows
 

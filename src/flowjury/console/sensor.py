@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flowjury.console.wording import percent
-from flowjury.detection.sentences import duration
+from flowjury.core.wording import counted
+from flowjury.detection.messages import duration
 from flowjury.store.health import SILENT_AFTER, Health
-from flowjury.words import counted
 
 _NOTABLE_DROPS = 0.01
 _NOTABLE_LAG = 60.0

@@ -3,10 +3,10 @@
 import datetime
 import string
 
-from flowjury.detection.ballot import Value
+from flowjury.detection.juror import Value
 from flowjury.detection.kinds import kind_of
-from flowjury.detection.sentences import feature_text
-from flowjury.flows.features import FEATURES
+from flowjury.detection.messages import feature_text
+from flowjury.flows.features.catalog import FEATURES
 
 _PERIODS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 _STAND_INS = {

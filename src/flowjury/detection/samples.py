@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.tally import combine
+from flowjury.flows.features.decaying_counters import combine
 
 ALARM_FLOWS, LOW_FLOWS = 30, 3
 RECENT_RECORDS = 20_000

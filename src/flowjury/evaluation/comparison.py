@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from flowjury.core.wording import listed
+from flowjury.evaluation.duplicates import fingerprints
+from flowjury.evaluation.fit_predict import Trial, fit_and_score, take
 from flowjury.evaluation.protocols import Plan
 from flowjury.evaluation.results import Evaluation, Marker, Result
 from flowjury.evaluation.splits import Split
-from flowjury.evaluation.trial import Trial, fit_and_score, take
-from flowjury.evaluation.twins import fingerprints
 from flowjury.learners import jobs
 from flowjury.scoring.manifest import Target
 from flowjury.training.budget import Budget
 from flowjury.training.spec import Spec, read_spec
-from flowjury.words import listed
 
 MAJORITY = "majority class"
 BASELINES = {MAJORITY: "prior", "single tree": "c45"}

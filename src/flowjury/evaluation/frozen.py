@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.answers import pool
 from flowjury.evaluation.comparison import MAJORITY, Settings, fit_baselines
+from flowjury.evaluation.duplicates import fingerprints
+from flowjury.evaluation.fit_predict import Trial, score
 from flowjury.evaluation.metrics import Metrics, metrics_of
 from flowjury.evaluation.other_data import finished_flows, plan_test_file
+from flowjury.evaluation.predictions import pool
 from flowjury.evaluation.protocols import labelled
 from flowjury.evaluation.results import Evaluation, Marker, Result
-from flowjury.evaluation.trial import Trial, score
-from flowjury.evaluation.twins import fingerprints
-from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.verdicts import Smoother
-from flowjury.training.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
+from flowjury.training.kalman.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
 
 
 class TrainedOn(NamedTuple):

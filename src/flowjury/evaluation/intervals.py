@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowjury.evaluation.answers import Answers
 from flowjury.evaluation.metrics import ClassMetrics, Metrics
+from flowjury.evaluation.predictions import Answers
 from flowjury.evaluation.ranking import BUDGETS, FIGURES, Ranked, ranked_folds
 from flowjury.evaluation.rates import class_rates, margins, overall_rates
-from flowjury.flows.declaration import ratio
+from flowjury.flows.features.declaration import ratio
 
 Interval = tuple[float, float]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flowjury.evaluation.answers import Answers
+from flowjury.evaluation.predictions import Answers
 from flowjury.evaluation.ranking import ranked_folds, ranking_figures
 from flowjury.evaluation.rates import class_rates, margins, overall_rates
 

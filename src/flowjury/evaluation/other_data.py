@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from flowjury.core.wording import listed
 from flowjury.errors import InputError
 from flowjury.evaluation.protocols import Plan, labelled, sizes
 from flowjury.evaluation.splits import Split
-from flowjury.readers.table import Table
+from flowjury.readers.datasets.table import Table
 from flowjury.scoring.model import FAMILIES
 from flowjury.training.examples import examples, usable_features
-from flowjury.words import listed
 
 
 def plan_test_file(

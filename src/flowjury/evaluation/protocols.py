@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from flowjury.core.wording import listed
 from flowjury.errors import InputError
 from flowjury.evaluation import splits
-from flowjury.evaluation.answers import commonest_first
+from flowjury.evaluation.duplicates import twin_groups
+from flowjury.evaluation.predictions import commonest_first
 from flowjury.evaluation.times import row_times, time_column
-from flowjury.evaluation.twins import twin_groups
-from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.scoring.manifest import Target
 from flowjury.training.examples import examples, labelled_rows
-from flowjury.words import listed
 
 Kind = Literal["holdout", "cv", "time", "attack"]
 

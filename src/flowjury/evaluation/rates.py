@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from flowjury.flows.declaration import ratio
+from flowjury.flows.features.declaration import ratio
 
 
 class Margins(NamedTuple):

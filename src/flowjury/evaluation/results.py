@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.answers import Answers, commonest_first, pool
+from flowjury.evaluation.duplicates import twin_groups
+from flowjury.evaluation.fit_predict import Trial
 from flowjury.evaluation.intervals import Interval, Intervals, intervals_of, share_interval
 from flowjury.evaluation.metrics import Metrics, metrics_of
-from flowjury.evaluation.trial import Trial
-from flowjury.evaluation.twins import twin_groups
-from flowjury.readers.table import NORMAL, Table
+from flowjury.evaluation.predictions import Answers, commonest_first, pool
+from flowjury.readers.datasets.table import NORMAL, Table
 
 
 @dataclass(frozen=True)

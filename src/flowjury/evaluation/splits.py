@@ -1,6 +1,6 @@
 """Which rows train and which test.
 
-Rows of one group, as `flowjury.evaluation.twins` finds them, never straddle a split. Without
+Rows of one group, as `flowjury.evaluation.duplicates` finds them, never straddle a split. Without
 `groups` each row stands alone, which gives the plain random splits of most papers.
 """
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from flowjury.errors import printable
 from flowjury.evaluation.metrics import Metrics
 from flowjury.evaluation.results import Evaluation
-from flowjury.evaluation.sheets import KEY, Cell, Sheet, attack_sheet, class_sheets, overall_sheet
+from flowjury.evaluation.tables import KEY, Cell, Sheet, attack_sheet, class_sheets, overall_sheet
 
 _WIDEST_NAME = 24
 _UNBROKEN = 10  # a longer heading is wrapped

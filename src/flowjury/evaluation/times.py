@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers.table import Table
-from flowjury.readers.times import from_dates
+from flowjury.readers.datasets.table import Table
+from flowjury.readers.text.times import from_dates
 
 _NAMES = ("start", "stime", "timestamp", "flow_start_milliseconds", "time", "ts")
 _DAY_FIRST = "%d/%m/%Y %I:%M:%S %p"  # CICFlowMeter's; without AM or PM its hours are ambiguous

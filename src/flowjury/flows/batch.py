@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from flowjury.flows import records
-from flowjury.flows.declaration import Formula
-from flowjury.flows.features import FEATURES
-from flowjury.flows.handshake import VERIFIED
-from flowjury.flows.rhythm import goes_by_name
-from flowjury.flows.roles import among
-from flowjury.flows.tally import combine
+from flowjury.flows.features.catalog import FEATURES
+from flowjury.flows.features.decaying_counters import combine
+from flowjury.flows.features.declaration import Formula
+from flowjury.flows.features.flags import among
+from flowjury.flows.features.periodicity import goes_by_name
+from flowjury.flows.meter import records
+from flowjury.flows.meter.handshake import VERIFIED
 from flowjury.packets import layout
 
 # Where clients stay connected or return all day: the web, mail, push, chat, games, remote help.

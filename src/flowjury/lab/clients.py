@@ -5,10 +5,10 @@ import socket
 import ssl
 from http.client import HTTPResponse
 
-from flowjury.lab.files import PASSWORD, USER
-from flowjury.lab.hosts import Host
-from flowjury.lab.part import Part
-from flowjury.lab.servers import TLS_PORTS
+from flowjury.lab.actor import Part
+from flowjury.lab.testbed.filesystem import PASSWORD, USER
+from flowjury.lab.testbed.hosts import Host
+from flowjury.lab.testbed.servers import TLS_PORTS
 
 SSH_FAILED, CURL_DENIED = 255, 67  # exit statuses
 CURL = "curl -q -k --no-progress-meter --connect-timeout 8"

@@ -6,19 +6,20 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from flowjury.core.wording import counted
 from flowjury.errors import printable
-from flowjury.lab import programs, wire
-from flowjury.lab.casting import cast_for
-from flowjury.lab.hosts import Host
+from flowjury.lab import programs
+from flowjury.lab.runner import Report
 from flowjury.lab.scenario import Scenario
-from flowjury.lab.stage import Report
-from flowjury.words import counted
+from flowjury.lab.testbed import wan_link
+from flowjury.lab.testbed.hosts import Host
+from flowjury.lab.testbed.topology import cast_for
 
 _LIMITS = f"""\
 - The seed fixes the hosts, the plan and every scripted choice. Timing, ports and the tools' own
   choices differ from run to run.
 - Every host is Linux. Outside addresses are 4 to 200 ms away, over a line that loses
-  {wire.LOSS:.1%} of its packets. Inside there is neither delay nor loss.
+  {wan_link.LOSS:.1%} of its packets. Inside there is neither delay nor loss.
 - Attacks are far denser than on a real network, floods are small, and no victim goes down.
 - There is no malware and no exploit. Bots, media, QUIC, databases and file sharing are scripts that
   have only the sizes and times of the real thing.

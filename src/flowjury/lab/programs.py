@@ -4,9 +4,9 @@ import shutil
 import subprocess
 
 from flowjury.errors import InputError
-from flowjury.lab.repertoire import ACTIVITIES, PLAYS, Activity, Play
+from flowjury.lab.catalog import ACTIVITIES, PLAYS, Activity, Play
 from flowjury.lab.scenario import Scenario
-from flowjury.lab.servers import SERVERS
+from flowjury.lab.testbed.servers import SERVERS
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _ALWAYS = "unshare setpriv mount ip tc nft ethtool tcpdump openssl"

@@ -18,22 +18,23 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from flowjury.core.streams import open_stream
 from flowjury.errors import InputError
 from flowjury.flows.addresses import address_of
-from flowjury.flows.output import write_frames
-from flowjury.lab import programs, seal
-from flowjury.lab.casting import cast_for
+from flowjury.flows.export.files import write_frames
+from flowjury.lab import programs
 from flowjury.lab.datasheet import datasheet, warnings
-from flowjury.lab.hosts import CROWDS, Cast
-from flowjury.lab.machine import FILES
+from flowjury.lab.runner import Report
 from flowjury.lab.scenario import Scenario
-from flowjury.lab.stage import Report
+from flowjury.lab.testbed import isolation
+from flowjury.lab.testbed.hosts import CROWDS, Cast
+from flowjury.lab.testbed.machine import FILES
+from flowjury.lab.testbed.topology import cast_for
 from flowjury.packets.capture import Capture, CaptureReader
 from flowjury.pipeline.tabulation import flow_frames
-from flowjury.readers.schedule import read_schedule
-from flowjury.readers.table import NORMAL
+from flowjury.readers.datasets.schedule import read_schedule
+from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.traffic import Traffic
-from flowjury.streams import open_stream
 
 RESULTS = ("capture.pcap", "schedule.csv", "flows.parquet", "datasheet.md")
 _ENCLOSE = (
@@ -84,7 +85,7 @@ def _stage(scenario: Scenario, recording: IO[bytes]) -> Report:
         *shlex.split(_ENCLOSE),
         sys.executable,
         "-m",
-        "flowjury.lab.stage",
+        "flowjury.lab.runner",
         str(recording.fileno()),
     ]
     environment = {"PATH": programs.PATH, "HOME": f"{FILES}/tmp", "LC_ALL": "C", "TERM": "dumb"}
@@ -151,7 +152,7 @@ def _write(
         shutil.copyfileobj(recording, file)
     addresses, packets = addresses_in(capture)
     cast = cast_for(scenario)
-    seal.check_addresses(cast, addresses)
+    isolation.check_addresses(cast, addresses)
     _write_schedule(report, schedule)
     rules = read_schedule(schedule)
     traffic = Traffic(capture)

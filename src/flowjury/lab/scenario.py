@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from flowjury.detection.settings import read_settings
+from flowjury.core.config import read_settings
+from flowjury.core.strict import Strict
 from flowjury.errors import InputError
-from flowjury.lab.repertoire import ACTIVITIES, PLAYS
-from flowjury.strict import Strict
+from flowjury.lab.catalog import ACTIVITIES, PLAYS
 
 BUILT_IN = {
     path.stem: path for path in sorted(Path(__file__).with_name("scenarios").glob("*.toml"))

@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.class_weight import compute_sample_weight
 
 from flowjury.learners import progress
-from flowjury.learners.composite import (
+from flowjury.learners.ensembles.composite import (
     Composite,
     fit_weighted,
     member_probabilities,

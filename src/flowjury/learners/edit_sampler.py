@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
-from flowjury.learners.architectures import ACTIVATIONS, Architecture, Space, edit_distance
+from flowjury.learners.neural.architectures import ACTIVATIONS, Architecture, Space, edit_distance
 
 _RANDOM_STARTS, _TPE_STARTS = 5, 10
 _LEADERS = 3  # whose neighbours are candidates

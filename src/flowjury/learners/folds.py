@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.learners import jobs
-from flowjury.learners.composite import member_probabilities
+from flowjury.learners.ensembles.composite import member_probabilities
 from flowjury.selection.columns import Encoded
 
 

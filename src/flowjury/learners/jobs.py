@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from flowjury.learners import progress
-from flowjury.learners.composite import repeatable_sums
+from flowjury.learners.ensembles.composite import repeatable_sums
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

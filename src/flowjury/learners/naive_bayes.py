@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from flowjury.learners.composite import Composite
+from flowjury.learners.ensembles.composite import Composite
 from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.nodes.bayes import Bayes
 from flowjury.scoring.nodes.votes import Link

@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import get_tags
 
 from flowjury.learners import progress
-from flowjury.learners.composite import (
+from flowjury.learners.ensembles.composite import (
     Composite,
     fit_weighted,
     member_probabilities,

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from flowjury.learners import progress
-from flowjury.learners.composite import Composite, member_probabilities
+from flowjury.learners.ensembles.composite import Composite, member_probabilities
 from flowjury.selection.columns import Encoded, encode_training
 
 

@@ -1,13 +1,12 @@
 """Bytes to packet records.
 
-`capture` reads a stream in chunks, and three kernels work on each chunk in turn:
+`capture` reads a stream in chunks, and `merge` joins captures that cover the same time. Kernels
+work on each chunk in turn:
 
-1. `pcap` or `pcapng` finds the frames. For a live interface, `ring` supplies chunk and frames.
-2. `decode` walks each frame's link layers and tunnels down to the innermost IP or ARP header, and
-   writes one `PACKET` or counts the frame under a reason.
-3. `payloads` reads the first bytes of each payload for the few hints that detection uses: the
-   protocol, refused logins, DNS questions and host names.
+1. `pcap` or `pcapng` finds the frames. For a live interface, `af_packet` supplies them.
+2. `strays` mends wrong times, `headers` decodes each frame, and `dedupe` drops copies.
+3. `payload` adds the hints that flow features use.
 
-Nothing is reassembled, and checksums are ignored. Sizes come from the IP header, so a short snap
-length changes no count. Every length is checked against the frame's end before use.
+Checksums are ignored. Sizes come from the IP header, so a short snap length changes no count.
+Every length is checked against the frame's end before use.
 """

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowjury.core.decompress import PACKETS
+from flowjury.core.streams import Stream
 from flowjury.errors import InputError
 from flowjury.packets import dedupe
 from flowjury.packets.chunks import Chunk
-from flowjury.packets.decode import Decoder
-from flowjury.packets.interleaving import interleave
+from flowjury.packets.headers.decode import Decoder
 from flowjury.packets.layout import FRAME, NO_TIME, OUTCOMES
-from flowjury.packets.names import NameBook
-from flowjury.packets.payloads import read_payloads
+from flowjury.packets.merge import interleave
+from flowjury.packets.payload.hints import read_payloads
+from flowjury.packets.payload.name_table import NameBook
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.packets.strays import MAX_DISORDER, StrayTimes
-from flowjury.streams import Stream
-from flowjury.unpacking import PACKETS
 
 CHUNK_BYTES = 3 << 20  # small enough to stay in cache, large enough to hide Python's share
 _BYTES_A_FRAME = 96  # of a chunk. Smaller frames are split off in several goes

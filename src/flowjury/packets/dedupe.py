@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import Record, kernel
+from flowjury.packets.byteorder import be64, u8
 from flowjury.packets.layout import ACK, ARP, NO_TIME, TCP
-from flowjury.packets.octets import be64, u8
 
 SKIP_REASON = "copies of other packets"
 NEW = -1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from flowjury.kernel import kernel
+from flowjury.packets.byteorder import read32
 from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION
-from flowjury.packets.octets import read32
 
 FILE_HEADER_BYTES = 24
 

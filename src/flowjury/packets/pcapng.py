@@ -3,8 +3,8 @@
 import numpy as np
 
 from flowjury.kernel import Record, kernel
+from flowjury.packets.byteorder import be32, read16, read32, u8
 from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION, NO_TIME
-from flowjury.packets.octets import be32, read16, read32, u8
 
 MAX_INTERFACES = 4096
 

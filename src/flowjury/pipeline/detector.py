@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.ballot import LOW, VOTERS, Juror
-from flowjury.detection.correlate import correlate
-from flowjury.detection.finding import Finding
-from flowjury.detection.findings import id_of, incident_of
-from flowjury.detection.home import SAMPLE_RECORDS, Home
-from flowjury.detection.incidents import Incident, ranked
-from flowjury.detection.ledger import Ledger
-from flowjury.detection.reasons import hear
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.home_net import SAMPLE_RECORDS, Home
+from flowjury.detection.incidents.build import id_of, incident_of
+from flowjury.detection.incidents.correlate import correlate
+from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.incidents.incident import Incident, ranked
+from flowjury.detection.incidents.reasons import hear
+from flowjury.detection.incidents.table import Ledger
+from flowjury.detection.juror import LOW, VOTERS, Juror
 from flowjury.flows.batch import Flows
 
 if TYPE_CHECKING:
-    from flowjury.detection.anomalies import Anomalies
+    from flowjury.detection.models.anomalies import Anomalies
     from flowjury.scoring.manifest import Manifest
 
 EXPLAINED = 100  # the incidents for which models say which features weighed most

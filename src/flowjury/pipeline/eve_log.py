@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from flowjury.writing import Kind, open_to_append
+from flowjury.core.writing import Kind, open_to_append
 
 _LINE_START = b'{"timestamp":'  # of ours, and of Suricata's
 _LONGEST_LINE = 1 << 24

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from flowjury.core.writing import Kind, refusal, replacing
 from flowjury.packets.writer import CaptureWriter
-from flowjury.writing import Kind, refusal, replacing
 
 _PCAP_START = struct.pack("=IHHi", 0xA1B23C4D, 2, 4, 0)
 _PCAP_UNMARKED = _PCAP_START + struct.pack("=II", 0, 262_144)

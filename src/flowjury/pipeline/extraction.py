@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
 from flowjury.packets.writer import CaptureWriter
 

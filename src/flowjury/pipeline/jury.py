@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from flowjury.detection.allow import read_allow_rules
-from flowjury.detection.ballot import Juror
-from flowjury.detection.home import Home, parse_networks
+from flowjury.detection.allow.rules import read_allow_rules
+from flowjury.detection.home_net import Home, parse_networks
+from flowjury.detection.juror import Juror
 from flowjury.detection.kinds import KINDS
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
-from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS, Forgetting
+from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS, Forgetting
 from flowjury.store import rules
 
 if TYPE_CHECKING:
@@ -99,14 +99,14 @@ class Jury:
 
     def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
-        from flowjury.detection.experts import Experts
+        from flowjury.detection.models.experts import Experts
 
         yield from (Experts(model) for model in models if model.manifest.alarms)
         if not (models := [model for model in models if not model.manifest.alarms]):
             return
         # These load Polars, which signatures and experts do without.
-        from flowjury.detection.anomalies import Anomalies
-        from flowjury.detection.classifiers import Classifiers
+        from flowjury.detection.models.anomalies import Anomalies
+        from flowjury.detection.models.classifiers import Classifiers
 
         yield from (Classifiers(model) for model in models if model.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.samples import (
     ALARM_FLOWS,
     ANOMALOUS,
@@ -19,8 +19,16 @@ from flowjury.detection.samples import (
 )
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector, Found, Judged
+from flowjury.store import (
+    benign_sample,
+    incidents,
+    retention,
+    state,
+    suppression,
+    traffic,
+    verdicts,
+)
 from flowjury.store import flows as stored_flows
-from flowjury.store import hiding, incidents, normal, retention, state, traffic, verdicts
 from flowjury.store.database import transaction
 
 _MINUTE = 60_000_000_000
@@ -79,7 +87,7 @@ class Recorder:
                 keep = ALARM_FLOWS if incident.is_alarm else LOW_FLOWS
                 stored_flows.save_of_incident(db, number, self.samples.of(serials)[:keep], keep)
                 revised.append((number, revision))
-        hiding.review_hidden(db, [number for number, _ in revised])
+        suppression.review_hidden(db, [number for number, _ in revised])
         for stored in dismissed:
             verdicts.reopen_if_outgrown(db, stored)
         return revised
@@ -88,7 +96,7 @@ class Recorder:
         """Save all that came of reading files to their end."""
         with transaction(db):
             self.save(db, found, retention.clock(db))
-            normal.drop_allowed(db, detector.ledger.allow)
+            benign_sample.drop_allowed(db, detector.ledger.allow)
             save_jury(db, detector)
 
     def saved(self) -> None:

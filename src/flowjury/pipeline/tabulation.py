@@ -7,16 +7,16 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from flowjury.core.threads import ahead
 from flowjury.flows.batch import Flows
-from flowjury.flows.context import Context
-from flowjury.flows.fields import Fields
-from flowjury.flows.frames import feature_frame, identity_frame
-from flowjury.flows.records import FLOW
-from flowjury.readers.flowtable import label_levels
-from flowjury.readers.schedule import Schedule
-from flowjury.readers.table import NORMAL
+from flowjury.flows.export.frames import feature_frame, identity_frame
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.columns import Fields
+from flowjury.flows.meter.records import FLOW
+from flowjury.readers.datasets.from_traffic import label_levels
+from flowjury.readers.datasets.schedule import Schedule
+from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.traffic import Traffic
-from flowjury.threads import ahead
 
 
 def flow_frames(

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from flowjury.flows.features import features_in
+from flowjury.flows.features.catalog import features_in
 from flowjury.packets.capture import is_capture
 from flowjury.packets.pcapng import is_pcapng
-from flowjury.readers.audit import audit
+from flowjury.readers.datasets.audit import audit
 from flowjury.readers.load import read_table
 from flowjury.readers.source import Source
 from flowjury.readers.traffic import Traffic

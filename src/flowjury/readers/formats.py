@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from flowjury.core.streams import HEAD_BYTES
+from flowjury.core.wording import counted
 from flowjury.errors import InputError
-from flowjury.readers import arff, argus, eve, nfdump, parquet, tables, zeek
-from flowjury.readers.delimited import find_layout
-from flowjury.readers.family import Family
-from flowjury.readers.flowfiles import FLOWS
-from flowjury.readers.log import Head, Log
+from flowjury.readers.datasets import arff, parquet, reader
+from flowjury.readers.datasets.schema import Family
+from flowjury.readers.logs import argus, eve, nfdump, zeek
+from flowjury.readers.logs.flow_files import FLOWS
+from flowjury.readers.logs.schema import Head, Log
 from flowjury.readers.source import Source
-from flowjury.readers.text import key, note
-from flowjury.streams import HEAD_BYTES
-from flowjury.words import counted
+from flowjury.readers.text.blocks import key, note
+from flowjury.readers.text.delimited import find_layout
 
 # Every format of logs, in the order in which they are tried.
 LOG_FORMATS = (zeek.TEXT, eve.FORMAT, zeek.JSON, zeek.CSV, argus.FORMAT, nfdump.FORMAT)
@@ -45,7 +46,7 @@ class TableFile:
 def recognise(source: Source) -> Log | TableFile:
     """The log or table that a source holds. Anything else raises an error that says what to do."""
     if source.head.startswith(parquet.MAGIC):
-        return TableFile("Parquet", lambda s, _: tables.adopt(parquet.read_parquet(s), s.name))
+        return TableFile("Parquet", lambda s, _: reader.adopt(parquet.read_parquet(s), s.name))
     _refuse_known_binary(source)
     source.look_past_nuls()
     lines = source.lines
@@ -59,13 +60,13 @@ def recognise(source: Source) -> Log | TableFile:
     if head.objects and lines[0].lstrip().startswith("{"):
         raise InputError(source.name, "is JSON, but neither Zeek's nor Suricata's")
     if arff.is_arff(lines):
-        return TableFile("ARFF", lambda s, _: tables.adopt(arff.read_arff(s), s.name))
+        return TableFile("ARFF", lambda s, _: reader.adopt(arff.read_arff(s), s.name))
     if "".join(lines).lstrip()[:1] in ("[", "{"):
         raise InputError(source.name, "is not one JSON object a line; `jq -c` writes that")
-    own = next((x for x in head.layouts if tables.family_of(x.first) is FLOWS), None)
+    own = next((x for x in head.layouts if reader.family_of(x.first) is FLOWS), None)
     if layout := own or find_layout(lines):
         _note_titles(source, layout.above)
-        return TableFile("CSV", functools.partial(tables.read_delimited, layout), bool(own))
+        return TableFile("CSV", functools.partial(reader.read_delimited, layout), bool(own))
     raise InputError(source.name, "is not a capture, a flow log or a table")
 
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from flowjury.core.wording import listed
 from flowjury.errors import InputError
-from flowjury.readers.copies import copies_among
+from flowjury.readers.duplicates import copies_among
 from flowjury.readers.source import Source
-from flowjury.words import listed
 
 if TYPE_CHECKING:
     from flowjury.readers.formats import TableFile
-    from flowjury.readers.log import Log
+    from flowjury.readers.logs.schema import Log
 
 _NAMES_SHOWN = 4
 

@@ -8,17 +8,17 @@ from pathlib import Path
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers import tables
-from flowjury.readers.bad_lines import LINE
-from flowjury.readers.flowfiles import FLOWS
-from flowjury.readers.flowtable import flow_table
+from flowjury.readers.datasets import reader
+from flowjury.readers.datasets.from_traffic import flow_table
+from flowjury.readers.datasets.joining import Part, join, shared_features
+from flowjury.readers.datasets.label_columns import label
+from flowjury.readers.datasets.memory_guard import require_room, size_of
+from flowjury.readers.datasets.schedule import read_schedule
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.readers.inputs import Inputs
-from flowjury.readers.joining import Part, join, shared_features
-from flowjury.readers.labelling import label
-from flowjury.readers.room import require_room, size_of
-from flowjury.readers.schedule import read_schedule
+from flowjury.readers.logs.flow_files import FLOWS
 from flowjury.readers.source import Source, sources_of
-from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.text.bad_lines import LINE
 from flowjury.readers.traffic import Traffic
 
 _tell = logging.getLogger("flowjury").info
@@ -103,7 +103,7 @@ def _labelled(
     first, frame = parts[0], join(parts)
     if frame.is_empty():
         raise InputError(first.name, "holds no rows")
-    if label_column is None and first.format == "ARFF" and first.family is tables.OTHER:
+    if label_column is None and first.format == "ARFF" and first.family is reader.OTHER:
         label_column = frame.columns[-1] if frame.dtypes[-1] == pl.Enum else None
     return label(frame, first.family, label_column, normal_label, first.name)
 
@@ -113,5 +113,5 @@ def _has_partial_records(frame: pl.DataFrame) -> bool:
 
 
 def _format(part: Part) -> str:
-    own = part.family is not tables.OTHER and part.format in ("CSV", "ARFF", "Parquet")
+    own = part.family is not reader.OTHER and part.format in ("CSV", "ARFF", "Parquet")
     return f"{part.family.title} ({part.format})" if own else part.format

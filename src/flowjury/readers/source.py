@@ -7,11 +7,11 @@ import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from flowjury.core.streams import HEAD_BYTES, Stream, expand, open_stream
 from flowjury.errors import InputError
-from flowjury.readers.bad_lines import BadLines
-from flowjury.readers.nuls import ShortRuns, after_nuls
-from flowjury.readers.room import require_room
-from flowjury.streams import HEAD_BYTES, Stream, expand, open_stream
+from flowjury.readers.datasets.memory_guard import require_room
+from flowjury.readers.text.bad_lines import BadLines
+from flowjury.readers.text.nuls import ShortRuns, after_nuls
 
 
 class Source:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
-from flowjury.flows.context import Context
-from flowjury.flows.features import features_in
-from flowjury.flows.metering import Metering
+from flowjury.flows.features.catalog import features_in
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture, first_time
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.source import Source, sources_of
 
 if TYPE_CHECKING:
-    from flowjury.readers.logs import LogReader
+    from flowjury.readers.logs.reader import LogReader
 
 
 class Traffic:
@@ -49,9 +49,9 @@ class Traffic:
         if self.is_capture:
             self.reader = Metering()
         else:
-            from flowjury.readers import logs  # captures need no Polars
+            from flowjury.readers.logs.reader import LogReader  # captures need no Polars
 
-            self.reader = logs.LogReader(inputs.logs, label_column)
+            self.reader = LogReader(inputs.logs, label_column)
 
     def __iter__(self) -> Iterator[Flows]:
         if isinstance(self.reader, Metering):
@@ -88,7 +88,7 @@ class Traffic:
 
 
 def _with_tables_as_logs(inputs: Inputs, label_column: str | None) -> Inputs:
-    from flowjury.readers.timed_tables import as_log  # captures need no Polars
+    from flowjury.readers.datasets.as_flows import as_log  # captures need no Polars
 
     if inputs.captures:
         cause = f"is a table and {inputs.captures[0].name} is a capture: give one kind at a time"

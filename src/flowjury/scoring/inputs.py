@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from flowjury.core.wording import listed
 from flowjury.errors import InputError
 from flowjury.scoring.manifest import Feature
-from flowjury.words import listed
 
 if TYPE_CHECKING:
     import polars as pl

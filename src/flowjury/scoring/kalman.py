@@ -7,7 +7,7 @@ attacks into much normal traffic, and slow to notice one that turns.
 
 import numpy as np
 
-from flowjury.flows.tally import Keyed
+from flowjury.flows.features.decaying_counters import Keyed
 from flowjury.kernel import kernel
 from flowjury.scoring.manifest import Kalman
 

@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat, StrictBool, model_validator
 
-from flowjury.flows.features import FEATURE_VERSION
+from flowjury.core.strict import Strict
+from flowjury.flows.features.catalog import FEATURE_VERSION
 from flowjury.scoring.nodes.base import require
-from flowjury.strict import Strict
 
 MAX_CLASSES = 1000
 

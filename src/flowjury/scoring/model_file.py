@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError
 
+from flowjury.core.strict import Strict
+from flowjury.core.writing import Kind, replacing
 from flowjury.errors import InputError
 from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.graph import Graph
@@ -21,8 +23,6 @@ from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS, NAMES
 from flowjury.scoring.nodes.base import Node, require
 from flowjury.scoring.profile import Profile
-from flowjury.strict import Strict
-from flowjury.writing import Kind, replacing
 
 FORMAT_VERSION = 1
 DOCUMENT = "flowjury-model.json"

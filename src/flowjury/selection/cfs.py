@@ -8,12 +8,12 @@ from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.selection.best_first import best_first
 from flowjury.selection.columns import encode_training
+from flowjury.selection.contingency import as_cases
 from flowjury.selection.information import as_binned
 from flowjury.selection.mdl import discretise
 from flowjury.selection.merit import Correlations
 from flowjury.selection.selector import Selector
 from flowjury.selection.swarm import swarm
-from flowjury.selection.tally import as_cases
 from flowjury.selection.threads import Threads
 
 SEARCHES = ("best-first", "swarm")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.selection.tally import Workspace, weigh_classes
+from flowjury.selection.contingency import Workspace, weigh_classes
 
 SLACK = 1e-6  # sums of fractional weights that differ by less are equal
 NOISE = 1e-12  # bits a row: gains that differ by less are equal but for rounding

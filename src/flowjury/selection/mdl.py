@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from flowjury.kernel import kernel
 from flowjury.selection.columns import Encoded, encode, encode_training
+from flowjury.selection.contingency import Workspace, as_cases, tally, weigh_classes, workspace
 from flowjury.selection.cuts import NOISE, best_cut, bits, midpoint
 from flowjury.selection.ranks import rank_column
-from flowjury.selection.tally import Workspace, as_cases, tally, weigh_classes, workspace
 from flowjury.selection.threads import Threads
 
 CHARGES = ("rows", "values")

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from flowjury.selection.columns import Encoded, encode_training
+from flowjury.selection.contingency import as_cases
 from flowjury.selection.information import Entropies, as_binned, entropies
 from flowjury.selection.mdl import discretise
 from flowjury.selection.selector import Selector
-from flowjury.selection.tally import as_cases
 from flowjury.selection.threads import Threads
 
 ROUNDING = 1e-12  # a smaller covariance, of values scaled to at most 1, is zero

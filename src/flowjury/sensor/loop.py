@@ -6,27 +6,27 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.incidents import Incident
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.incidents.incident import Incident
 from flowjury.flows.batch import Flows
-from flowjury.flows.context import Context
+from flowjury.flows.features.context import Context
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder, save_jury
+from flowjury.sensor.auto_baseline import Learning
 from flowjury.sensor.blocking import Blocker
-from flowjury.sensor.checkpoint import OpenIncidents, growth
-from flowjury.sensor.connection import Connection
-from flowjury.sensor.evidence import SavedEvidence
-from flowjury.sensor.homing import Homing
-from flowjury.sensor.learning import Learning
-from flowjury.sensor.notices import Notices
+from flowjury.sensor.health_log import Notices
+from flowjury.sensor.home_net import Homing
 from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.reload import Seating
 from flowjury.sensor.revisions import Revisions
-from flowjury.sensor.seating import Seating
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source
-from flowjury.sensor.timeline import Timeline
-from flowjury.sensor.unsaved import Unsaved
-from flowjury.store import health, normal, outbox, retention, state
+from flowjury.sensor.state.checkpoint import OpenIncidents, growth
+from flowjury.sensor.state.connection import Connection
+from flowjury.sensor.state.evidence import SavedEvidence
+from flowjury.sensor.state.timeline import Timeline
+from flowjury.sensor.state.unsaved import Unsaved
+from flowjury.store import benign_sample, health, outbox, retention, state
 from flowjury.store.database import cause_of, transaction
 from flowjury.store.health import Health
 
@@ -234,7 +234,7 @@ class Sensor:
         self._timeline.save(db)
         self._learning.save(db)
         if seating.detector.ledger.allow != self._heeded:
-            normal.drop_allowed(db, seating.detector.ledger.allow)
+            benign_sample.drop_allowed(db, seating.detector.ledger.allow)
         if "chores" in tasks:
             self._homing.save(db)
             save_jury(db, seating.detector)

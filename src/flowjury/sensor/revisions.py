@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from flowjury.detection.ballot import SEVERITIES
-from flowjury.detection.finding import Finding
-from flowjury.detection.findings import id_of
+from flowjury.detection.incidents.build import id_of
+from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.juror import SEVERITIES
 from flowjury.pipeline.detector import Detector, Found
 
 FIRST_WAIT, LONGEST_WAIT = 5.0, 900.0

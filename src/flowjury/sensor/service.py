@@ -6,17 +6,17 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from flowjury.detection.incidents import Incident
+from flowjury.core.writing import STORE, check_outputs
+from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
-from flowjury.sensor.connection import Connection
+from flowjury.sensor.health_log import summary
 from flowjury.sensor.loop import Sensor
-from flowjury.sensor.notices import summary
 from flowjury.sensor.outputs import Couriers
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import Source, open_source
+from flowjury.sensor.state.connection import Connection
 from flowjury.store import state
 from flowjury.store.database import cause_of
-from flowjury.writing import STORE, check_outputs
 
 log = logging.getLogger("flowjury")
 

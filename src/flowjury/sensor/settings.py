@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from flowjury.detection.settings import read_settings
+from flowjury.core.config import read_settings
+from flowjury.core.strict import Strict
 from flowjury.pipeline.jury import Jury
 from flowjury.sensor.blocking import BlockSettings
 from flowjury.sensor.outputs import OutputSettings
 from flowjury.store.retention import Retention
-from flowjury.strict import Strict
 
 _Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 

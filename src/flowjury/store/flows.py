@@ -14,7 +14,7 @@ import numpy as np
 
 from flowjury.detection.samples import COLUMNS, RECENT_RECORDS, Sampled
 from flowjury.flows.batch import Flows
-from flowjury.store.layouts import layout_of, pack, unpack
+from flowjury.store.record_formats import layout_of, pack, unpack
 
 _DEMOTION = 1 << 62  # far more than any two priorities differ
 

@@ -5,9 +5,9 @@ import sqlite3
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from flowjury.detection.ballot import SEVERITIES, Severity
-from flowjury.detection.incidents import Incident
-from flowjury.detection.severity import SUCCESS
+from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.incidents.severity import SUCCESS
+from flowjury.detection.juror import SEVERITIES, Severity
 from flowjury.errors import InputError
 
 KEPT_REVISIONS = 20  # the first so many, and the latest so many

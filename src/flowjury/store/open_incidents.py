@@ -4,8 +4,8 @@ import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 
-from flowjury.detection.handover import Open
-from flowjury.store.layouts import layout_of, pack, unpack
+from flowjury.detection.incidents.snapshot import Open
+from flowjury.store.record_formats import layout_of, pack, unpack
 
 
 def save(db: sqlite3.Connection, changed: Sequence[Open], gone: Iterable[int]) -> None:

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.store import incidents
 
 

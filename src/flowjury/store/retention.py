@@ -12,8 +12,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from flowjury.core.strict import Strict
 from flowjury.store import blocks, health, state
-from flowjury.strict import Strict
 
 _AT_ONCE = 1000  # incidents, so that one call takes little time
 _MOST_MINUTES = 1 << 20  # of traffic counts: two years

@@ -4,12 +4,17 @@ import json
 import sqlite3
 from typing import Any, NamedTuple
 
-from flowjury.detection.allow import MAX_RULES, AllowRule
-from flowjury.detection.extent import Extent, covers, narrow_rule
-from flowjury.detection.likeness import signature_text
-from flowjury.detection.signatures import MAX_SIGNATURES, Signature, Signatures, parse_signatures
+from flowjury.detection.allow.from_incident import Extent, covers, narrow_rule
+from flowjury.detection.allow.rules import MAX_RULES, AllowRule
+from flowjury.detection.signatures.generate import signature_text
+from flowjury.detection.signatures.schema import (
+    MAX_SIGNATURES,
+    Signature,
+    Signatures,
+    parse_signatures,
+)
 from flowjury.errors import InputError
-from flowjury.store import flows, hiding, incidents, normal, verdicts
+from flowjury.store import benign_sample, flows, incidents, suppression, verdicts
 from flowjury.store.incidents import JOINED, Stored
 
 
@@ -30,7 +35,7 @@ class Learned(NamedTuple):
 
 
 def allow_rules(db: sqlite3.Connection) -> list[AllowRule]:
-    return list(hiding.numbered_rules(db).values())
+    return list(suppression.numbered_rules(db).values())
 
 
 def signatures(db: sqlite3.Connection) -> list[Signature]:
@@ -49,7 +54,7 @@ def list_allow(db: sqlite3.Connection) -> list[Allowed]:
         "SELECT *, (SELECT count(*) FROM incidents WHERE hidden_by = allow_rules.number) AS hides"
         " FROM allow_rules ORDER BY number"
     )
-    pairs = ((row, hiding.parse_rule(row["number"], row["rule"])) for row in rows)
+    pairs = ((row, suppression.parse_rule(row["number"], row["rule"])) for row in rows)
     return [
         Allowed(row["number"], text_of(rule), row["origin"], row["made"], row["hides"], rule)
         for row, rule in pairs
@@ -103,7 +108,7 @@ def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: 
         " WHERE id = ? AND NOT attack",
         [number, origin],
     )
-    hiding.hide(db, number, rule)
+    suppression.hide(db, number, rule)
     return number
 
 
@@ -121,7 +126,7 @@ def remove_allow(db: sqlite3.Connection, number: int) -> None:
     db.execute("DELETE FROM allow_rules WHERE number = ?", [number])
     for (name,) in dismissed:
         verdicts.take_back(db, incidents.get(db, name))
-    hiding.review(db, hidden)
+    suppression.review(db, hidden)
 
 
 def allowing(db: sqlite3.Connection, stored: Stored) -> dict[int, AllowRule]:
@@ -132,7 +137,7 @@ def allowing(db: sqlite3.Connection, stored: Stored) -> dict[int, AllowRule]:
         [stored.incident.id, stored.number],
     )
     own, extent = {number for (number,) in made}, Extent.of(stored.incident)
-    held = hiding.numbered_rules(db).items()
+    held = suppression.numbered_rules(db).items()
     return {number: rule for number, rule in held if number in own or covers(rule, extent)}
 
 
@@ -165,7 +170,7 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
         raise InputError(name, "a signature has this name already")
     if len(kinds) >= MAX_SIGNATURES:
         raise InputError(name, f"there are {MAX_SIGNATURES} signatures, the limit; remove one")
-    attack, others = flows.of_incident(db, stored.number), normal.unlike(db, stored)
+    attack, others = flows.of_incident(db, stored.number), benign_sample.unlike(db, stored)
     text = signature_text(name, incident, attack, others)
     parse_signatures(text, name)
     confirm(db, stored, now, label=incidents.get(db, incident.id).label or name)

@@ -8,11 +8,11 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
-from flowjury.detection.ballot import SEVERITIES
-from flowjury.detection.evidence import LISTED
+from flowjury.detection.incidents.records import LISTED
+from flowjury.detection.juror import SEVERITIES
 from flowjury.detection.kinds import kind_of
 from flowjury.errors import InputError
-from flowjury.store import hiding, incidents
+from flowjury.store import incidents, suppression
 from flowjury.store.incidents import JOINED, Stored
 
 MAX_NOTE = 2000
@@ -78,7 +78,7 @@ def _set(db: sqlite3.Connection, incident: int, attack: bool | None, now: float 
     )
     db.execute(_DROP_EMPTY, [incident])
     db.execute("DELETE FROM allowed_with WHERE incident = ?", [incident])
-    hiding.review(db, [incident])
+    suppression.review(db, [incident])
     return True
 
 

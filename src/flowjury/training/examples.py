@@ -7,7 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from flowjury.errors import InputError
-from flowjury.readers.table import Table
+from flowjury.readers.datasets.table import Table
 
 MAX_CLASSES = 250
 

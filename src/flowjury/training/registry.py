@@ -13,18 +13,18 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.bagging import Bagging
-from flowjury.learners.c45 import C45
 from flowjury.learners.centroids import Centroids
-from flowjury.learners.cluster_tree import ClusterTree
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
+from flowjury.learners.ensembles.bagging import Bagging
+from flowjury.learners.ensembles.stacking import Stacking
+from flowjury.learners.ensembles.voting import BestOf, BestPerClass, Voting
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.neighbours import NearestNeighbours
-from flowjury.learners.network_search import NetworkSearch
-from flowjury.learners.reptree import REPTree
-from flowjury.learners.stacking import Stacking
-from flowjury.learners.stump import DecisionStump
-from flowjury.learners.voting import BestOf, BestPerClass, Voting
+from flowjury.learners.neural.network_search import NetworkSearch
+from flowjury.learners.trees.c45 import C45
+from flowjury.learners.trees.cluster_tree import ClusterTree
+from flowjury.learners.trees.reptree import REPTree
+from flowjury.learners.trees.stump import DecisionStump
 from flowjury.selection.anova import AnovaF
 from flowjury.selection.cfs import CFS
 from flowjury.selection.correlation import CorrelationFilter

@@ -16,11 +16,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from flowjury.detection.settings import read_toml
+from flowjury.core.config import read_toml
+from flowjury.core.strict import Strict
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import first_cause
 from flowjury.scoring.nodes.base import require
-from flowjury.strict import Strict
 from flowjury.training.registry import LEARNERS, SELECTORS
 
 DEFAULT = "fused:deep-lightgbm,log-trees"

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from flowjury.learners import jobs
 from flowjury.learners.calibration import deal, threshold_for
-from flowjury.learners.composite import member_probabilities
+from flowjury.learners.ensembles.composite import member_probabilities
 from flowjury.scoring.verdicts import attack_scores
 from flowjury.selection.columns import Encoded
 from flowjury.training.budget import Budget

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from flowjury.detection.sustained import ANOMALY_GAP, GAP, Objections, Sustained, group_keys
+from flowjury.detection.models.thresholds import ANOMALY_GAP, GAP, Objections, Sustained, group_keys
 from flowjury.flows.batch import Flows
-from flowjury.readers.table import Table
-from flowjury.readers.times import SECOND
-from flowjury.training.sequence import address_hashes
+from flowjury.readers.datasets.table import Table
+from flowjury.readers.text.times import SECOND
+from flowjury.training.kalman.sequence import address_hashes
 
 DAY = 86_400.0
 

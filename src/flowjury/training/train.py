@@ -8,7 +8,7 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.learners import progress
-from flowjury.readers.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
 from flowjury.scoring.manifest import Target
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.base import require
@@ -16,16 +16,16 @@ from flowjury.scoring.profile import Profile
 from flowjury.selection.columns import Encoded, as_encoded, encode_target
 from flowjury.training.budget import Budget, read_budget
 from flowjury.training.build import make_learner, make_selector
-from flowjury.training.complaints import plain_complaints
 from flowjury.training.examples import examples
+from flowjury.training.fit_warnings import plain_complaints
 from flowjury.training.freezing import freeze
 from flowjury.training.freezing.profiles import freeze_profile
-from flowjury.training.fusing import Fusion, fuse
+from flowjury.training.fused.fit import Fusion, fuse
 from flowjury.training.record import record
 from flowjury.training.spec import DEFAULT, Spec, read_spec
 from flowjury.training.thresholds import HeldOut, held_out_scores, spend
 from flowjury.training.timeline import Timeline, has_timeline
-from flowjury.training.usual import usual_values
+from flowjury.training.typical_values import usual_values
 
 LEAST_NORMAL_ROWS = 20  # to hold some out
 _AVERAGES = ("fused", "vote", "weighted")

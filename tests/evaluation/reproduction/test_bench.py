@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from flowjury.evaluation.fit_predict import Trial
 from flowjury.evaluation.reproduction.bench import Bench
 from flowjury.evaluation.reproduction.outcome import outcome_of
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.protocols import rounds
 from flowjury.evaluation.reproduction.recipe import FeatureSet, Learner, Protocol
-from flowjury.evaluation.trial import Trial
 from tests.labelled import as_table
 
 MEMORY = Learner(spec={"learner": "knn", "options": {"n_neighbors": 1}})

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from flowjury.detection.settings import parse_settings
+from flowjury.core.config import parse_settings
 from flowjury.errors import InputError
-from flowjury.sensor.blocking import Blocker, BlockSettings, lifelines, nftables
+from flowjury.sensor.blocking import Blocker, BlockSettings, nftables, protected_addresses
 from flowjury.sensor.blocking.blocker import CHECK_SECONDS
 from flowjury.sensor.blocking.commands import CommandError
 from flowjury.store import blocks
@@ -42,8 +42,8 @@ def host(hosts, tmp_path, monkeypatch):
     stub, behind = tmp_path / "resolv.conf", tmp_path / "resolved.conf"
     stub.write_text("# nameserver 203.0.113.66\nnameserver 127.0.0.53\n")
     behind.write_text("nameserver 198.51.100.53\r\nnameserver 2001:db8:5::53%eth0\n")
-    monkeypatch.setattr(lifelines, "RESOLVER_FILES", (stub, behind, tmp_path / "absent"))
-    monkeypatch.setattr(lifelines, "RESOLVED", tmp_path / "absent")
+    monkeypatch.setattr(protected_addresses, "RESOLVER_FILES", (stub, behind, tmp_path / "absent"))
+    monkeypatch.setattr(protected_addresses, "RESOLVED", tmp_path / "absent")
     hosts.sensor.run("nft", "flush", "ruleset")
     with hosts.sensor.inside():
         yield hosts.sensor
@@ -145,10 +145,12 @@ def test_a_request_that_waited_for_days_is_refused(db):
 
 def test_servers_behind_systemd_resolved(host, tmp_path, monkeypatch):
     said = "Global: 9.9.9.9#dns.example\nLink 2 (eth0): 192.0.2.53:853 [2001:db8::53]:853%2"
-    real = lifelines.run
-    monkeypatch.setattr(lifelines, "run", lambda *a: said if a[0] == "resolvectl" else real(*a))
-    monkeypatch.setattr(lifelines, "RESOLVED", tmp_path)
-    assert lifelines.lifelines().keys() >= set(
+    real = protected_addresses.run
+    monkeypatch.setattr(
+        protected_addresses, "run", lambda *a: said if a[0] == "resolvectl" else real(*a)
+    )
+    monkeypatch.setattr(protected_addresses, "RESOLVED", tmp_path)
+    assert protected_addresses.lifelines().keys() >= set(
         map(ip_address, ["9.9.9.9", "192.0.2.53", "2001:db8::53"])
     )
 
@@ -252,7 +254,7 @@ def test_a_block_is_not_called_lifted_until_it_is(db, host, monkeypatch):
 def test_nothing_is_blocked_while_the_gateways_are_unknown(db, host, monkeypatch):
     made = blocker()
     ask(db, ATTACKER)
-    monkeypatch.setattr(lifelines, "run", fail)
+    monkeypatch.setattr(protected_addresses, "run", fail)
     made.act(db, time.time())
     assert (outcomes(db), ruleset(host)) == ({ATTACKER: ("requested", "")}, "")
     assert "no new blocks" in made.troubles()[0]
@@ -272,7 +274,7 @@ def test_a_store_that_cannot_be_written_lets_go_but_takes_nobody(db, host, tmp_p
 
 def test_an_idle_blocker_runs_no_program(db, monkeypatch):
     (made := blocker()).act(db, time.time())
-    for module in (nftables, lifelines):
+    for module in (nftables, protected_addresses):
         monkeypatch.setattr(module, "run", fail)
     made.act(db, later())
     assert made.troubles() == []

@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from flowjury.detection.allow import AllowRule
-from flowjury.detection.signatures import Signatures, parse_signatures
-from flowjury.flows.context import Context
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.signatures.schema import Signatures, parse_signatures
+from flowjury.flows.features.context import Context
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.blocking import Blocker, BlockSettings
-from flowjury.sensor.blocking.witness import Witness
+from flowjury.sensor.blocking.verify import Witness
 from flowjury.store import blocks, incidents
 from tests import craft
 from tests.sensor.alarms import ATTACKER, TARGET, dismiss

@@ -14,10 +14,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from flowjury.detection.settings import parse_settings
+from flowjury.core.config import parse_settings
 from flowjury.errors import InputError
 from flowjury.sensor import outputs
-from flowjury.sensor.outputs import Couriers, OutputSettings, courier, syslog, webhook
+from flowjury.sensor.outputs import Couriers, OutputSettings, delivery, syslog, webhook
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.store import database, incidents, outbox
 from flowjury.store.database import open_store, transaction
@@ -29,8 +29,8 @@ HOSTILE = 'x\n<0>forged\r\x1b[2J\x00\x7f\u2028"é' + "\U0001f600" * 2000
 
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_PAUSE", 0.02)
-    monkeypatch.setattr(courier, "LONGEST_PAUSE", 0.1)
+    monkeypatch.setattr(delivery, "FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(delivery, "LONGEST_PAUSE", 0.1)
     monkeypatch.setattr(outputs, "DRAIN_SECONDS", 0.2)
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.metering import Metering
-from flowjury.flows.records import STATES
-from flowjury.training.starter.plan import BACKWARD, FORWARD, UNANSWERED, as_recorded, render
-from flowjury.training.starter.recording import read_recording, run_in
-from flowjury.training.starter.scenes import as_log
+from flowjury.flows.meter.records import STATES
+from flowjury.flows.meter.run import Metering
+from flowjury.lab.starter.plan import BACKWARD, FORWARD, UNANSWERED, as_recorded, render
+from flowjury.lab.starter.recording import read_recording, run_in
+from flowjury.lab.starter.scenes import as_log
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from flowjury.flows.features import FEATURES
-from flowjury.training.starter.fitting import features_of
-from flowjury.training.starter.recipe import VARIANTS, read_recipe
+from flowjury.flows.features.catalog import FEATURES
+from flowjury.lab.starter.fitting import features_of
+from flowjury.lab.starter.recipe import VARIANTS, read_recipe
 from tests.craft import write
 from tests.detection.scenes import HARMLESS, scan, syn_flood
 

@@ -11,14 +11,14 @@ from flowjury.console.risk import FEW
 from flowjury.console.snapshot import Snapshot
 from flowjury.console.timeline import Timeline
 from flowjury.console.wording import kind_name
-from flowjury.detection.ballot import SEVERITIES
-from flowjury.detection.incidents import Incident
+from flowjury.core.wording import counted
+from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.juror import SEVERITIES
 from flowjury.detection.samples import ALARM_FLOWS
 from flowjury.errors import InputError
 from flowjury.pipeline.jury import JURORS
 from flowjury.store import blocks, flows, incidents, rules, summaries, verdicts
 from flowjury.store.incidents import Filter, Stored
-from flowjury.words import counted
 
 NEIGHBOURS = 6
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from flowjury.console.query import RANGES, Query
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
-from flowjury.detection.ballot import SEVERITIES
+from flowjury.detection.juror import SEVERITIES
 from flowjury.errors import InputError
 from flowjury.store import incidents, summaries
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
-from flowjury.detection.ballot import Rule
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.juror import Rule
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.store import blocks
 from flowjury.store import rules as made
 

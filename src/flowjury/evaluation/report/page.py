@@ -6,7 +6,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from flowjury.errors import printable
-from flowjury.evaluation import sheets
+from flowjury.evaluation import tables
 from flowjury.evaluation.report import performance, traffic
 from flowjury.evaluation.report.canvas import as_address, styled
 from flowjury.evaluation.report.survey import Survey, correlations, survey, traffic_map
@@ -22,7 +22,7 @@ def page(evaluation: Evaluation) -> str:
         details = [
             (
                 result,
-                sheets.class_sheets(result),
+                tables.class_sheets(result),
                 as_address(performance.confusion_map(result.metrics)),
             )
             for result in evaluation.results
@@ -37,9 +37,9 @@ def page(evaluation: Evaluation) -> str:
     environment.filters["printable"] = printable
     return environment.get_template("page.html").render(
         evaluation=evaluation,
-        overall=sheets.overall_sheet(evaluation),
-        attacks=sheets.attack_sheet(evaluation),
-        key=sheets.KEY,
+        overall=tables.overall_sheet(evaluation),
+        attacks=tables.attack_sheet(evaluation),
+        key=tables.KEY,
         details=details,
         plots=plots,
         surveyed=len(found.categories),

@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
 
-from flowjury.evaluation.answers import commonest_first
-from flowjury.readers.table import NORMAL, Table
+from flowjury.evaluation.predictions import commonest_first
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.scoring.nodes.votes import compressed
 from flowjury.selection.rankers import InformationGain
 from flowjury.training.examples import usable_features

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from flowjury.evaluation.answers import commonest_first
+from flowjury.evaluation.predictions import commonest_first
 from flowjury.evaluation.report.canvas import BLUE, COLOURS, MUTED, RED, percent, short
 from flowjury.evaluation.report.performance import label_cells
 from flowjury.evaluation.report.survey import Survey
-from flowjury.readers.table import NORMAL
+from flowjury.readers.datasets.table import NORMAL
 from flowjury.scoring.nodes.votes import compressed
 
 _RANKED, _COMPARED, _VALUES, _BINS = 20, 6, 6, 24

@@ -8,19 +8,19 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from flowjury.errors import InputError
+from flowjury.evaluation.fit_predict import Trial, score, take
 from flowjury.evaluation.reproduction.datasets import sampled
 from flowjury.evaluation.reproduction.outcome import Outcome, outcome_of
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.protocols import Round, rounds, rows_used
 from flowjury.evaluation.reproduction.recipe import FeatureSet, Learner, Protocol
-from flowjury.evaluation.trial import Trial, score, take
 from flowjury.learners import jobs
-from flowjury.readers.kdd import FEATURES as KDD_FEATURES
+from flowjury.readers.datasets.kdd import FEATURES as KDD_FEATURES
 from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model import Model
-from flowjury.training.choice import choose
-from flowjury.training.filtering import contest
-from flowjury.training.sequence import in_sequence
+from flowjury.training.feature_selection import choose
+from flowjury.training.kalman.sequence import in_sequence
+from flowjury.training.kalman.tuning import contest
 from flowjury.training.spec import read_selectors
 from flowjury.training.train import train
 

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from flowjury.core.logs import muted
+from flowjury.core.streams import expand
+from flowjury.core.strict import Strict
 from flowjury.errors import InputError
-from flowjury.muting import muted
-from flowjury.readers.family import Family
+from flowjury.readers.datasets.joining import Part
+from flowjury.readers.datasets.schema import Family
+from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.formats import TableFile, recognise
-from flowjury.readers.joining import Part
 from flowjury.readers.load import read_table
 from flowjury.readers.source import Source
-from flowjury.readers.table import NORMAL
-from flowjury.streams import expand
-from flowjury.strict import Strict
 
 log = logging.getLogger("flowjury")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from flowjury.errors import printable
 from flowjury.evaluation.reproduction.recipe import Detail, Recipe
 from flowjury.evaluation.reproduction.results import Lists, Row
-from flowjury.readers.kdd import FEATURES as KDD_FEATURES
+from flowjury.readers.datasets.kdd import FEATURES as KDD_FEATURES
 
 _DETAILS: dict[Detail, str] = {
     "false_alarm_rate": "False alarms",

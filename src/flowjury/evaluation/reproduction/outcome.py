@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from flowjury.evaluation.fit_predict import Trial
 from flowjury.evaluation.metrics import Metrics, measure
-from flowjury.evaluation.trial import Trial
-from flowjury.readers.table import NORMAL
+from flowjury.readers.datasets.table import NORMAL
 
 
 @dataclass(frozen=True)

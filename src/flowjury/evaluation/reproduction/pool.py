@@ -8,8 +8,8 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.evaluation.reproduction.datasets import DATA_SETS, File, Folder, thinned
 from flowjury.evaluation.reproduction.recipe import Experiment
-from flowjury.readers.joining import join, shared_features
-from flowjury.readers.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.joining import join, shared_features
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
 from flowjury.scoring.manifest import Target
 from flowjury.training.examples import usable_features
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from flowjury.evaluation.duplicates import twin_groups
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.recipe import Protocol
 from flowjury.evaluation.splits import Split, hold_out, k_fold
-from flowjury.evaluation.twins import twin_groups
 
 
 class Round(NamedTuple):

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from flowjury.core.strict import Strict
 from flowjury.errors import InputError
 from flowjury.scoring.manifest import Target
 from flowjury.scoring.nodes.base import require
-from flowjury.strict import Strict
 from flowjury.training.spec import Spec
 
 _FOLDER = files("flowjury.evaluation") / "recipes"

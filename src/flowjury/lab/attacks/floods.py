@@ -4,8 +4,8 @@ import socket
 import struct
 from collections.abc import Callable
 
-from flowjury.lab.part import Raid
-from flowjury.lab.talk import dns_message
+from flowjury.lab.actor import Raid
+from flowjury.lab.scripted_sessions import dns_message
 
 _PACKET_INFO = 8  # IP_PKTINFO
 _SYN, _ACK = 0x02, 0x10

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from flowjury.lab.actor import Raid
 from flowjury.lab.clients import CURL, CURL_DENIED, SSH_FAILED, ssh_login
-from flowjury.lab.draw import WORDS
-from flowjury.lab.files import USER, write
-from flowjury.lab.hosts import alive_in
-from flowjury.lab.part import Raid
-from flowjury.lab.servers import FTP_PORT, SSH_PORTS
-from flowjury.lab.talk import End, connection
+from flowjury.lab.distributions import WORDS
+from flowjury.lab.scripted_sessions import End, connection
+from flowjury.lab.testbed.filesystem import USER, write
+from flowjury.lab.testbed.hosts import alive_in
+from flowjury.lab.testbed.servers import FTP_PORT, SSH_PORTS
 
 
 def _guess(raid: Raid) -> str:

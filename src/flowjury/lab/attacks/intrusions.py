@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from flowjury.lab.actor import Over, Raid
 from flowjury.lab.attacks import scans
 from flowjury.lab.clients import open_web, request
-from flowjury.lab.part import Over, Raid
-from flowjury.lab.servers import HTTP_PORTS, TLS_PORTS, is_listening, nginx
-from flowjury.lab.talk import End, Line, connection, datagrams, knock
+from flowjury.lab.scripted_sessions import End, Line, connection, datagrams, knock
+from flowjury.lab.testbed.servers import HTTP_PORTS, TLS_PORTS, is_listening, nginx
 
 _ODD_PORTS = (1337, 4444, 6667, 7331, 8888, 9001)
 

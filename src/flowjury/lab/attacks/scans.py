@@ -2,8 +2,8 @@
 
 from ipaddress import ip_network
 
-from flowjury.lab.files import write
-from flowjury.lab.part import Raid
+from flowjury.lab.actor import Raid
+from flowjury.lab.testbed.filesystem import write
 
 _SWEPT_PORTS = (22, 23, 80, 443, 445, 1433, 2323, 3389, 5555, 5900, 8080)
 

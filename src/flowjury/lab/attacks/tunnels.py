@@ -4,14 +4,14 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
+from flowjury.lab.actor import Raid
 from flowjury.lab.attacks.floods import checksum
 from flowjury.lab.clients import SSH
-from flowjury.lab.files import PASSWORD, USER, write
-from flowjury.lab.machine import FILES
-from flowjury.lab.part import Raid
-from flowjury.lab.servers import is_listening
-from flowjury.lab.talk import End, datagrams, dns_message
-from flowjury.lab.wire import round_trip
+from flowjury.lab.scripted_sessions import End, datagrams, dns_message
+from flowjury.lab.testbed.filesystem import PASSWORD, USER, write
+from flowjury.lab.testbed.machine import FILES
+from flowjury.lab.testbed.servers import is_listening
+from flowjury.lab.testbed.wan_link import round_trip
 
 _NEAR_PORT = 2200
 

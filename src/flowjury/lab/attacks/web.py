@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPException
 
+from flowjury.lab.actor import Raid
 from flowjury.lab.clients import open_web, request
-from flowjury.lab.files import PAGES
-from flowjury.lab.part import Raid
+from flowjury.lab.testbed.filesystem import PAGES
 
 _WORKERS = 24
 

@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 
+from flowjury.lab.actor import Part
 from flowjury.lab.clients import CURL, CURL_DENIED, SSH, SSH_FAILED, ssh_login
-from flowjury.lab.files import PAGES, PASSWORD, USER
-from flowjury.lab.machine import FILES
-from flowjury.lab.part import Part
-from flowjury.lab.servers import CHRONY, SSH_PORTS
-from flowjury.lab.talk import End, connection, peer
+from flowjury.lab.scripted_sessions import End, connection, peer
+from flowjury.lab.testbed.filesystem import PAGES, PASSWORD, USER
+from flowjury.lab.testbed.machine import FILES
+from flowjury.lab.testbed.servers import CHRONY, SSH_PORTS
 
 _LOGIN = f"-u {USER}:{PASSWORD}"
 

@@ -4,8 +4,8 @@ import socket
 import struct
 from contextlib import ExitStack
 
-from flowjury.lab.part import Part
-from flowjury.lab.talk import End, connection, datagrams, knock, peer
+from flowjury.lab.actor import Part
+from flowjury.lab.scripted_sessions import End, connection, datagrams, knock, peer
 
 _STUN = b"\x00\x01\x00\x00\x21\x12\xa4\x42"
 

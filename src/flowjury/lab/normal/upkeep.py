@@ -4,10 +4,10 @@ import socket
 from contextlib import ExitStack, suppress
 from ipaddress import ip_network
 
-from flowjury.lab.files import write
+from flowjury.lab.actor import Part
 from flowjury.lab.normal.web import site
-from flowjury.lab.part import Part
-from flowjury.lab.talk import End, datagrams, dns_message, knock, peer
+from flowjury.lab.scripted_sessions import End, datagrams, dns_message, knock, peer
+from flowjury.lab.testbed.filesystem import write
 
 _SEARCH = b'M-SEARCH * HTTP/1.1\r\nHOST: 239.255.255.250:1900\r\nMAN: "ssdp:discover"\r\n\r\n'
 

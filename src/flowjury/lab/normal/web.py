@@ -3,12 +3,12 @@
 import socket
 from contextlib import ExitStack
 
+from flowjury.lab.actor import Part
 from flowjury.lab.clients import CURL, open_web, request
-from flowjury.lab.files import OBJECTS, PAGES, PASSWORD, USER
-from flowjury.lab.machine import FILES
-from flowjury.lab.part import Part
-from flowjury.lab.servers import HTTP_PORTS, TLS_PORTS
-from flowjury.lab.talk import peer
+from flowjury.lab.scripted_sessions import peer
+from flowjury.lab.testbed.filesystem import OBJECTS, PAGES, PASSWORD, USER
+from flowjury.lab.testbed.machine import FILES
+from flowjury.lab.testbed.servers import HTTP_PORTS, TLS_PORTS
 
 
 def site(part: Part) -> str:

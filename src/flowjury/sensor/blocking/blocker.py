@@ -5,16 +5,16 @@ import logging
 import sqlite3
 from dataclasses import replace
 
-from flowjury.detection.home import Home
-from flowjury.detection.incidents import Incident
+from flowjury.detection.home_net import Home
+from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector
-from flowjury.sensor.blocking import guards, nftables
+from flowjury.sensor.blocking import nftables, safety_checks
 from flowjury.sensor.blocking.commands import CommandError
-from flowjury.sensor.blocking.lifelines import lifelines
+from flowjury.sensor.blocking.protected_addresses import lifelines
 from flowjury.sensor.blocking.settings import BlockSettings
-from flowjury.sensor.blocking.witness import Witness
+from flowjury.sensor.blocking.verify import Witness
 from flowjury.sensor.sources.source import Source
 from flowjury.store import blocks
 from flowjury.store.blocks import Block, State
@@ -41,7 +41,7 @@ class Blocker:
         if settings.mode != "off" and source.is_capture:
             self._witness = Witness(settings.kinds, settings.require_handshake)
         self._home = Home()
-        self._spared = guards.Spared(settings.never, {}, ())
+        self._spared = safety_checks.Spared(settings.never, {}, ())
         self._alarms: dict[tuple[str, str], Incident] = {}  # that await their stored incident
         self._seen: object = None  # the store's rows when they were last acted on
         self._checked = -CHECK_SECONDS
@@ -98,7 +98,7 @@ class Blocker:
         accused = self._accused(db, now, {block.address for block in live})
         if not live and not accused and self._in_step:
             return
-        cleared = guards.cleared(db)
+        cleared = safety_checks.cleared(db)
         due = not 0 <= now - self._checked < CHECK_SECONDS or any(
             self._has_expired(block, now) for block in live
         )
@@ -128,8 +128,8 @@ class Blocker:
             if now - seen > FRESH_SECONDS:
                 self._note_old(address, alarm.kind)
                 continue
-            stored = guards.stored_match(db, alarm)
-            if stored and stored.status in guards.HARMLESS:
+            stored = safety_checks.stored_match(db, alarm)
+            if stored and stored.status in safety_checks.HARMLESS:
                 continue
             self._alarms[key] = alarm
             if stored:
@@ -162,7 +162,9 @@ class Blocker:
         return True
 
     def _until(self, block: Block) -> float:
-        return min(block.until or 0, block.made + guards.REQUEST_SECONDS + self._settings.seconds)
+        return min(
+            block.until or 0, block.made + safety_checks.REQUEST_SECONDS + self._settings.seconds
+        )
 
     def _has_expired(self, block: Block, now: float) -> bool:
         return block.state != "requested" and self._until(block) <= now
@@ -206,13 +208,16 @@ class Blocker:
         """Store the outcome of each, and return those that were granted."""
         decided, taken = [], {block.address for block in standing}
         with transaction(db):
-            waiting, cleared = {block.number for block in blocks.live(db)}, guards.cleared(db)
+            waiting, cleared = (
+                {block.number for block in blocks.live(db)},
+                safety_checks.cleared(db),
+            )
             for block in asked:
                 objection = self._objection(block, len(taken))
                 if block.number:
                     if block.number not in waiting:
                         continue
-                    objection = objection or guards.against_request(db, block, now)
+                    objection = objection or safety_checks.against_request(db, block, now)
                     objection = objection or cleared.get(block.origin, "")
                 objection = objection or "it is blocked already" * (block.address in taken)
                 if not block.number:

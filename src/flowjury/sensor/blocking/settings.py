@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from flowjury.detection.home import parse_networks
+from flowjury.core.strict import Strict
+from flowjury.detection.home_net import parse_networks
 from flowjury.detection.kinds import KINDS
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
-from flowjury.strict import Strict
 
 NEVER_BLOCKED = [name for name, kind in KINDS.items() if kind.blocking == "never"]
 _BLOCKED = tuple(name for name, kind in KINDS.items() if kind.blocking == "default")

@@ -17,14 +17,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, SecretStr
 
-from flowjury.detection.ballot import SEVERITIES, Severity
-from flowjury.detection.incidents import Incident
-from flowjury.sensor.outputs.courier import Courier, Send
+from flowjury.core.strict import Strict
+from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.juror import SEVERITIES, Severity
+from flowjury.sensor.outputs.delivery import Courier, Send
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.sensor.outputs.queues import MemoryQueue, store_queue
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
 from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
-from flowjury.strict import Strict
 
 DRAIN_SECONDS = 3.0
 MOST_UNSAVED = 20_000  # incidents that wait in memory

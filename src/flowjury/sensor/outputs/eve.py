@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from flowjury.detection.eve import eve_alert
-from flowjury.detection.incidents import Incident
+from flowjury.core.streams import HEAD_BYTES
+from flowjury.core.writing import as_input_error, check_outputs
+from flowjury.detection.incidents.eve import eve_alert
+from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.pipeline.eve_log import EVE, append_events
-from flowjury.streams import HEAD_BYTES
-from flowjury.writing import as_input_error, check_outputs
 
 # We write alerts alone, and unlike Suricata put a space after the colon.
 _OTHERS_EVENT = re.compile(rb'"event_type":("| "(?!alert")\w+")')

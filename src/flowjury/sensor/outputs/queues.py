@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from flowjury.detection.incidents import Incident
+from flowjury.detection.incidents.incident import Incident
 from flowjury.store import outbox
 from flowjury.store.database import open_store, transaction
 

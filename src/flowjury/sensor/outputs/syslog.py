@@ -6,7 +6,7 @@ import os
 import socket
 from urllib.parse import urlsplit
 
-from flowjury.detection.incidents import Incident, stamp
+from flowjury.detection.incidents.incident import Incident, stamp
 from flowjury.errors import printable
 
 TIMEOUT = 10.0

@@ -12,8 +12,8 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
 
-from flowjury.detection.incidents import Incident
-from flowjury.sensor.outputs.courier import Rejected, Undelivered
+from flowjury.detection.incidents.incident import Incident
+from flowjury.sensor.outputs.delivery import Rejected, Undelivered
 
 TIMEOUT = 10.0
 

@@ -17,13 +17,13 @@ import numpy as np
 from flowjury.errors import InputError, printable
 from flowjury.flows.addresses import Network
 from flowjury.flows.batch import Flows
-from flowjury.flows.features import features_in
-from flowjury.readers.dedupe import RecentDedupe
+from flowjury.flows.features.catalog import features_in
 from flowjury.readers.formats import followed_formats
-from flowjury.readers.log import ROW
-from flowjury.readers.logs import LogReader
-from flowjury.readers.ordering import Arrivals
-from flowjury.readers.text import note
+from flowjury.readers.logs.dedupe import RecentDedupe
+from flowjury.readers.logs.ordering import Arrivals
+from flowjury.readers.logs.reader import LogReader
+from flowjury.readers.logs.schema import ROW
+from flowjury.readers.text.blocks import note
 from flowjury.sensor.sources.lines import Parser, header_in, logged, recognise
 from flowjury.sensor.sources.logfiles import (
     ARCHIVE_SECONDS,

@@ -9,8 +9,8 @@ import psutil
 
 from flowjury.flows.addresses import Network
 from flowjury.flows.batch import Flows
-from flowjury.flows.metering import Metering
-from flowjury.packets.ring import ANY, BLOCKS, Ring, packet_socket
+from flowjury.flows.meter.run import Metering
+from flowjury.packets.af_packet import ANY, BLOCKS, Ring, packet_socket
 from flowjury.sensor.sources.metered import NAP, Metered
 from flowjury.sensor.sources.source import SourceHealth
 

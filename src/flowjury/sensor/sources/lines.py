@@ -6,13 +6,13 @@ import time
 import numpy as np
 
 from flowjury.errors import InputError
-from flowjury.readers.bad_lines import BadLines
 from flowjury.readers.formats import recognise_log
-from flowjury.readers.log import ROW, Head, Log
-from flowjury.readers.ordering import joined
-from flowjury.readers.packing import Packer
+from flowjury.readers.logs.normalise import Packer
+from flowjury.readers.logs.ordering import joined
+from flowjury.readers.logs.schema import ROW, Head, Log
 from flowjury.readers.source import Source
-from flowjury.readers.text import note
+from flowjury.readers.text.bad_lines import BadLines
+from flowjury.readers.text.blocks import note
 
 _MOST_LINES = 1 << 16  # at a time, as each takes a row's memory however short it is
 _FIRST_ROWS = 9  # enough for their median to pass over a few wrong times

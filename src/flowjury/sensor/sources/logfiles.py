@@ -15,8 +15,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
+from flowjury.core.streams import HEAD_BYTES, is_compressed, open_stream
 from flowjury.errors import InputError, printable
-from flowjury.streams import HEAD_BYTES, is_compressed, open_stream
 
 OLD_COPIES = 64  # of the files rotated before the time that is asked for, so many are looked into
 ARCHIVE_SECONDS = 5.0  # between looks into Zeek's dated folders, which hold many files

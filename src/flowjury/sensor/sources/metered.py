@@ -4,13 +4,13 @@ import io
 import struct
 from pathlib import Path
 
+from flowjury.core.streams import Stream
 from flowjury.flows.addresses import Network
-from flowjury.flows.features import features_in
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.features.catalog import features_in
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
 from flowjury.sensor.sources.source import SourceHealth
-from flowjury.streams import Stream
 
 NAP = 0.05  # the longest wait, in seconds, between two looks at the clock
 

@@ -16,16 +16,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowjury.core.streams import open_stream
+from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
 from flowjury.flows.batch import Flows
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture, CaptureReader, Packets, is_capture
 from flowjury.packets.chunks import Chunk
 from flowjury.packets.pcap import FILE_HEADER_BYTES
 from flowjury.sensor.sources.metered import NAP, Metered
 from flowjury.sensor.sources.source import SourceHealth
-from flowjury.streams import open_stream
-from flowjury.words import counted
 
 LIVE_SECONDS = 60  # a stream is live if its packets are this close to the wall clock
 HELD_SECONDS = 1.5  # tcpdump keeps a packet for up to a second before it writes it

@@ -5,9 +5,9 @@ import os
 import time
 from collections.abc import Generator
 
+from flowjury.core.streams import HEAD_BYTES, open_stream
 from flowjury.errors import InputError
 from flowjury.sensor.sources.logfiles import LogFile, first_byte, mark_of, start_of
-from flowjury.streams import HEAD_BYTES, open_stream
 
 CHUNK_BYTES = 1 << 22
 LINGER_SECONDS = 60.0  # for which a writer may still add to a file that was rotated

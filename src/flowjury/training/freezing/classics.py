@@ -1,11 +1,11 @@
 """Freezing flowjury's own trees, naive Bayes, neighbours, searched networks and AdaBoost.M1."""
 
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.cluster_tree import ClusterTree
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.neighbours import NearestNeighbours
-from flowjury.learners.network_search import NetworkSearch
-from flowjury.learners.tree_classifier import TreeClassifier
+from flowjury.learners.neural.network_search import NetworkSearch
+from flowjury.learners.trees.cluster_tree import ClusterTree
+from flowjury.learners.trees.tree_classifier import TreeClassifier
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.votes import Link, Vote
 from flowjury.training.freezing.rules import add, add_member

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from flowjury.learners.bagging import Bagging
 from flowjury.learners.balanced import Balanced
+from flowjury.learners.ensembles.bagging import Bagging
+from flowjury.learners.ensembles.stacking import Stacking
+from flowjury.learners.ensembles.voting import Voting
 from flowjury.learners.numeric import Numeric
 from flowjury.learners.selected import Selected
-from flowjury.learners.stacking import Stacking
-from flowjury.learners.voting import Voting
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.columns import Join, Select
 from flowjury.scoring.nodes.votes import Link, Vote

@@ -1,0 +1,1 @@
+"""What every package may use: tables, streams, outputs, settings files and wording."""

@@ -1,0 +1,1 @@
+"""Traffic that the user does not want reported."""

@@ -1,0 +1,163 @@
+"""Which hosts are at home, and so which way each flow goes."""
+
+import ipaddress
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from flowjury.errors import InputError
+from flowjury.flows.addresses import Network, address_of, is_version4, within
+from flowjury.flows.batch import Flows
+from flowjury.flows.features.decaying_counters import combine
+
+SAMPLE_RECORDS = 20_000
+SAMPLE_COLUMNS = (
+    *("src", "src_hi", "src_lo", "src_local", "dst_hi", "dst_lo", "dst_local"),
+    *("clock", "opens", "unicast", "probe"),
+)
+
+_PRIVATE = tuple(
+    map(
+        ipaddress.ip_network,
+        [
+            "10.0.0.0/8",
+            "172.16.0.0/12",
+            "192.168.0.0/16",
+            "100.64.0.0/10",
+            "169.254.0.0/16",
+            "127.0.0.0/8",
+            "0.0.0.0/32",
+            "fc00::/7",
+            "fe80::/10",
+            "::/127",
+        ],
+    )
+)
+_MIN_PEER_NETWORKS = 20
+_MIN_SHARE = 0.1
+_MIN_HOSTS_OF_A_BLOCK = 3
+_NOISY_MINUTES = 10
+_CROWD = 20  # sources in an hour that show a target to be open to the Internet
+
+
+def parse_networks(texts: Iterable[str]) -> tuple[Network, ...]:
+    """Networks from `--home` values, each of which may list several."""
+    parts = [part for text in texts for part in text.replace(",", " ").split()]
+    try:
+        return tuple(ipaddress.ip_network(part, strict=False) for part in parts)
+    except ValueError as error:
+        raise InputError("--home", str(error)) from error
+
+
+def _among(flows: Flows, end: str, networks: Iterable[Network]) -> np.ndarray:
+    high, low = flows[f"{end}_hi"], flows[f"{end}_lo"]
+    found = np.zeros(len(flows), bool)
+    any_version6 = not is_version4(high, low).all()
+    for network in networks:
+        if network.version == 4 or any_version6:
+            found |= within(high, low, network)
+    return found
+
+
+class Home:
+    """The stated networks; or else a log's own marks, private addresses and inferred ones."""
+
+    def __init__(self, stated: Sequence[Network] = ()) -> None:
+        self.stated = tuple(stated)
+        self.inferred: tuple[Network, ...] = ()
+        self._marked = self.noisy = False
+
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        return self.stated or (*_PRIVATE, *self.inferred)
+
+    def infer(self, sample: Sequence[Flows]) -> None:
+        """Find public home hosts in the first records.
+
+        A sensor sees all of a home host's traffic and a sliver of anyone else's. So among flows
+        between public addresses, a home block is one that talks with many unrelated networks.
+        """
+        if self.stated or not sample:
+            return
+        ends = np.concatenate([_public_ends(flows) for flows in sample], axis=2)
+        high, low = ends.transpose(1, 0, 2)  # each is [end, flow]
+        left = np.ones(high.shape[1], bool)
+        for narrow in (True, False):
+            self.inferred += tuple(_talkative_networks(high, low, left, narrow))
+        self.noisy = self._is_probed_all_the_time(sample)
+
+    def _is_probed_all_the_time(self, sample: Sequence[Flows]) -> bool:
+        home, sources, minutes = self.networks, set(), set()
+        for flows in sample:
+            probes = flows["probe"] & _among(flows, "dst", home) & ~_among(flows, "src", home)
+            sources.update(np.unique(flows["src"][probes]).tolist())
+            minutes.update(np.unique(flows["clock"][probes] // 60).tolist())
+        return len(sources) >= _CROWD and len(minutes) >= _NOISY_MINUTES
+
+    def mark(self, flows: Flows) -> None:
+        """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false."""
+        source, target = (_among(flows, end, self.networks) for end in ("src", "dst"))
+        sure = np.full(len(flows), bool(self.stated) or self.noisy)
+        marked = _has_marks(flows)
+        if not self.stated and marked.any():
+            self._marked, sure = True, sure | marked
+            source = np.where(marked, flows["src_local"] == 1, source)
+            target = np.where(marked, flows["dst_local"] == 1, target)
+        inbound = target & ~source
+        crowded = _among(flows, "dst", self.inferred) | (flows["target_sources_1h"] >= _CROWD)
+        flows.columns.update(
+            inbound=inbound,
+            outbound=source & ~target,
+            internal=source & target,
+            exposed=inbound & (sure | crowded),
+        )
+
+    def describe(self) -> str:
+        if self.stated:
+            return f"Home: {', '.join(map(str, self.stated))}."
+        parts = ["hosts that the log marks as local"] * self._marked + ["private addresses"]
+        parts += [f"{network} (inferred)" for network in self.inferred]
+        return f"Home: {', '.join(parts)}. Set it with --home."
+
+
+def _has_marks(flows: Flows) -> np.ndarray:
+    return (flows["src_local"] == 1) | (flows["dst_local"] == 1)
+
+
+def _public_ends(flows: Flows) -> np.ndarray:
+    private = _among(flows, "src", _PRIVATE) | _among(flows, "dst", _PRIVATE)
+    rows = flows["opens"] & flows["unicast"] & ~private & ~_has_marks(flows)
+    return np.array(
+        [[flows[f"{end}_{half}"][rows] for half in ("hi", "lo")] for end in ("src", "dst")]
+    )
+
+
+def _talkative_networks(
+    high: np.ndarray, low: np.ndarray, left: np.ndarray, narrow: bool
+) -> Iterator[Network]:
+    """Among the flows in `left`, by /24 and /64 or else by /16 and /48. Theirs leave `left`."""
+    version4, bits = is_version4(high, low), 8 if narrow else 16
+    prefixes = np.where(version4, low >> bits, 0).ravel()
+    blocks = combine((high >> 2 * (bits - 8)).ravel(), prefixes).reshape(2, -1)
+    regions, open_ = np.where(version4, low >> 16, high >> 32), left.copy()
+    while open_.any():
+        values, counts = np.unique(blocks[:, open_], return_counts=True)
+        own = (blocks == values[counts.argmax()]) & open_
+        if own.sum() < _MIN_SHARE * len(left):
+            return
+        open_ &= ~own.any(axis=0)
+        if len(np.unique(regions[::-1][own])) >= _MIN_PEER_NETWORKS:
+            left &= ~own.any(axis=0)
+            yield from _networks(high[own], low[own])
+
+
+def _networks(high: np.ndarray, low: np.ndarray) -> Iterator[Network]:
+    """The hosts themselves if they are few, or else the least block that holds them."""
+    hosts = sorted(
+        (address_of(*pair) for pair in np.unique([high, low], axis=1).T.tolist()), key=int
+    )
+    if hosts[0].version == 4 and len(hosts) < _MIN_HOSTS_OF_A_BLOCK:
+        yield from map(ipaddress.ip_network, hosts)
+        return
+    spread = max((int(hosts[0]) ^ int(hosts[-1])).bit_length(), 8 if hosts[0].version == 4 else 64)
+    yield ipaddress.ip_network((hosts[0], hosts[0].max_prefixlen - spread), strict=False)

@@ -1,0 +1,55 @@
+"""A finding: one row of the ledger, or several that were merged, before it is put into words."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from flowjury.detection.incidents.records import ADDRESS, LISTED
+from flowjury.detection.juror import Rule, Values
+
+Side = Literal["source", "target"]
+SIDES: tuple[Side, Side] = ("source", "target")
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """record: an INCIDENT.
+    values: the features of its latest trigger at its highest level.
+    serials: of the ledger's rows that it stands for.
+    severity, raised_by: an index into SEVERITIES, and the circumstances that raised it to that.
+    outranked: findings of a higher rank have claimed most of its flows.
+    unlisted: the addresses on each side that are known beyond the record's lists.
+    folded: other findings that tell of the same hosts doing the same thing.
+    """
+
+    record: np.void
+    rule: Rule
+    values: Values
+    serials: tuple[int, ...]
+    severity: int
+    raised_by: tuple[str, ...] = ()
+    outranked: bool = False
+    unlisted: dict[Side, np.ndarray] = field(default_factory=dict)
+    folded: tuple["Finding", ...] = ()
+
+    @property
+    def is_allowed(self) -> bool:
+        return bool(self.record["allowed_by"])
+
+    @functools.cached_property
+    def hosts(self) -> dict[Side, frozenset[bytes]]:
+        """Every known address on each side, as the bytes of an ADDRESS."""
+        return {side: frozenset(self._addresses(side)) for side in SIDES}
+
+    def _addresses(self, side: Side) -> Iterator[bytes]:
+        listed = self.record[f"{side}_list"][: min(self.record[f"{side}s"], LISTED)]
+        for hosts in (listed[["high", "low"]].astype(ADDRESS), self.unlisted.get(side)):
+            if hosts is not None:
+                yield from hosts.view("V16").tolist()
+
+    def with_folded(self) -> Iterator["Finding"]:
+        yield self
+        yield from self.folded

@@ -1,0 +1,100 @@
+"""Incidents as users see them."""
+
+import builtins
+import datetime
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from flowjury.detection.incidents.reasons import Factor, Vote
+from flowjury.detection.juror import SEVERITIES, Severity
+from flowjury.flows.addresses import address_of
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Another finding that tells of the same hosts doing the same thing."""
+
+    id: str
+    kind: str
+    severity: Severity
+    juror: str
+    flows: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The lists of addresses and ports are capped; the counts are not."""
+
+    id: str
+    revision: int
+    kind: str
+    severity: Severity
+    sources: tuple[str, ...]
+    targets: tuple[str, ...]
+    first_seen: datetime.datetime
+    last_seen: datetime.datetime
+    flows: int
+    jurors: tuple[str, ...]
+    reason: str
+    filter: str
+    direction: str
+    protocol: str | None
+    ports: tuple[int, ...]
+    open_ports: tuple[int, ...]
+    source_count: int
+    target_count: int
+    port_count: int
+    packets: int
+    bytes: int
+    names: dict[str, str]  # by address
+    domain: str | None  # the registered domain of a tunnel, or the one that all names share
+    raised_by: tuple[str, ...]
+    votes: tuple[Vote, ...]
+    factors: tuple[Factor, ...]
+    withdrawn: bool = False  # a sensor reported it, and then another incident took its flows
+    superseded_by: str | None = None  # the id of that incident
+    folded: tuple[Folded, ...] = ()
+    # For each side, packed pairs of address halves. They are too many for the JSON.
+    parties: "dict[str, builtins.bytes]" = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def is_alarm(self) -> bool:
+        return self.severity != "low"
+
+    def as_json(self) -> dict[str, Any]:
+        times = {name: stamp(getattr(self, name)) for name in ("first_seen", "last_seen")}
+        return {name: value for name, value in asdict(self).items() if name != "parties"} | times
+
+    def all_parties(self) -> Iterator[tuple[str, str]]:
+        """Each side and address that is known, listed or not. Some come twice."""
+        yield from (("source", address) for address in self.sources)
+        yield from (("target", address) for address in self.targets)
+        for side, packed in self.parties.items():
+            yield from ((side, str(address_of(*pair))) for pair in struct.iter_unpack("qq", packed))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        plain: dict[str, Any] = {
+            name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()
+        }
+        for name in ("first_seen", "last_seen"):
+            plain[name] = datetime.datetime.fromisoformat(fields[name])
+        plain["votes"] = tuple(Vote(**vote) for vote in fields["votes"])
+        plain["factors"] = tuple(Factor(**factor) for factor in fields["factors"])
+        plain["folded"] = tuple(Folded(**other) for other in fields.get("folded", ()))
+        return cls(**plain)
+
+
+def stamp(time: datetime.datetime) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def ranked(incidents: Iterable[Incident]) -> list[Incident]:
+    """The most severe first; then those that start at home; then the larger."""
+    return sorted(
+        incidents,
+        key=lambda i: (-SEVERITIES.index(i.severity), i.direction == "inbound", -i.flows, i.id),
+    )

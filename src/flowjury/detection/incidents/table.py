@@ -1,0 +1,278 @@
+"""Keeps the incidents of one run, in tables of fixed size."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.core.lru_table import new_slots
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.incidents import grouping
+from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.incidents.marks import Marks
+from flowjury.detection.incidents.parties import Parties
+from flowjury.detection.incidents.records import (
+    EVIDENCE,
+    FLOW_COLUMNS,
+    FLOW_MARK,
+    INCIDENT,
+    PARTY,
+    Seen,
+)
+from flowjury.detection.incidents.severity import Grader
+from flowjury.detection.juror import OUTCOME, SEVERITIES, Juror, Rule
+from flowjury.detection.kinds import behaviour
+from flowjury.flows.addresses import address_of
+from flowjury.flows.batch import Flows
+from flowjury.flows.meter.meter import MAX_FLOWS
+
+MAX_INCIDENTS = 1 << 15
+HISTORY = 1 << 18  # marked records that a trigger can look back over
+
+_SCOPES = 1 << 19
+_DISTINCT_VALUES = 1 << 21
+_LINKS = 1 << 21
+_FLOW_MARKS = 4 * MAX_FLOWS
+_MET = 1 << 17
+_OWN_TRIGGERS = 20  # an incident with this many is its own, whatever else took its other flows
+
+
+class Owners(NamedTuple):
+    """For each record of a batch."""
+
+    rows: np.ndarray  # of the incident that it belongs to most, or -1
+    runners_up: np.ndarray  # the serial of another alarm that holds it, or 0
+
+
+def _salt(rule: Rule) -> int:
+    """Rules that agree on these share their incidents."""
+    text = repr((rule.juror, rule.kind, rule.group))
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
+
+
+class _Exemplar(Mapping[str, float]):
+    """A row of features by name. Few are ever read, so no dictionary is built."""
+
+    def __init__(self, columns: Mapping[str, int], row: np.ndarray) -> None:
+        self._columns, self._row = columns, row
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._row[self._columns[name]])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+class Ledger:
+    """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident."""
+
+    def __init__(
+        self,
+        jurors: Sequence[Juror],
+        allow: Sequence[AllowRule] = (),
+        trace: bool = False,
+        capacity: int = MAX_INCIDENTS,
+    ) -> None:
+        self.rules = rules = tuple(rule for juror in jurors for rule in juror.rules)
+        self.allow = tuple(allow)
+        self.evicted = 0
+        self.names: dict[int, str] = {}
+        self.features = sorted({name for juror in jurors for name in juror.features})
+        self.values = np.zeros((capacity, len(self.features)))
+        self._claims: list[np.ndarray] | None = [] if trace else None
+        # The history keeps only the allow rule for any kind, so rules of a named kind never sleep.
+        named = {kind for rule in allow for kind in rule.kind}
+        self.dormant = np.array([rule.kind not in named for rule in rules])
+        self.members = np.zeros(((len(rules) + 7) // 8, HISTORY), np.uint8)
+        self.parties = Parties()
+        self.grade = Grader(rules)
+        self._least_flows = np.array([rule.min_flows for rule in rules])
+        known = {behaviour(rule.kind) for rule in rules if rule.juror == "signatures"}
+        self._echoes = np.array(
+            [rule.juror == "classifiers" and behaviour(rule.kind) in known for rule in rules]
+        )
+        self.books = grouping.Books(
+            counters=np.array([(0, 0, 0, capacity, 0)], grouping.COUNTERS),
+            rules=np.array(list(map(_packed, rules)), grouping.RULE),
+            history=np.zeros(HISTORY, EVIDENCE),
+            links=np.zeros(_LINKS, grouping.LINK),
+            scope_slots=new_slots(_SCOPES),
+            scopes=np.zeros(_SCOPES, grouping.SCOPE),
+            group_slots=new_slots(4 * capacity),
+            groups=np.zeros(4 * capacity, np.int32),
+            incidents=np.zeros(capacity, INCIDENT),
+            free_rows=np.arange(capacity, dtype=np.int32)[::-1].copy(),
+            seen=Seen(
+                slots=new_slots(_DISTINCT_VALUES),
+                flows=np.zeros(_DISTINCT_VALUES, np.int32),
+                met=np.zeros(_MET, PARTY),
+                met_count=np.zeros(1, np.int64),
+            ),
+            first_marks=np.zeros(MAX_FLOWS, np.int32),
+            flow_marks=np.zeros(_FLOW_MARKS, FLOW_MARK),
+        )
+
+    @property
+    def used(self) -> np.ndarray:
+        """The rows of the table of incidents that may be in use."""
+        return self.books.incidents[: self.books.counters[0]["serial"]]
+
+    def new_marks(self, flows: Flows) -> Marks:
+        return Marks(flows, self.dormant, self.allow)
+
+    def enter(self, flows: Flows, marks: Marks) -> Owners:
+        owners = Owners(np.full(len(flows), -1, np.int32), np.zeros(len(flows), np.int64))
+        rows = np.flatnonzero(marks.marked | flows["closes"])
+        if not len(rows):
+            return owners
+        for number in marks.rows:
+            if self.dormant[number]:
+                self._wake(number, flows["clock"][0])
+        batch, counters = self._batch(flows, marks, rows), self.books.counters[0]
+        done, seen = 0, self.books.seen
+        while done < len(rows):
+            if counters["free"] < len(batch.lanes):
+                self._make_room()
+            done = grouping.enter(self.books, batch, done)
+            if seen.met_count[0]:
+                self.parties.add(seen.met[: seen.met_count[0]])
+                seen.met_count[0] = 0
+        if self.allow and (batch.marks == OUTCOME).any():
+            self._reveal_successes()
+        if self._claims is not None:
+            self._claims.append(batch.claims[: counters["claims"]].copy())
+            counters["claims"] = 0
+        if marks.flagged.any():
+            self._keep_exemplars(flows, rows)
+            self._spell_names(flows)
+        marked = np.flatnonzero(marks.marked)[-HISTORY:]
+        places = self.latest(len(marked)) % HISTORY
+        self.members[:, places] = marks.members[:, marked]
+        owner, serial = (self.books.history[name][places] for name in ("owner", "owner_serial"))
+        held = (serial > 0) & (self.books.incidents["serial"][owner] == serial)
+        owners.rows[marked[held]] = owner[held]
+        owners.runners_up[marked] = self.books.history["runner_up"][places]
+        return owners
+
+    def latest(self, count: int) -> np.ndarray:
+        """The positions of the latest records in the history."""
+        return self.books.counters[0]["position"] + np.arange(1 - count, 1)
+
+    def _wake(self, number: int, clock: float) -> None:
+        """Enter the members that a rule had while it was dormant."""
+        rule, history = self.rules[number], self.books.history
+        positions = self.latest(min(self.books.counters[0]["position"], HISTORY))
+        bits = self.members[number // 8, positions % HISTORY]
+        positions = positions[bits & (1 << number % 8) > 0]
+        positions = positions[history["clock"][positions % HISTORY] >= clock - rule.window]
+        past = history[positions % HISTORY]
+        keys = Flows({name: past[name].copy() for name, _ in FLOW_COLUMNS}).key(rule.scope)
+        grouping.enter_past_members(self.books, number, positions, keys)
+        self.dormant[number] = False
+
+    def _reveal_successes(self) -> None:
+        """Whoever allowed the noise at a service did not mean a stranger who gets in."""
+        for row in np.flatnonzero((self.used["allowed_by"] > 0) & (self.used["outcome_end"] > 0)):
+            incident = self.books.incidents[row]
+            source = address_of(*incident["outcome_source"][["high", "low"]].item())
+            if not self.allow[incident["allowed_by"] - 1].names_source(source):
+                incident["allowed_by"] = 0
+
+    def _batch(self, flows: Flows, marks: Marks, rows: np.ndarray) -> grouping.Batch:
+        evidence = np.zeros(len(rows), EVIDENCE)
+        for name, _ in FLOW_COLUMNS:
+            evidence[name] = flows[name][rows]
+        evidence["voted"], evidence["marked"] = marks.voted[:, rows].T, marks.marked[rows]
+        evidence["allowed_by"] = marks.allowed_by("")[rows]
+        rules = {number: self.rules[number] for number in marks.rows}
+        keys = list({key for rule in rules.values() for key in (rule.scope, rule.group)})
+        lanes = [(n, keys.index(rule.scope), keys.index(rule.group)) for n, rule in rules.items()]
+
+        def matrix(columns: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+            return np.array([column[rows] for column in columns], dtype).reshape(-1, len(rows))
+
+        room = 0 if self._claims is None else _LINKS + len(rows) * len(rules)
+        return grouping.Batch(
+            evidence=evidence,
+            lanes=np.array(lanes, grouping.LANE),
+            marks=matrix(marks.rows.values(), np.int8),
+            allowed_by=matrix((marks.allowed_by(rule.kind) for rule in rules.values()), np.int16),
+            keys=matrix(map(flows.key, keys), np.int64),
+            claims=np.empty((room, 2), np.int64),
+        )
+
+    def _make_room(self) -> None:
+        """Drop the quarter of the incidents that matter least: hidden, low, small and old ones."""
+        incidents = self.books.incidents
+        held = np.flatnonzero(incidents["serial"])
+        weights = [incidents[field][held] for field in ("last_trigger", "flows", "level")]
+        order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
+        dropped = held[order[: max(len(held) // 4, 1)]]
+        self.release(dropped)
+        self.evicted += len(dropped)
+
+    def release(self, rows: np.ndarray) -> None:
+        """Forget the incidents in these rows."""
+        counters = self.books.counters[0]
+        self.parties.release(self.books.incidents["serial"][rows].tolist())
+        self.books.incidents[rows] = np.zeros((), INCIDENT)
+        self.books.free_rows[counters["free"] : counters["free"] + len(rows)] = rows
+        counters["free"] += len(rows)
+
+    def _keep_exemplars(self, flows: Flows, rows: np.ndarray) -> None:
+        exemplars = self.used["exemplar"]
+        changed = np.flatnonzero(exemplars)
+        chosen = rows[exemplars[changed] - 1]
+        for column, name in enumerate(self.features):
+            self.values[changed, column] = flows[name][chosen]
+        exemplars[changed] = 0
+
+    def _spell_names(self, flows: Flows) -> None:
+        """Copy the names that incidents list, before their source forgets them."""
+        self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
+
+    def large_enough(self) -> np.ndarray:
+        """For each used row, whether it has the flows that its rule asks for."""
+        return self.used["flows"] >= self._least_flows[self.used["rule"]]
+
+    def outranked(self) -> np.ndarray:
+        """For each used row, whether little is left that no incident of a higher rank claims."""
+        held = self.used
+        kept_triggers = held["triggers"] - held["lost_triggers"]
+        mostly_lost = (2 * held["lost_records"] >= held["records"]) | (kept_triggers == 0)
+        # A class that no signature has, such as a binary model's, may hold several attacks.
+        return mostly_lost & ((kept_triggers < _OWN_TRIGGERS) | self._echoes[held["rule"]])
+
+    def findings(self, rows: np.ndarray) -> list[Finding]:
+        columns = {name: at for at, name in enumerate(self.features)}
+        found = []
+        for row, outranked in zip(rows.tolist(), self.outranked()[rows].tolist(), strict=True):
+            record = self.books.incidents[row]
+            rule, serial = self.rules[record["rule"]], int(record["serial"])
+            values = _Exemplar(columns, self.values[row])
+            grade = self.grade(record, rule)
+            found.append(
+                Finding(record, rule, values, (serial,), *grade, outranked, self.parties.of(serial))
+            )
+        return found
+
+    def flow_ids(self, serials: Sequence[int]) -> np.ndarray:
+        """The flows of some incidents, sorted. Needs `trace`."""
+        assert self._claims is not None
+        ids = [claims[np.isin(claims[:, 0], serials), 1] for claims in self._claims]
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *ids]))
+
+
+def name_ids(incidents: np.ndarray) -> list[int]:
+    ids = np.concatenate([incidents["domain"], incidents["target_list"]["name"].ravel()])
+    return ids[ids != 0].tolist()
+
+
+def _packed(rule: Rule) -> tuple:
+    levels = [0, *(SEVERITIES.index(severity) for severity, _ in rule.triggers)]
+    levels += [0] * (grouping.MAX_TRIGGERS + 1 - len(levels))
+    return rule.window, rule.gap, rule.rank, _salt(rule), rule.background, levels

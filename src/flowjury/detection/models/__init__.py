@@ -1,0 +1,1 @@
+"""The jurors that ask a model file."""

@@ -1,0 +1,1 @@
+"""Signatures' `schema`, their `predicate` language, and a way to `generate` one."""

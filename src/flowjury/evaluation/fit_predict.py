@@ -1,0 +1,77 @@
+"""Fitting a learner to some rows and hearing its verdicts on others."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.scoring.manifest import Target
+from flowjury.scoring.model import Model
+from flowjury.scoring.profile import ANOMALY
+from flowjury.scoring.verdicts import Smoother
+from flowjury.training.budget import Budget
+from flowjury.training.spec import Spec
+from flowjury.training.train import train
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a model said about each test row."""
+
+    predicted: np.ndarray  # the names of classes
+    scores: np.ndarray  # attack scores, from 0 to 1
+    probabilities: dict[str, np.ndarray]  # of each attack class; empty for a binary target
+    features: tuple[str, ...]  # those that the model reads
+    score_seconds: float
+    fit_seconds: float | None = None
+
+    def only(self, rows: np.ndarray) -> "Trial":
+        kept = {name: column[rows] for name, column in self.probabilities.items()}
+        return replace(
+            self, predicted=self.predicted[rows], scores=self.scores[rows], probabilities=kept
+        )
+
+
+def take(table: Table, rows: np.ndarray) -> Table:
+    return replace(table, frame=table.frame[rows])
+
+
+def fit_and_score(
+    learner: str | Spec,
+    training: Table,
+    test: Table,
+    *,
+    target: Target = "binary",
+    false_alarms: Budget | None = None,
+    seed: int = 0,
+    source: str = "the training rows",
+) -> Trial:
+    """Train as `flowjury train` does, then score every row of `test`, whose labels are not read.
+
+    For a split: `fit_and_score("c45", take(table, split.train), take(table, split.test))`.
+    """
+    start = time.perf_counter()
+    model = train(
+        training, learner, target=target, false_alarms=false_alarms, seed=seed, source=source
+    )
+    seconds = time.perf_counter() - start
+    model.check(test.family, test.features, "the test rows")
+    return replace(score(model, test.frame), fit_seconds=seconds)
+
+
+def score(model: Model, frame: pl.DataFrame, smooth: Smoother | None = None) -> Trial:
+    """A model's verdicts. Against binary labels, an anomaly is an attack."""
+    model.verdicts(frame.head(1))  # loads the compiled scorers, which is not scoring time
+    start = time.perf_counter()
+    classes, scores = model.verdicts(frame, smooth=smooth)
+    seconds = time.perf_counter() - start
+    binary = model.manifest.target == "binary"
+    spelling = {model.normal_class: NORMAL, **({ANOMALY: "attack"} if binary else {})}
+    names = np.array([spelling.get(name, name) for name in model.classes], dtype=object)
+    probabilities = {}
+    if model.has_classifiers and not binary:
+        columns = zip(model.manifest.classes, model.probabilities(frame).T, strict=False)
+        probabilities = {name: column for name, column in columns if name != model.normal_class}
+    return Trial(names[classes], scores, probabilities, model.features, seconds)

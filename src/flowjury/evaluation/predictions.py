@@ -1,0 +1,69 @@
+"""A learner's verdicts on test rows, beside the truth."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from flowjury.evaluation.fit_predict import Trial
+from flowjury.readers.datasets.table import NORMAL
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`truth`, `predicted`, `normal` and the keys of `probabilities` are indexes into `names`."""
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    scores: np.ndarray  # attack scores
+    names: list[str]
+    normal: int
+    probabilities: Mapping[int, np.ndarray] = field(default_factory=dict)
+    folds: Sequence[slice] = (slice(None),)  # the rows that each fitted model scored
+
+    @property
+    def attack(self) -> np.ndarray:
+        return self.truth != self.normal
+
+    def scores_for(self, index: int) -> np.ndarray:
+        """What ranks rows as one class against the rest. For a class never learned, all tie."""
+        if index == self.normal:
+            return -self.scores
+        if len(self.names) == 2:
+            return self.scores
+        return self.probabilities.get(index, np.zeros(len(self.scores)))
+
+
+def pool(labels: pl.Series, trials: Sequence[Trial]) -> Answers:
+    """The trials end to end, as `labels` has them. Normal is first, then the classes by size."""
+    predicted = pl.Series(np.concatenate([trial.predicted for trial in trials]), dtype=pl.String)
+    names = list(dict.fromkeys([NORMAL, *commonest_first(labels), *predicted.unique().sort()]))
+    probabilities = {
+        index: np.concatenate([t.probabilities.get(name, np.zeros(len(t.scores))) for t in trials])
+        for index, name in enumerate(names)
+        if any(name in trial.probabilities for trial in trials)
+    }
+    ends = np.cumsum([0, *(len(trial.scores) for trial in trials)])
+    return Answers(
+        _indexes(labels, names),
+        _indexes(predicted, names),
+        np.concatenate([trial.scores for trial in trials]),
+        names,
+        0,
+        probabilities,
+        list(map(slice, ends[:-1], ends[1:])),
+    )
+
+
+def commonest_first(labels: pl.Series) -> list[str]:
+    """
+    >>> commonest_first(pl.Series(["scan", "worm", "flood", "worm"]))
+    ['worm', 'flood', 'scan']
+    """
+    counts = labels.cast(pl.String).alias("label").value_counts()
+    return counts.sort("count", "label", descending=[True, False])["label"].to_list()
+
+
+def _indexes(labels: pl.Series, names: list[str]) -> np.ndarray:
+    return labels.cast(pl.String).cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()

@@ -1,0 +1,1 @@
+"""Flows as Polars frames, and as files."""

@@ -1,0 +1,32 @@
+"""What each host has lately asked DNS about each domain.
+
+This is kept for each query and not for each flow, since one flow can carry thousands of queries
+about many domains.
+"""
+
+import numpy as np
+
+from flowjury.flows.features.decaying_counters import Tally, combine, novelty
+
+WINDOW = 600.0
+
+
+class DomainTally:
+    def __init__(self) -> None:
+        self._names = Tally([], 1 << 18)
+        self._domains = Tally([WINDOW] * 3, 1 << 17)
+
+    @property
+    def evicted(self) -> int:
+        return self._names.evicted + self._domains.evicted
+
+    def add(self, packets: np.ndarray, lookups: np.ndarray) -> None:
+        """Set each lookup's `domain_` fields."""
+        asked = lookups["packet"]
+        times = packets["clock"][asked]
+        sources = combine(packets["src_hi"][asked], packets["src_lo"][asked])
+        ages, _ = self._names.add(combine(sources, lookups["name"]), times, np.empty((0, 0)))
+        new = novelty(ages, WINDOW) * (lookups["prefix_length"] > 0)
+        weights = np.array([new, new * lookups["prefix_length"], new * lookups["unusual_type"]])
+        _, sums = self._domains.add(combine(sources, lookups["domain"]), times, weights)
+        lookups["domain_names"], lookups["domain_bytes"], lookups["domain_unusual"] = sums

@@ -1,0 +1,145 @@
+"""Flags for the part that a flow could play in an attack. Context counts flows by them.
+
+Alone, each is common in normal traffic. A comparison with a null is false, so each is written to
+hold for a log that lacks payload sizes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from flowjury.flows.addresses import is_version4
+from flowjury.flows.features.declaration import Feature, Formula
+from flowjury.flows.meter import records
+from flowjury.packets import layout
+
+_ICMP_REQUESTS = (8, 13, 15, 17, 128)
+_LOGIN_APPS = (layout.SSH, layout.FTP, layout.TELNET, layout.RDP, layout.VNC)
+_LOGIN_PORTS = (21, 22, 23, 2323, 3389, 5900)
+_IP_AND_UDP_HEADERS = 28
+
+
+def among(values: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
+    return np.logical_or.reduce([values == choice for choice in choices])
+
+
+def _unicast(f: Any) -> np.ndarray:
+    high, low = f["dst_hi"], f["dst_lo"]
+    nearby = (low ^ f["src_lo"]) >> 16 == 0
+    broadcast = (low & 0xFF == 0xFF) & ~f["tcp"] & (nearby | (low >> 24 & 0xFF == 0xFF))
+    group = (low >> 28 & 0xF == 0xE) | broadcast
+    return np.where(is_version4(high, low), ~group, high >> 56 != -1)
+
+
+def _from_service(f: Any) -> np.ndarray:
+    return ((f["src_port"] < 1024) & (f["src_port"] > 0) & (f["dst_port"] >= 1024)) | (
+        f["dns_answers"] > 0
+    )
+
+
+def _empty(f: Any) -> np.ndarray:
+    """Whether the client sent no payload. Without payload sizes, none beyond 60 bytes a packet."""
+    payload = f["fwd_payload"]
+    return (payload == 0) | ((payload != payload) & ~(f["fwd_bytes"] > 60 * f["fwd_packets"]))
+
+
+def _probe(f: Any) -> np.ndarray:
+    state, few = f["state"], ~(f["fwd_packets"] > 4)
+    stray = (state == records.STRAY) & few & f["empty"] & ~f["from_service"]
+    tcp = f["tcp"] & ((state <= records.HALF_OPEN) | stray)
+    small = ~(f["fwd_bytes"] > (_IP_AND_UDP_HEADERS + 300) * f["fwd_packets"])
+    udp = f["udp"] & few & small & (f["empty"] | ~f["from_service"]) & ~(f["fragments"] > 0)
+    icmp = f["icmp"] & among(f["src_port"], _ICMP_REQUESTS)
+    arp = (f["protocol"] == layout.ARP) & (f["src_lo"] != f["dst_lo"]) & ~f["reply_first"]
+    return f["unicast"] & f["failed"] & (tcp | udp | icmp | arp)
+
+
+def _reflected(f: Any) -> np.ndarray:
+    tcp = (f["state"] == records.BACKSCATTER) & f["empty"]
+    udp = f["udp"] & f["failed"] & ~f["empty"] & ~(f["dns_queries"] > 0)
+    return f["unicast"] & (
+        tcp | (udp & (f["from_service"] | f["reply_first"] | (f["fragments"] > 0)))
+    )
+
+
+def _login(f: Any) -> np.ndarray:
+    app = f["app"]
+    service = among(app, _LOGIN_APPS) | (
+        (~(app > 0) | (app == layout.TLS)) & among(f["dst_port"], _LOGIN_PORTS)
+    )
+    size = f["fwd_bytes"] + f["bwd_bytes"]
+    talked = ~f["empty"] & ~(f["bwd_payload"] == 0) & (f["fwd_packets"] >= 4)
+    brief = (size < 30_000) & (f["duration"] < 150) & ~(f["grants"] > 0)
+    brief &= (f["fwd_packets"] < 60) | (app == layout.TELNET)  # Telnet sends a packet a key
+    over = (f["state"] >= records.CLOSED) | (f["closes"] & ~f["failed"])  # some logs have no flags
+    return f["tcp"] & service & talked & brief & over
+
+
+def _refused_login(f: Any) -> np.ndarray:
+    """A server waits before it says no, and then has little to send."""
+    slow = (f["duration"] >= 1) & ~(f["bwd_payload"] > 4000) & ~(f["fwd_payload"] < 200)
+    return (f["login"] & (slow | ~(f["app"] == layout.SSH) & (f["dst_port"] != 22))) | (
+        f["denials"] > 0
+    )
+
+
+def _locked_out(f: Any) -> np.ndarray:
+    app, port = f["app"], f["dst_port"]
+    # A log has only totals. Refusals are either slow, or few and small.
+    brisk = (f["duration"] < 2) & (f["fwd_packets"] >= 16) & (f["bwd_payload"] >= 2500)
+    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == 22)) & brisk
+    # FTP over TLS takes 13 turns to be refused, and a dozen more to move a file.
+    moved_file = (app == layout.TLS) & (port == 21) & (f["turns"] >= 22)
+    return f["login"] & ~((f["logged_in"] == 1) | (f["denials"] > 0) | ran_command | moved_file)
+
+
+def _stalling(f: Any) -> np.ndarray:
+    monologue = f["fwd_monologue"]
+    web = (f["app"] == layout.HTTP) | (f["dst_port"] == 80)
+    error_page = np.where(web & (f["fwd_packets"] >= 8), 600, 0)
+    unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] <= error_page)
+    trickle = ((monologue >= 4) | (unheard & ~f["empty"])) & (f["fwd_payload"] < 20_000)
+    blocked = (f["fwd_zero_windows"] >= 2) & (f["duration"] >= 4) & (f["bwd_payload"] < 100_000)
+    # With only the client's side in view, every session looks like a monologue.
+    scraps = (f["app"] == layout.HTTP) & (f["fwd_payload"] < 150 * f["fwd_data_packets"])
+    return f["tcp"] & ~f["failed"] & ((f["bwd_packets"] > 0) | scraps) & (trickle | blocked)
+
+
+def _role(name: str, meaning: str, derived: Formula) -> Feature:
+    return Feature(name, "basic", "flag", meaning, derived=derived)
+
+
+ROLES = (
+    _role("unicast", "The target is no group, nor a nearby .255 outside TCP.", _unicast),
+    _role(
+        "failed", "The flow never became established.", lambda f: f["state"] <= records.BACKSCATTER
+    ),
+    _role("empty", "The client sent no payload.", _empty),
+    _role(
+        "from_service",
+        "It goes from a port below 1024 to a higher one, or holds DNS responses.",
+        _from_service,
+    ),
+    _role("probe", "A small attempt on one host that failed, as scans are made of.", _probe),
+    _role("reflected", "Replies to requests that were not seen.", _reflected),
+    _role(
+        "login",
+        "A short, finished SSH, FTP, Telnet, RDP or VNC session, with no sign that it logged in.",
+        _login,
+    ),
+    _role(
+        "turned_away",
+        "A refused login, or a `login` flow as slow and small as one.",
+        _refused_login,
+    ),
+    _role(
+        "locked_out",
+        "A `login` flow that shows no refusal, and by its sizes never got past the login.",
+        _locked_out,
+    ),
+    _role(
+        "stalling",
+        "The client trickles data without getting a reply, or will not read the reply.",
+        _stalling,
+    ),
+)

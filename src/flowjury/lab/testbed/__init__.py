@@ -1,0 +1,1 @@
+"""The lab's hosts, links and servers, in namespaces with no route out."""

@@ -1,0 +1,1 @@
+"""Neural networks, and the search for their architecture."""

@@ -1,0 +1,1 @@
+"""Decision trees as Weka grows them, and what they share."""

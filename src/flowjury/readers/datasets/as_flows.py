@@ -1,0 +1,161 @@
+"""Tables that have addresses and times, read as flow logs.
+
+They give what any log gives, the `basic` features, and their other columns are not used.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.packets.layout import ACK, ARP, FIN, PSH, RST, SYN, TCP
+from flowjury.readers.datasets.label_columns import label
+from flowjury.readers.formats import TableFile
+from flowjury.readers.logs.schema import COUNTS, Log
+from flowjury.readers.source import Source
+from flowjury.readers.text.blocks import note
+from flowjury.readers.text.protocols import each_distinct, protocol_number
+from flowjury.readers.text.times import SECOND, from_dates
+from flowjury.readers.text.values import LINE
+
+Fields = dict[str, pl.Expr]
+
+_SESSION = SYN | ACK | PSH
+# Flags from the client and from the server that lead to each state.
+_STATES = {
+    **{"unanswered": (SYN, 0), "refused": (SYN, RST), "half_open": (SYN, SYN | ACK)},
+    **{"stray": (ACK, 0), "backscatter": (SYN | ACK, 0), "established": (_SESSION, _SESSION)},
+    **{"closed": (_SESSION | FIN, _SESSION | FIN), "reset": (_SESSION | RST, _SESSION)},
+}
+_ARGUS_STATES = {"REQ": "unanswered", "INT": "unanswered", "CON": "established", "FIN": "closed"}
+
+
+def _named(fields: str, columns: str) -> Fields:
+    return {f: pl.col(c) for f, c in zip(fields.split(), columns.split(","), strict=True)}
+
+
+def _flags(state: pl.Expr, began: pl.Expr | bool = True) -> Fields:
+    fwd, bwd = (
+        state.replace_strict({name: flags[side] for name, flags in _STATES.items()}, default=None)
+        for side in range(2)
+    )
+    return {"fwd_flags": pl.when(began).then(fwd).otherwise(fwd & ~SYN), "bwd_flags": bwd}
+
+
+def _own(frame: pl.DataFrame) -> Fields:
+    fields = {name: pl.col(name) for name in ("src", "dst", "src_port", "dst_port", *COUNTS)}
+    state = pl.col("state").cast(pl.String)
+    fields |= _flags(state, began=pl.col("began") | (state == "backscatter"))
+    times = {name: pl.col(name).dt.epoch("ns") for name in ("start", "end")}
+    protocol, app = pl.col("protocol").fill_null(ARP), pl.col("app").cast(pl.String)
+    return fields | times | {"protocol": protocol, "app": app}
+
+
+def _cic(frame: pl.DataFrame) -> Fields:
+    text = frame["Timestamp"].cast(pl.String)
+    day_first = text.str.to_datetime("%d/%m/%Y %I:%M:%S %p", time_unit="ns", strict=False)
+    start = pl.lit(from_dates(text).fill_null(day_first.dt.epoch("ns")))
+    # Its flags are unreliable, and it logs the end of a connection as a flow from the server.
+    tail = (pl.col("Src Port") < 1024) & (pl.col("Dst Port") >= 1024)
+    return {
+        **_named("src dst src_port dst_port protocol", "Src IP,Dst IP,Src Port,Dst Port,Protocol"),
+        **_named("fwd_packets bwd_packets", "Total Fwd Packet,Total Bwd packets"),
+        **_named(
+            "fwd_payload bwd_payload", "Total Length of Fwd Packet,Total Length of Bwd Packet"
+        ),
+        "fwd_bytes": _ip_bytes("Fwd", "Total Fwd Packet"),
+        "bwd_bytes": _ip_bytes("Bwd", "Total Bwd packets"),
+        "start": start,
+        "end": start + pl.col("Flow Duration").cast(pl.Int64) * 1000,
+        **dict.fromkeys(["fwd_flags", "bwd_flags"], pl.when(tail).then(ACK)),
+    }
+
+
+def _ip_bytes(side: str, packets: str) -> pl.Expr:
+    """About right: an IPv4 header and a bare TCP or UDP header for each packet."""
+    headers = pl.when(Protocol=TCP).then(40).otherwise(28) * pl.col(packets)
+    return pl.col(f"Total Length of {side} Packet") + headers
+
+
+def _cic_with_true_flags(frame: pl.DataFrame) -> Fields:
+    syns, fins, resets = (pl.col(f"{flag} Flag Count") for flag in ("SYN", "FIN", "RST"))
+    silent = pl.col("Total Length of Fwd Packet") + pl.col("Total Length of Bwd Packet") == 0
+    one_way, only_syns = pl.col("Total Bwd packets") == 0, syns == pl.col("Total Fwd Packet")
+    state = pl.lit("established")
+    for condition, name in [  # a later one overrides an earlier one
+        (resets > 0, "reset"),
+        (fins > 1, "closed"),
+        (silent & (resets > 0) & (fins == 0) & (syns > 1), "half_open"),
+        (silent & (resets > 0) & only_syns & (pl.col("Bwd Init Win Bytes") == 0), "refused"),
+        (one_way & only_syns, "unanswered"),
+        (one_way & (syns == 0), "stray"),
+    ]:
+        state = pl.when(condition).then(pl.lit(name)).otherwise(state)
+    return _cic(frame) | _flags(state, began=syns > 0)
+
+
+def _unsw(frame: pl.DataFrame) -> Fields:
+    start = pl.col("stime").cast(pl.Int64) * SECOND
+    return {
+        **_named("src dst app", "srcip,dstip,service"),
+        **_named("fwd_packets bwd_packets fwd_bytes bwd_bytes", "spkts,dpkts,sbytes,dbytes"),
+        **_flags(pl.col("state").replace_strict(_ARGUS_STATES, default=None)),
+        "src_port": pl.col("sport").cast(pl.Int64, strict=False),
+        "dst_port": pl.col("dsport").cast(pl.Int64, strict=False),
+        "protocol": pl.lit(each_distinct(frame["proto"], protocol_number)),
+        "start": start,
+        "end": start + (pl.col("dur") * SECOND).cast(pl.Int64),
+    }
+
+
+def _netflow(frame: pl.DataFrame) -> Fields:
+    ends = "IPV4_SRC_ADDR,IPV4_DST_ADDR,L4_SRC_PORT,L4_DST_PORT,PROTOCOL"
+    return {
+        **_named("src dst src_port dst_port protocol", ends),
+        **_named(
+            "fwd_packets bwd_packets fwd_bytes bwd_bytes", "IN_PKTS,OUT_PKTS,IN_BYTES,OUT_BYTES"
+        ),
+        **_named("fwd_flags bwd_flags", "CLIENT_TCP_FLAGS,SERVER_TCP_FLAGS"),
+        "start": pl.col("FLOW_START_MILLISECONDS").cast(pl.Int64) * 1_000_000,
+        "end": pl.col("FLOW_END_MILLISECONDS").cast(pl.Int64) * 1_000_000,
+    }
+
+
+_FAMILIES: dict[str, Callable[[pl.DataFrame], Fields]] = {
+    **dict.fromkeys(["cic-corrected", "flows-cic"], _cic_with_true_flags),
+    **{"cic": _cic, "flows": _own, "unsw": _unsw, "nf": _netflow},
+}
+
+
+def as_log(source: Source, table: TableFile, label_column: str | None) -> Log:
+    """Reads the whole table now. One without usable addresses and times is refused."""
+    source.skip_bad_lines()
+    family, frame = table.read(source, label_column)
+    frame, _ = label(frame, family, label_column, None, source.name)
+    if LINE not in frame:
+        frame = frame.with_row_index(LINE, 2)
+    source.bad_lines.lines = source.bad_lines.lines or len(frame)
+    if "record" in frame:
+        frame = frame.filter(pl.col("record") == "close")
+    advice = "score it with `flowjury evaluate --model`, or give the capture that it came from"
+    lacking = InputError(source.name, f"is a table without addresses and times: {advice}")
+    if family.name not in _FAMILIES:
+        raise lacking
+    try:
+        rows = frame.select(LINE, label="attack", **_FAMILIES[family.name](frame))
+    except pl.exceptions.ColumnNotFoundError as error:
+        raise lacking from error
+    except pl.exceptions.InvalidOperationError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(source.name, f"has a value that no flow can have: {cause}") from error
+    if rows["start"].has_nulls():
+        cause = "has times that are missing or ambiguous, such as 12-hour ones with no AM or PM"
+        raise InputError(source.name, f"{cause}: {advice}")
+    note(source.name, "a table is read as a flow log, so packet features and names are not used")
+    rows = rows.with_columns(pl.col("end").fill_null(pl.col("start")))
+    return Log(family.title, functools.partial(_given, rows))
+
+
+def _given(rows: pl.DataFrame, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    return rows.sort("start", maintain_order=True).iter_slices(1 << 16)

@@ -1,0 +1,7 @@
+"""Flow logs to batches of flows.
+
+A format (`zeek`, `eve`, `argus`, `nfdump`) is listed in `formats.LOG_FORMATS`, and turns cells into
+the frames that `schema` describes. `reader` takes them from there: `normalise` checks them,
+`ordering` sorts them by start, `dedupe` drops those that two logs share, `hostnames` adds the
+targets' names, `biflow` joins NetFlow's two directions, and `states` judges how far each got.
+"""

@@ -1,0 +1,93 @@
+"""NetFlow and IPFIX as `nfdump -o csv` prints them, with the header of 1.6 or that of 1.7.5."""
+
+import functools
+from collections.abc import Iterator
+
+import polars as pl
+
+from flowjury.packets.layout import ICMP, ICMP6
+from flowjury.readers.logs.schema import (
+    FLOW,
+    ONE_WAY,
+    Format,
+    Head,
+    Log,
+    completed,
+    ended,
+    positions,
+)
+from flowjury.readers.source import Source
+from flowjury.readers.text.delimited import Layout, read_cells
+from flowjury.readers.text.protocols import each_distinct, flag_bits, protocol_number
+from flowjury.readers.text.times import TornTimes, instants, refuse_day_numbers
+from flowjury.readers.text.values import LINE, numbers
+
+BINARY_MAGIC = (b"\x0c\xa5\x01\x00", b"\x0c\xa5\x02\x00", b"\xa5\x0c\x00\x01", b"\xa5\x0c\x00\x02")
+
+_COUNTS = {
+    "fwd_packets": "ipkt|inPackets|packets",
+    "fwd_bytes": "ibyt|inBytes|bytes",
+    "bwd_packets": "opkt|outPackets",
+    "bwd_bytes": "obyt|outBytes",
+}
+_FIELDS = {
+    "time": "ts|firstSeen",
+    "duration": "td|duration",
+    "proto": "pr|proto",
+    "src": "sa|srcAddr",
+    "dst": "da|dstAddr",
+    "src_port": "sp|srcPort",
+    "dst_port": "dp|dstPort",
+    "flags": "flg|flags",
+    "label": "label",
+    **_COUNTS,
+}
+# Each of a summary's three lines is matched alone. The last holds only whole numbers.
+_SUMMARY = r'(?im)^"?(?:(?:Summary|flows\W+bytes|No matching flows)\b.*|\d[\d\t ",;|]*)\n'
+
+
+def _recognise(head: Head) -> Log | None:
+    if layout := head.layout_with(_FIELDS, {"time", "proto", "src", "dst"}):
+        return Log("nfdump CSV", functools.partial(_read, layout), above=layout.above)
+    return None
+
+
+FORMAT = Format("nfdump", _recognise)
+
+
+def _read(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    bad, mark, torn = source.bad_lines, layout.decimal, TornTimes(source.lines)
+    columns = positions(layout.first, _FIELDS, label_column, source.name)
+    for cells in read_cells(source, layout, columns, closing=_SUMMARY):
+        cells = completed(cells, list(_FIELDS))
+        protocol = each_distinct(cells["proto"], protocol_number)
+        cells = cells.with_columns(_icmp_as_ports(protocol.is_in([ICMP, ICMP6])))
+        cells = numbers(cells, [*_COUNTS, "duration", "src_port", "dst_port"], mark, bad)
+        refuse_day_numbers(cells, "time", mark, bad)
+        torn.refuse(cells, "time", bad)
+        start = instants(cells, "time", mark, bad)
+        both_ways = pl.col("bwd_packets") > 0
+        flags = flag_bits(pl.col("flags").str.to_uppercase())
+        yield cells.select(
+            *(LINE, "src", "dst", "src_port", "dst_port", "fwd_packets", "fwd_bytes", "label"),
+            pl.col("bwd_packets", "bwd_bytes").fill_null(0),
+            start=start,
+            end=ended(start, cells["duration"]),
+            protocol=protocol,
+            fwd_flags=pl.when(~both_ways.fill_null(False) & (flags > 0)).then(flags),
+            bwd_flags=pl.when(~both_ways.fill_null(False)).then(0),
+            kind=pl.when(both_ways).then(FLOW).otherwise(ONE_WAY),
+        )
+
+
+def _icmp_as_ports(icmp: pl.Series) -> list[pl.Expr]:
+    """ICMP's type and code are in the destination port, as `3.1` or as 256 * type + code."""
+    text = pl.col("dst_port").str.strip_chars()
+    dotted = text.str.extract_groups(r"^(\d+)[.,](\d+)$").struct
+    packed = text.cast(pl.Int64, strict=False)
+    kind = pl.coalesce(dotted["1"], (packed // 256).cast(pl.String))
+    code = pl.coalesce(dotted["2"], (packed % 256).cast(pl.String), text)
+    return [
+        pl.when(icmp).then(kind).otherwise("src_port").alias("src_port"),
+        pl.when(icmp).then(code).otherwise("dst_port").alias("dst_port"),
+    ]

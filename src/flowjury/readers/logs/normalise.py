@@ -1,0 +1,102 @@
+"""A log's frames to checked `ROW`s."""
+
+import numpy as np
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.packets.headers.transport import COUNTERPARTS
+from flowjury.packets.layout import ICMP, ICMP6
+from flowjury.readers.datasets.labels import MOST_LABELS, Namer
+from flowjury.readers.logs.hostnames import Naming
+from flowjury.readers.logs.schema import COUNTS, NO_FLAGS, NOT_IP, ROW
+from flowjury.readers.text.addresses import parse_addresses
+from flowjury.readers.text.bad_lines import BadLines
+from flowjury.readers.text.protocols import OTHER_PROTOCOL, app_code, each_distinct
+from flowjury.readers.text.values import refuse
+
+_MOST_COUNTED = 2.0**53
+_FLAGS_UP_TO_ACK = 0x1F
+
+
+class Packer:
+    """Packs the frames of any number of logs, and keeps the labels that they use."""
+
+    def __init__(self, naming: Naming) -> None:
+        self.naming = naming
+        self.labels: dict[tuple[str, Namer], int] = {}
+
+    def pack(self, frame: pl.DataFrame, namer: Namer, bad: BadLines) -> np.ndarray:
+        """The rows of the lines that no check has found bad, here or before."""
+        frame = bad.without(frame)
+        if frame.is_empty():
+            return np.empty(0, ROW)
+        if "name" not in frame:
+            _check_numbers(frame, bad)
+            if (frame := bad.without(frame)).is_empty():
+                return np.empty(0, ROW)
+        rows = np.zeros(len(frame), ROW)
+        rows["start"] = frame["start"].to_numpy()
+        if "kind" in frame:
+            rows["kind"] = frame["kind"].to_numpy()
+        if "link" in frame:
+            rows["link"] = frame["link"].hash().reinterpret(signed=True).to_numpy()
+        if "name" in frame:
+            rows["name"] = self.naming.ids(frame["name"])
+            return _named_addresses(frame, rows)
+        sound = _endpoints(frame, rows, bad)
+        _measures(frame, rows)
+        codes = each_distinct(frame["label"], lambda label: self.code(label, namer, bad.name))
+        rows["label"] = codes.fill_null(-1).to_numpy()
+        return rows if sound.all() else rows.compress(sound)
+
+    def code(self, label: str, namer: Namer, name: str) -> int:
+        if len(self.labels) > MOST_LABELS:
+            raise InputError(name, f"has over {MOST_LABELS:,} distinct labels")
+        tidy = "\t".join(part.strip() for part in label.split("\t"))
+        return self.labels.setdefault((tidy, namer), len(self.labels))
+
+
+def _named_addresses(frame: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """DNS replies also hold text that only looks like an address."""
+    if "dst" not in frame:
+        return rows
+    rows["dst_hi"], rows["dst_lo"], valid = parse_addresses(frame["dst"])
+    return rows[valid]
+
+
+def _check_numbers(frame: pl.DataFrame, bad: BadLines) -> None:
+    for port in frame.select("src_port", "dst_port"):
+        refuse(frame, ~port.is_between(0, 65535) | (port % 1 != 0), port.name, bad, "is not a port")
+    for column in COUNTS:
+        if column in frame:
+            values = frame[column].cast(pl.Float64)
+            refuse(frame, ~values.is_between(0, _MOST_COUNTED), column, bad, "is not a count")
+
+
+def _endpoints(frame: pl.DataFrame, rows: np.ndarray, bad: BadLines) -> np.ndarray:
+    """Fill them in, and return which rows have sound addresses."""
+    sound = np.ones(len(rows), bool)
+    for end in ("src", "dst"):
+        rows[f"{end}_hi"], rows[f"{end}_lo"], valid = parse_addresses(frame[end])
+        valid |= rows["kind"] == NOT_IP
+        refuse(frame, pl.Series(~valid), end, bad, "is not an IP address")
+        sound &= valid
+        rows[f"{end}_port"] = frame[f"{end}_port"].fill_null(0).to_numpy()
+    protocol = frame["protocol"].fill_null(OTHER_PROTOCOL)
+    rows["protocol"] = protocol.to_numpy()
+    for counterparts, number in zip(COUNTERPARTS, (ICMP, ICMP6), strict=True):
+        icmp = np.flatnonzero(rows["protocol"] == number)
+        reply = counterparts[rows["src_port"][icmp] & 0xFF]
+        rows["dst_port"][icmp] = np.where(reply < 0, rows["dst_port"][icmp], reply)
+    return sound
+
+
+def _measures(frame: pl.DataFrame, rows: np.ndarray) -> None:
+    rows["end"] = np.maximum(frame["end"].to_numpy(), rows["start"])
+    if "app" in frame:
+        frame = frame.with_columns(each_distinct(frame["app"], app_code))
+    for column in (*COUNTS, "app", "src_local", "dst_local"):
+        rows[column] = frame[column].cast(pl.Float64).to_numpy() if column in frame else np.nan
+    for column in ("fwd_flags", "bwd_flags"):
+        flags = frame[column].cast(pl.Int64) & _FLAGS_UP_TO_ACK
+        rows[column] = flags.fill_null(NO_FLAGS).to_numpy()

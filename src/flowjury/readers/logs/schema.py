@@ -1,0 +1,148 @@
+"""What every log format is turned into: frames with the same column names, and then `ROW`s.
+
+A frame has `LINE`, `start` (nanoseconds since 1970), and whichever other fields of `ROW` its format
+can supply. In a frame, `src`, `dst`, `app`, `name`, `link` and `label` are text.
+"""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from flowjury.errors import InputError
+from flowjury.packets.layout import ENDPOINTS
+from flowjury.readers.datasets.labels import Namer, plain
+from flowjury.readers.source import Source
+from flowjury.readers.text.blocks import key
+from flowjury.readers.text.delimited import Layout, find_layout
+from flowjury.readers.text.jsonlines import first_objects
+
+# What a row is.
+(
+    FLOW,
+    ONE_WAY,  # one direction of a flow, whose other direction may be another row
+    REPLY,  # such a row, once it has been joined to its request
+    NOT_IP,  # a record about another network layer, or about the sensor itself
+    ANSWER,  # DNS gave `dst` for `name`
+    OWN_NAME,  # the flow with this `link` asked for `name`
+) = range(6)
+
+COUNTS = tuple(f"{side}_{n}" for side in ("fwd", "bwd") for n in ("packets", "bytes", "payload"))
+NO_FLAGS = -1
+ETHERNET_BYTES = 14
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+
+ROW = np.dtype(
+    [
+        ("start", "i8"),
+        ("end", "i8"),
+        ("time", "i8"),  # set by ordering.Sorter
+        *ENDPOINTS[1:],
+        ("label", "i4"),  # an index into the labels seen so far, or -1
+        *((count, "f8") for count in COUNTS),
+        ("link", "i8"),  # a hash of the log's own id for the flow
+        ("name", "i8"),
+        ("file", "i4"),  # which of the logs it stands in
+        ("app", "f4"),
+        ("src_local", "f4"),
+        ("dst_local", "f4"),
+        ("fwd_flags", "i1"),  # the TCP flags up to ACK that the side sent, or NO_FLAGS
+        ("bwd_flags", "i1"),
+        ("kind", "i1"),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Log:
+    """A recognised log. `read` takes the source and the name of a label column, if one was given.
+
+    holds: flows, or only the names that go with them, or neither.
+    advice: what to do if it turns out to have no flows.
+    above: the number of lines before its header, which are not read.
+    """
+
+    format: str
+    read: Callable[[Source, str | None], Iterator[pl.DataFrame]]
+    holds: str = "flows"
+    namer: Namer = plain
+    advice: str = ""
+    above: int = 0
+
+
+class Head:
+    """A file's first lines, in the shapes by which formats are recognised. Some may be torn."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+
+    @functools.cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        return first_objects(self.lines)
+
+    @functools.cached_property
+    def layouts(self) -> list[Layout]:
+        """As delimited text, and as such below a torn line that looks like a header."""
+        lines = [
+            "" if line.count('"') % 2 or _CONTROL.search(line) else line for line in self.lines
+        ]
+        if (first := find_layout(lines)) is None:
+            return []
+        second = find_layout([""] * (first.above + 1) + lines[first.above + 1 :])
+        return [first, second] if second else [first]
+
+    def layout_with(self, fields: Mapping[str, str], needed: set[str]) -> Layout | None:
+        """The layout whose header has the needed ones among these fields."""
+        fitting = (x for x in self.layouts if needed <= set(positions(x.first, fields, None, "")))
+        return next(fitting, None)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A format of logs, as `formats.LOG_FORMATS` lists it.
+
+    writer: the program or standard by which messages name it.
+    follows: whether a sensor can follow it: any run of its lines can be read on its own.
+    """
+
+    writer: str
+    recognise: Callable[[Head], Log | None]
+    follows: bool = False
+
+
+def positions(
+    header: Sequence[str], fields: Mapping[str, str], label_column: str | None, name: str
+) -> dict[str, int]:
+    """Where each field is, by any of its spellings. Fields that the header lacks are left out."""
+    keys = [key(cell) for cell in header]
+    if label_column is not None:
+        if key(label_column) not in keys:
+            raise InputError(name, f"has no column {label_column!r}")
+        fields = {**fields, "label": label_column, "detail": ""}
+    found = {
+        field: [keys.index(key(s)) for s in spellings.split("|") if s and key(s) in keys]
+        for field, spellings in fields.items()
+    }
+    return {field: places[0] for field, places in found.items() if places}
+
+
+def completed(cells: pl.DataFrame, fields: Sequence[str]) -> pl.DataFrame:
+    """With a column of nulls for each field that the file lacks."""
+    return cells.with_columns(pl.lit(None, pl.String).alias(f) for f in fields if f not in cells)
+
+
+def ended(start: pl.Series, seconds: pl.Series) -> pl.Series:
+    """The end of each flow. With no duration, or a negative one, that is its start."""
+    nanoseconds = (seconds.fill_null(0).clip(0, 1e8) * 1e6).round().cast(pl.Int64) * 1000
+    return start + nanoseconds
+
+
+def without_ethernet(frame_bytes: pl.Expr, packets: pl.Expr) -> pl.Expr:
+    """IP bytes, for a sensor that counts whole frames."""
+    return (frame_bytes - (packets * ETHERNET_BYTES).round()).clip(0)

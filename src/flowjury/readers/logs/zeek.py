@@ -1,0 +1,268 @@
+"""Zeek's logs, as tab-separated text, JSON lines, or CSV with Zeek's field names.
+
+conn.log holds the flows. dns.log, ssl.log, quic.log and http.log give their targets' names.
+"""
+
+import functools
+import itertools
+import re
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from flowjury.core.decompress import Allowance
+from flowjury.packets.layout import ACK, FIN, ICMP, ICMP6, PSH, RST, SYN
+from flowjury.readers.datasets import labels
+from flowjury.readers.logs import hostnames
+from flowjury.readers.logs.schema import COUNTS, Format, Head, Log, completed, ended, positions
+from flowjury.readers.source import Source
+from flowjury.readers.text import blocks
+from flowjury.readers.text.bad_lines import BadLines
+from flowjury.readers.text.blocks import Block, key
+from flowjury.readers.text.delimited import Layout, read_cells, split
+from flowjury.readers.text.jsonlines import read_objects
+from flowjury.readers.text.protocols import each_distinct, protocol_number
+from flowjury.readers.text.times import TornTimes, instants
+from flowjury.readers.text.values import LINE, decimal_mark, numbers
+
+_CONN = {
+    "ts": "ts",
+    "link": "uid",
+    "src": "id.orig_h",
+    "src_port": "id.orig_p",
+    "dst": "id.resp_h",
+    "dst_port": "id.resp_p",
+    "proto": "proto",
+    "ip_proto": "ip_proto",
+    "app": "service",
+    "duration": "duration",
+    "fwd_payload": "orig_bytes",
+    "bwd_payload": "resp_bytes",
+    "conn_state": "conn_state",
+    "src_local": "local_orig",
+    "dst_local": "local_resp",
+    "history": "history",
+    "fwd_packets": "orig_pkts",
+    "fwd_bytes": "orig_ip_bytes",
+    "bwd_packets": "resp_pkts",
+    "bwd_bytes": "resp_ip_bytes",
+    "label": "label",
+    "detail": "detailed_label",
+}
+_NAMES = {"ts": "ts", "link": "uid", "query": "query", "answers": "answers"}
+_NAMES |= {"server_name": "server_name", "host": "host"}
+# Add-ons write these while connections last, so their rows come again in conn.log.
+_REPEATS = ("conn_long", "open_conn")
+
+_HISTORY = {"S": SYN, "H": SYN | ACK, "A": ACK, "D": ACK | PSH, "F": FIN, "R": RST}
+_HISTORY |= {"I": FIN | RST, "Q": SYN | FIN}
+_TYPICAL_HISTORY = {
+    **{"S0": "S", "REJ": "Sr", "RSTOS0": "SR", "SH": "SF", "RSTRH": "hr", "SHR": "hf"},
+    **{"S1": "ShA", "S2": "ShAF", "S3": "ShAf", "SF": "ShAFf", "RSTO": "ShAR", "RSTR": "ShAr"},
+}
+_TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
+_SPACES = "   "  # IoT-23 joins its last three fields with these
+# At the start of a line. Looking behind is much faster than `^`.
+_FIELDS_LINE = re.compile(r"#(?<![^\n\ufeff]#)fields([^\w\n])(.*)\n", re.IGNORECASE)
+_STANDARD_FIELDS = (
+    *("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service"),
+    *("duration", "orig_bytes", "resp_bytes", "conn_state", "local_orig", "local_resp"),
+    *("missed_bytes", "history", "orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes"),
+)
+_STANDARD_ROW = re.compile(
+    r"\d+\.\d+\tC\w+(\t[\da-f.:]+\t\d+){2}\t\w+\t\S+(\t[\d.-]+){3}\t[A-Z\d]+(\t[TF-]){2}\t\d+\t\S+"
+    r"(\t\d+){4}\t"
+)
+_SECTIONS = Allowance("#fields lines", 100, 0.05)
+
+
+def _recognise_text(head: Head) -> Log | None:
+    lines = head.lines
+    headers = [found for line in lines if (found := _FIELDS_LINE.match(line + "\n"))]
+    if assumed := _standard_header(lines):
+        return Log("Zeek", functools.partial(_read_text, assumed=assumed), "flows", meaning)
+    if not headers:
+        return None
+    repeats = any(re.match(rf"#path\W({'|'.join(_REPEATS)})\b", line) for line in lines[:20])
+    holds = _holds([name for found in headers for name in _layout(found, []).first])
+    return Log("Zeek", _read_text, "nothing" if repeats else holds, meaning)
+
+
+def _standard_header(lines: Sequence[str]) -> str:
+    """For a conn.log that begins with no header, as one does that was truncated while written."""
+    before = itertools.takewhile(lambda line: not _FIELDS_LINE.match(line + "\n"), lines)
+    widths = [line.count("\t") + 1 for line in before if _STANDARD_ROW.match(line)]
+    if not widths:
+        return ""
+    names = [*_STANDARD_FIELDS, *["other"] * (statistics.mode(widths) - len(_STANDARD_FIELDS))]
+    return "\t".join(["#fields", *names]) + "\n"
+
+
+def _recognise_json(head: Head) -> Log | None:
+    objects = head.objects
+    # The commonest spelling comes first, and not that of a damaged line.
+    names = [name for name, _ in Counter(name for found in objects for name in found).most_common()]
+    if "ts" not in names:
+        return None
+    # A stream of several logs may not show conn.log's fields in its head.
+    holds = "flows" if len({str(found.get("_path")) for found in objects}) > 1 else _holds(names)
+    return Log("Zeek JSON", functools.partial(_read_json, names), holds, meaning)
+
+
+def _recognise_csv(head: Head) -> Log | None:
+    for layout in head.layouts:
+        if _holds(layout.first) == "flows":
+            read = functools.partial(_read_csv, layout)
+            return Log("Zeek CSV", read, "flows", meaning, above=layout.above)
+    return None
+
+
+TEXT = Format("Zeek", _recognise_text, follows=True)
+JSON = Format("Zeek", _recognise_json, follows=True)
+CSV = Format("Zeek", _recognise_csv)
+
+
+def _holds(header: Sequence[str]) -> str:
+    keys = set(map(key, header))
+    if {"ts", "idorigh", "idresph"} <= keys and keys & {"connstate", "origpkts", "origbytes"}:
+        return "flows"
+    named = {"query", "qtype"} <= keys or {"host", "method"} <= keys or "servername" in keys
+    return "names" if {"ts", "uid"} <= keys and (named or "answers" in keys) else "nothing"
+
+
+def meaning(label: str) -> labels.Meaning:
+    """A label, and perhaps a tab and the detailed label that Stratosphere Laboratory adds."""
+    coarse, _, detail = label.partition("\t")
+    found = labels.plain(coarse)
+    if found in (None, labels.NORMAL_ROW) or labels.plain(detail) in (None, labels.NORMAL_ROW):
+        return found
+    return detail, detail
+
+
+def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
+    separator = header[1]
+    names = header[2].replace(_SPACES, separator).rstrip(f"{separator} ").split(separator)
+    cells = [cell.strip() for line in lines[:50] for cell in line.split(separator)]
+    mark = decimal_mark(cells, separator) or "."
+    quote = '"' if separator == "," else None
+    return Layout(separator, tuple(names), decimal=mark, quote=quote, unset="-")
+
+
+def _read_text(
+    source: Source, label_column: str | None, assumed: str = ""
+) -> Iterator[pl.DataFrame]:
+    """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
+    first = _FIELDS_LINE.match(assumed)
+    layout, spaced, sections = _layout(first, source.lines) if first else None, False, 0
+    torn = TornTimes(source.lines)
+    for block in blocks(source):
+        at, line, headers = 0, block.line, list(_FIELDS_LINE.finditer(block.text))
+        sections += len(headers)
+        _SECTIONS.check(sections, source.stored, source.name)
+        for found in [*headers, None]:
+            text = block.text[at : found.start() if found else None]
+            if layout:
+                text = text.replace(_SPACES, layout.separator) if spaced else text
+                section = Block(text, line, block.unfinished)
+                yield from _section(section, layout, source, label_column, torn)
+            else:
+                _refuse_rows(Block(text, line), source.bad_lines)
+            if found:
+                layout, spaced = _layout(found, source.lines), _SPACES in found[2]
+                at, line = found.end(), line + text.count("\n") + 1
+
+
+def _refuse_rows(block: Block, bad: BadLines) -> None:
+    """Text before the first header may be a title, or rows of a log whose start is lost."""
+    lines = enumerate(block.text.split("\n"), block.line)
+    if rows := [number for number, line in lines if re.match(r"\d|[^#].*\t", line)]:
+        bad.lines += len(rows)
+        bad.add(rows, " stands before the #fields line")
+
+
+def _section(
+    block: Block, layout: Layout, source: Source, label_column: str | None, torn: TornTimes
+) -> Iterator[pl.DataFrame]:
+    holds, bad = _holds(layout.first), source.bad_lines
+    if holds == "nothing" or not block.text:
+        return
+    fields, label = (_CONN, label_column) if holds == "flows" else (_NAMES, None)
+    cells = split(block, layout, positions(layout.first, fields, label, source.name), bad)
+    torn.refuse(cells, "ts", bad)
+    if holds == "flows":
+        yield _flows(cells, layout.decimal, bad)
+    else:
+        yield from _names(cells, layout.decimal, bad)
+
+
+def _read_csv(layout: Layout, source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    columns = positions(layout.first, _CONN, label_column, source.name)
+    torn = TornTimes(source.lines)
+    for cells in read_cells(source, layout, columns):
+        torn.refuse(cells, "ts", source.bad_lines)
+        yield _flows(cells, layout.decimal, source.bad_lines)
+
+
+def _read_json(seen: list[str], source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+    wanted = _CONN | _NAMES | {"path": "_path", "method": "method"}
+    names = [*seen, *wanted.values()]
+    fields = {f: names[at] for f, at in positions(names, wanted, label_column, source.name).items()}
+    counted = pl.col("conn_state", "fwd_packets", "fwd_payload").is_not_null()
+    is_flow = pl.any_horizontal(counted) & ~pl.col("path").is_in(_REPEATS).fill_null(False)
+    for block in blocks(source):
+        objects = read_objects(block, dict.fromkeys(fields.values(), pl.String), source.bad_lines)
+        cells = objects.select(LINE, **fields)
+        yield _flows(cells.filter(is_flow), ".", source.bad_lines)
+        others = cells.filter(~is_flow).with_columns(pl.when(pl.col("method") != "").then("host"))
+        yield from _names(others, ".", source.bad_lines)
+
+
+def _flows(cells: pl.DataFrame, mark: str | None, bad: BadLines) -> pl.DataFrame:
+    has_service = "app" in cells
+    cells = completed(cells, list(_CONN))
+    frame = numbers(cells, [*COUNTS, "duration", "src_port", "dst_port", "ip_proto"], mark, bad)
+    start = instants(cells, "ts", mark, bad)
+    protocol = each_distinct(cells["proto"], protocol_number).fill_null(frame["ip_proto"])
+    icmp6 = (protocol == ICMP) & cells["src"].str.contains(":", literal=True)
+    logged = pl.when(pl.col("history").str.contains("[A-Za-z]")).then("history")
+    typical = pl.col("conn_state").str.strip_chars().str.to_uppercase()
+    history = logged.otherwise(typical.replace_strict(_TYPICAL_HISTORY, default=None))
+    flags = each_distinct(cells.select(history).to_series(), _flags)
+    return frame.select(
+        *(LINE, "src", "dst", "src_port", "dst_port", "link", *COUNTS),
+        start=start,
+        end=ended(start, frame["duration"]),
+        protocol=pl.when(icmp6).then(ICMP6).otherwise(protocol),
+        app=pl.col("app").fill_null("-") if has_service else "app",
+        fwd_flags=flags % 256,
+        bwd_flags=flags // 256,
+        src_local=each_distinct(cells["src_local"], lambda word: _TRUTH.get(key(word))),
+        dst_local=each_distinct(cells["dst_local"], lambda word: _TRUTH.get(key(word))),
+        label=pl.col("label") + "\t" + pl.col("detail").fill_null(""),
+    )
+
+
+@functools.lru_cache(1 << 14)
+def _flags(history: str) -> int:
+    """The client's flags, and the server's in the next byte."""
+    client = server = 0
+    for letter, flags in _HISTORY.items():
+        client |= flags if letter in history else 0
+        server |= flags if letter.lower() in history else 0
+    # Zeek ignores packets with bad checksums, which are all that a host with offloading sends.
+    # The client then did what the server's packets answer.
+    if "C" in history and not client:
+        talked = any(letter in history for letter in "adf")
+        client = SYN | (ACK | PSH if talked else 0) | server & FIN
+    return client | server << 8
+
+
+def _names(cells: pl.DataFrame, mark: str | None, bad: BadLines) -> Iterator[pl.DataFrame]:
+    cells = completed(cells, list(_NAMES))
+    cells = cells.filter(pl.any_horizontal(pl.col("answers", "server_name", "host") != "-"))
+    if len(cells):
+        cells = cells.with_columns(start=instants(cells, "ts", mark, bad))
+        yield hostnames.answers(cells, pl.col("query"), pl.col("answers"))
+        yield hostnames.own_names(cells, pl.coalesce("server_name", "host"))

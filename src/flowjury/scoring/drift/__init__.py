@@ -1,0 +1,1 @@
+"""Lets a profile of normal traffic follow its network."""

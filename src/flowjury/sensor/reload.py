@@ -1,0 +1,64 @@
+"""Keeps a sensor's jury up to date with its model files, its rule files and the store."""
+
+import logging
+import sqlite3
+from pathlib import Path
+
+from flowjury.detection.incidents import snapshot
+from flowjury.errors import InputError
+from flowjury.pipeline.jury import Jury, Traffic
+from flowjury.sensor.state.checkpoint import Lessons, baseline_of
+from flowjury.store import rules
+
+log = logging.getLogger("flowjury")
+
+
+class Seating:
+    """trouble: why the jury could not be changed. The one before stays seated."""
+
+    def __init__(self, db: sqlite3.Connection, jury: Jury, source: Traffic) -> None:
+        self._jury, self._source = jury, source
+        self.trouble = ""
+        self._edition = self._current_edition(db)
+        self.detector = self._jury.detector(self._source, db=db)
+        self.lessons = Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
+
+    @property
+    def wants_baseline(self) -> bool:
+        return not self.detector.anomalies and "profile" in (self._jury.jurors or ["profile"])
+
+    def renew(self, db: sqlite3.Connection) -> bool:
+        """Seat a new jury if anything has changed, and hand it the open incidents."""
+        edition = self._current_edition(db)
+        if edition == self._edition:
+            return False
+        self._edition, old = edition, self.detector
+        try:
+            new = self._jury.detector(self._source, db=db)
+        except InputError as error:
+            self.trouble = f"The jury stays as it was: {error}"
+            return False
+        snapshot.inherit(new.ledger, old.ledger)
+        new.home = old.home
+        if (
+            new.anomalies
+            and old.anomalies
+            and baseline_of(new.anomalies) == baseline_of(old.anomalies)
+        ):
+            new.anomalies.profile = old.anomalies.profile
+        else:
+            self.lessons = Lessons(db, new.anomalies) if new.anomalies else None
+        self.detector, self.trouble = new, ""
+        log.info("Loaded new models or rules.")
+        return True
+
+    def _current_edition(self, db: sqlite3.Connection) -> tuple:
+        return rules.edition(db), *map(_version, self._jury.files)
+
+
+def _version(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

@@ -1,0 +1,1 @@
+"""Weighs the classifiers and the profile of a `fused` learner."""

@@ -1,0 +1,1 @@
+"""Tunes the Kalman filter of the automl-kalman paper."""

@@ -1,0 +1,1 @@
+"""Learns from the verdicts in a store."""
