@@ -21,7 +21,7 @@ from benchmarks.generate import START
 from benchmarks.measure import Targets
 from flowjury.flows.batch import Flows
 from flowjury.sensor.loop import Sensor
-from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources.pipe import Pipe
 from flowjury.store.database import open_store
@@ -70,8 +70,8 @@ def main() -> None:
         stack.callback(traffic.kill)
         fcntl.fcntl(traffic.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)  # some minutes of traffic a round
         source = Simulation(Path(f"/dev/fd/{traffic.stdout.fileno()}"), store)
-        couriers = stack.enter_context(Couriers(settings.outputs, store, []))
-        sensor = Sensor(settings, db, source, couriers, lambda _: None, lambda: source.now)
+        outputs = stack.enter_context(Outputs(settings.outputs, store, []))
+        sensor = Sensor(settings, db, source, outputs, lambda _: None, lambda: source.now)
         sensor.run(lambda: False)
     targets, (before, last) = Targets(), (source.days[-3], source.days[-1])
     targets.at_most("Memory, growth over the last two days (%)", 100 * (last[0] / before[0] - 1), 2)

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import alarms, detection
 from benchmarks.measure import Targets
-from flowjury.lab.starter.recording import Run, run_in
+from flowjury.lab.starter.recording import LabRun, run_in
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.traffic import Traffic
@@ -56,7 +56,7 @@ def on_logs(folder: Path, jurors: Sequence[str]) -> Figures:
     return rates
 
 
-def on_run(run: Run, jurors: Sequence[str]) -> collections.Counter[str]:
+def on_run(run: LabRun, jurors: Sequence[str]) -> collections.Counter[str]:
     traffic, rules = Traffic(run.capture), read_schedule(run.schedule).rules
     batches, detector = list(traffic), Jury(jurors).detector(traffic, trace=True)
     raised = [(i.kind, detector.flow_ids(i.id)) for i in detector.run(batches) if i.is_alarm]
@@ -85,7 +85,7 @@ def public(folder: Path, targets: Targets) -> None:
     targets.at_most("both: alarms a day on the worst log", max(logs["both"].values()), 5)
 
 
-def lab(runs: Sequence[Run], targets: Targets) -> None:
+def lab(runs: Sequence[LabRun], targets: Targets) -> None:
     table = {name: collections.Counter[str]() for name in JURIES}
     for run in runs:
         for name, jury in JURIES.items():

@@ -4,8 +4,26 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flowjury.core.lazy import lazy_getattr
+
 if TYPE_CHECKING:
     import polars as pl
+
+    from flowjury.detection.incidents.incident import Incident
+    from flowjury.pipeline.jury import Jury
+    from flowjury.readers.traffic import Traffic
+    from flowjury.scoring.model_file import load_model
+
+__all__ = ["Incident", "Jury", "Traffic", "load_model", "read"]
+
+# Imported on first use, so that `flowjury --help` loads neither NumPy nor Numba.
+_MODULES = {
+    "Incident": "detection.incidents.incident",
+    "Jury": "pipeline.jury",
+    "Traffic": "readers.traffic",
+    "load_model": "scoring.model_file",
+}
+__getattr__ = lazy_getattr(__name__, _MODULES)
 
 
 def read(

@@ -17,7 +17,7 @@ import polars as pl
 import pytest
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.core.writing import Kind, check_outputs, replacing, starts_with
+from flowjury.core.writing import FileKind, check_outputs, replacing, starts_with
 from flowjury.errors import InputError
 from flowjury.pipeline.eve_log import EVE
 from flowjury.sensor.outputs.eve import EveFile
@@ -54,7 +54,7 @@ WRITERS = [
     "train rows.csv --learner c45 -o out.model",
     "evaluate rows.csv --model out.model --report evaluation.html",
 ]
-TEXT = Kind("text", starts_with(b"old"))
+TEXT = FileKind("text", starts_with(b"old"))
 
 
 @pytest.fixture(autouse=True)

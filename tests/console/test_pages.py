@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from flowjury.console import risk
-from flowjury.console.charts import Activity
+from flowjury.console.charts import ActivityChart
 from flowjury.console.links import Written
 from flowjury.console.pages.incident import evidence
 from flowjury.console.pages.overview import overview
@@ -137,7 +137,7 @@ def test_a_quiet_overview_does_not_hide_a_blind_sensor(stage, health, words):
 
 def test_the_chart_holds_all_traffic_and_every_alarm(stage):
     with stage.db() as db:
-        bars = Activity.read(db, Filter(), *summaries.extent(db)).bars
+        bars = ActivityChart.read(db, Filter(), *summaries.extent(db)).bars
         [(flows,)] = db.execute("SELECT sum(flows) FROM traffic")
         assert sum(bar.flows for bar in bars) == flows > 0
         assert sum(bar.incidents.alarms for bar in bars) == incidents.count(db, Filter()) > 0

@@ -90,16 +90,16 @@ def test_logs_get_their_own_variant(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("models", "seated"),
+    ("models", "chosen"),
     [([], 1), (["starter"], 1), (["own"], 1), (["own", "starter"], 2)],
     ids=str,
 )
-def test_a_model_of_ones_own_replaces_the_starter_unless_both_are_named(tmp_path, models, seated):
+def test_a_model_of_ones_own_replaces_the_starter_unless_both_are_named(tmp_path, models, chosen):
     save_model(load_model(starter_path("logs")), tmp_path / "own")
     traffic = Traffic(write(tmp_path / "in.pcap", HARMLESS["traceroute"]))
     paths = [STARTER if name == "starter" else tmp_path / name for name in models]
     sitting = Jury(models=paths).detector(traffic)
-    assert sum(isinstance(juror, Experts) for juror in sitting.jurors) == seated
+    assert sum(isinstance(juror, Experts) for juror in sitting.jurors) == chosen
     assert ("starter-captures.model" in sitting.cards) == (models != ["own"])
 
 

@@ -154,4 +154,4 @@ def test_a_thousand_signatures_load_and_the_last_looks_back_from_its_first_trigg
         ("idle_0", 600),
         ("port_scan", 600),
     }
-    assert detector.ledger.books.counters[0]["links"] < 5 * 2 * 600
+    assert detector.table.state.counters[0]["links"] < 5 * 2 * 600

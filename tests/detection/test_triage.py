@@ -3,7 +3,7 @@
 import pytest
 
 from flowjury.detection.home_net import Home
-from flowjury.detection.incidents.table import Ledger
+from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
@@ -166,9 +166,9 @@ def test_a_hosts_alarms_read_as_a_story(cli, tmp_path):
 def test_a_full_ledger_keeps_its_alarms(tmp_path):
     probes = [(5 + n, tcp(OUTSIDE, 50000, f"10.1.{n}.1", 23, "S")) for n in range(200)]
     detector = Detector([Signatures()], Home())
-    detector.ledger = Ledger(detector.jurors, capacity=64)
+    detector.table = IncidentTable(detector.jurors, capacity=64)
     found = detector.run(Traffic(write(tmp_path / "in", scan() + probes)))
-    assert detector.ledger.evicted > 100
+    assert detector.table.evicted > 100
     assert (found[0].sources, found[0].flows) == ((CLIENT,), 20)
 
 

@@ -200,7 +200,7 @@ def test_a_capture_with_a_strange_address_is_refused_and_not_kept(tmp_path, monk
 
 def test_the_stage_refuses_a_namespace_with_a_link_that_leaves_it():
     """A throw-away namespace stands in for the machine, and keeps one end of the link."""
-    stage = f"{sys.executable} -m flowjury.lab.stage 1"
+    stage = f"{sys.executable} -m flowjury.lab.runner 1"
     script = (
         "ip link add kept type veth peer name leak;"
         "exec 3</proc/self/ns/net; exec unshare --net sh -ec '"

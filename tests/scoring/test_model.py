@@ -4,7 +4,7 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.scoring.graph import INPUT, Graph
-from flowjury.scoring.manifest import Feature, Manifest
+from flowjury.scoring.manifest import Manifest, ModelFeature
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS
 from tests.labelled import labelled_flows
@@ -59,7 +59,7 @@ def test_a_row_of_nulls_gets_probabilities(model, dtype):
 def test_numbers_match_categories_that_spell_them(dtype):
     graph = Graph(1)
     graph.add(KINDS["select"](columns=[0, 0]), INPUT)
-    features = [Feature(name="a", categories=["7", "1"])]
+    features = [ModelFeature(name="a", categories=["7", "1"])]
     model = Model(Manifest(family="table", features=features, classes=["normal", "x"]), graph)
     codes = model.probabilities(pl.DataFrame({"a": [1, 7, 3, None]}, {"a": dtype}))[:, 0]
     np.testing.assert_array_equal(codes, [1, 0, np.nan, np.nan])
@@ -69,7 +69,7 @@ def test_scoring_leaves_the_frame_alone():
     rows = pl.DataFrame({"a": [np.inf, 1.0]})
     graph = Graph(1)
     graph.add(KINDS["select"](columns=[0, 0]), INPUT)
-    manifest = Manifest(family="table", features=[Feature(name="a")], classes=["normal", "x"])
+    manifest = Manifest(family="table", features=[ModelFeature(name="a")], classes=["normal", "x"])
     assert np.isnan(Model(manifest, graph).probabilities(rows)[0]).all()
     assert rows["a"].to_list() == [np.inf, 1.0]
 
@@ -81,7 +81,7 @@ def test_verdicts_follow_the_threshold(threshold, expected):
     graph = Graph(3)
     graph.add(KINDS["join"](), INPUT)
     names = ["flood", "normal", "scan"]
-    features = [Feature(name=name) for name in names]
+    features = [ModelFeature(name=name) for name in names]
     manifest = Manifest(family="table", features=features, classes=names, threshold=threshold)
     rows = [[0.25, 0.75, 0], [0.25, 0.375, 0.375], [1, 0, 0], [np.nan] * 3]
     verdicts, scores = Model(manifest, graph).verdicts(pl.DataFrame(rows, names, orient="row"))

@@ -7,7 +7,7 @@ import json
 from flowjury.flows.features.catalog import features_in
 from flowjury.flows.meter.run import Metering
 from flowjury.sensor.loop import Sensor
-from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.sources import SourceHealth
 from flowjury.sensor.state.connection import Connection
@@ -61,8 +61,8 @@ def play(store, packets, step=6, events=(), ahead=0, told=None, **settings):
     told = [] if told is None else told
     with contextlib.ExitStack() as stack:
         link = Connection(stack, store)
-        couriers = stack.enter_context(Couriers(settings.outputs, store, []))
-        sensor = Sensor(settings, link, source, couriers, told.append, lambda: source.now + ahead)
+        outputs = stack.enter_context(Outputs(settings.outputs, store, []))
+        sensor = Sensor(settings, link, source, outputs, told.append, lambda: source.now + ahead)
         sensor.run(lambda: False)
     return [json.loads(json.dumps(incident.as_json())) for incident in told]
 

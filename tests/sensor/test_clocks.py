@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from flowjury.sensor.auto_baseline import Learning
+from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import blocks, flows, retention, state
 from flowjury.store.database import open_store
@@ -96,7 +96,7 @@ def test_an_old_capture_does_not_push_out_newer_traffic(cli, store, tmp_path):
 
 def test_a_jump_does_not_count_as_time_spent_learning(store):
     with open_store(store, create=True) as db:
-        learning = Learning(db, SensorSettings())
+        learning = AutoBaseline(db, SensorSettings())
         learning.see(np.array([0, 10, YEAR, YEAR + 5]))
         learning.save(db)
         assert state.get(db, "seconds learned") == 615

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from flowjury.flows.features import context, windows
-from flowjury.flows.features.decaying_counters import Tally
+from flowjury.flows.features.decaying_counters import DecayingCounter
 from flowjury.sensor import service
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.state import tables
@@ -145,7 +145,7 @@ def test_new_sums_and_tallies_leave_the_others_their_evidence(store, monkeypatch
 def test_a_full_table_is_cut_to_its_latest_keys_which_are_all_found_again(monkeypatch):
     monkeypatch.setattr(tables, "MOST_ROWS", 100)
     keys = np.random.default_rng(0).integers(1 << 62, size=400)
-    old, new = Tally([3600], 1024), Tally([3600], 1024)
+    old, new = DecayingCounter([3600], 1024), DecayingCounter([3600], 1024)
     old.add(keys, np.arange(400.0), np.ones((1, 400)))
     tables.refill(new.table(), tables.compact(old.table(), 400))
     ages, _ = new.add(keys[::-1].copy(), np.full(400, 400.0), np.ones((1, 400)))

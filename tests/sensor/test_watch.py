@@ -209,7 +209,7 @@ def test_live_traffic_gives_the_incidents_of_its_recording(cleanup, cli, tool, t
 
     def gist(revisions):
         """The kernel stamps a packet anew for each listener, and an id rests on a time."""
-        timed = ("id", "first_seen", "last_seen", "reason", "votes", "factors")
+        timed = ("id", "first_seen", "last_seen", "reason", "votes", "factors", "folded")
         incidents = standing(revisions).values()
         return sorted(json.dumps({k: v for k, v in i.items() if k not in timed}) for i in incidents)
 

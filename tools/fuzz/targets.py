@@ -20,8 +20,8 @@ from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.describe import describe_captures, describe_table
-from flowjury.readers.logs.hostnames import Naming
-from flowjury.readers.logs.normalise import Packer
+from flowjury.readers.logs.hostnames import HostNames
+from flowjury.readers.logs.normalise import Normaliser
 from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
@@ -87,7 +87,7 @@ def followed(path: Path) -> None:
     logfiles.mark_of(text)
     if not (found := lines.recognise(text)):
         raise InputError(path, "is no log that can be followed")
-    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Packer(Naming(1024)))
+    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Normaliser(HostNames(1024)))
     try:
         parser.first_time(text)
         while text:

@@ -9,7 +9,14 @@ import typer
 
 from flowjury.cli.options import detection as options
 from flowjury.cli.options.cluster import Cluster, Sensors
-from flowjury.core.writing import STORE, Kind, as_input_error, check_outputs, replacing, starts_with
+from flowjury.core.writing import (
+    STORE,
+    FileKind,
+    as_input_error,
+    check_outputs,
+    replacing,
+    starts_with,
+)
 from flowjury.errors import printable
 from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS
 
@@ -17,7 +24,7 @@ if TYPE_CHECKING:
     from flowjury.cli.multi_sensor import Archive
     from flowjury.pipeline.jury import Jury
 
-REPORT = Kind(
+REPORT = FileKind(
     "a report from `flowjury detect`",
     starts_with(r"<!doctype html>.*?<title>[^<]* · flowjury report</title>".encode()),
 )

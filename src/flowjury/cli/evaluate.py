@@ -10,12 +10,12 @@ import typer
 from flowjury.cli.options import evaluation as own
 from flowjury.cli.options import tables as options
 from flowjury.cli.options.cluster import Cluster, fitting_on
-from flowjury.core.writing import Kind, check_outputs, replacing, starts_with
+from flowjury.core.writing import FileKind, check_outputs, replacing, starts_with
 
 if TYPE_CHECKING:
     from flowjury.evaluation.results import Evaluation
 
-REPORT = Kind(
+REPORT = FileKind(
     "a report from `flowjury evaluate`",
     starts_with(rb"\s*<!doctype html>.*?img-src data:;[^<]*<title>Evaluation of .*?--ink:"),
 )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from flowjury.cli.multi_sensor import Archive
 
 
-class Columns(enum.StrEnum):
+class ColumnSet(enum.StrEnum):
     flowjury = "flowjury"
     cic = "cic"
 
@@ -28,8 +28,8 @@ def flows(
     ],
     labels: Schedule = None,
     columns: Annotated[
-        Columns, typer.Option(help="All features, or CICFlowMeter's 84 columns.")
-    ] = Columns.flowjury,
+        ColumnSet, typer.Option(help="All features, or CICFlowMeter's 84 columns.")
+    ] = ColumnSet.flowjury,
     snapshots: Annotated[
         bool, typer.Option("--snapshots", help="Also write each flow as it was while open.")
     ] = False,
@@ -50,7 +50,7 @@ def flows(
 
 
 def _write(
-    archive: "Archive", output: Path, labels: Path | None, columns: Columns, snapshots: bool
+    archive: "Archive", output: Path, labels: Path | None, columns: ColumnSet, snapshots: bool
 ) -> None:
     from flowjury.cli.views.progress import amount_read
     from flowjury.core.writing import replacing
@@ -62,12 +62,12 @@ def _write(
     output = archive.output(output)
     schedule = read_schedule(labels) if labels else None
     traffic = archive.traffic
-    if columns == Columns.cic and (snapshots or not traffic.is_capture):
+    if columns == ColumnSet.cic and (snapshots or not traffic.is_capture):
         raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
     frames = flow_frames(traffic, archive.batches(), schedule, snapshots)
     with replacing(output, TABLE) as scratch:
         write_frames(
-            map(as_cic, frames) if columns == Columns.cic else frames, output.suffix, scratch
+            map(as_cic, frames) if columns == ColumnSet.cic else frames, output.suffix, scratch
         )
     notes = traffic.notes() + (schedule.notes() if schedule else [])
     for note in (f"Read {amount_read(traffic)}, and wrote {output}.", *notes):

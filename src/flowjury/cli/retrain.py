@@ -4,7 +4,7 @@ from pathlib import Path
 
 from flowjury.errors import printable
 from flowjury.scoring.model_file import save_model
-from flowjury.training.verdicts.retraining import Trial
+from flowjury.training.verdicts.retraining import Comparison
 
 _ROWS = (
     "Confirmed incidents found",
@@ -14,7 +14,7 @@ _ROWS = (
 )
 
 
-def settle(trial: Trial, output: Path, replaces: bool) -> None:
+def settle(trial: Comparison, output: Path, replaces: bool) -> None:
     if not trial.objections:
         save_model(trial.model, output)
     starter = "starter + " * trial.beside_starter
@@ -30,7 +30,7 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} ({count / total:.1%})" if total else "0"
 
 
-def _outcome(trial: Trial, output: Path, replaces: bool) -> str:
+def _outcome(trial: Comparison, output: Path, replaces: bool) -> str:
     if trial.objections:
         kept = f"Kept {output} as it was" if replaces else f"Did not write {output}"
         return f"{kept}: the new model {', and '.join(trial.objections)}."

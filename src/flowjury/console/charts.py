@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from flowjury.console.wording import moment
 from flowjury.store import summaries
 from flowjury.store.incidents import Filter
-from flowjury.store.summaries import Tally
+from flowjury.store.summaries import SeverityCounts
 
 _DAY = 86400
 _STEPS = (
@@ -64,13 +64,13 @@ def _form(time: int, step: int) -> str:
 class Bar(NamedTuple):
     start: int
     end: int
-    incidents: Tally
+    incidents: SeverityCounts
     flows: int
     bytes: int
 
 
 @dataclass(frozen=True)
-class Activity:
+class ActivityChart:
     """Traffic and incidents in equal steps of time."""
 
     bars: list[Bar]
@@ -87,7 +87,7 @@ class Activity:
                 Bar(
                     at,
                     at + step,
-                    begun.get(n, Tally(0, 0, 0)),
+                    begun.get(n, SeverityCounts(0, 0, 0)),
                     *summaries.traffic(db, at, at + step),
                 )
                 for n, at in enumerate(edges)

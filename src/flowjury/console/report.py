@@ -75,7 +75,7 @@ def _pages(store: Snapshot, run: Run) -> dict[str, Page]:
     for stored in detailed:
         sides = stored.incident.sources, stored.incident.targets
         addresses += [address for side in sides if len(side) <= risk.FEW for address in side]
-    signatures = [rule for rule in run.detector.ledger.rules if rule.juror == "signatures"]
+    signatures = [rule for rule in run.detector.table.rules if rule.juror == "signatures"]
     applied = {"kinds": rules.triggers_by_kind(signatures), "hidden": run.detector.hidden()}
     return {
         anchor(): first._replace(values=first.values | {"run": run}),

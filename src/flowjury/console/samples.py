@@ -11,7 +11,7 @@ from flowjury.flows.batch import Flows
 RECENT_FLOWS = 2000  # of the store's sample, as many as a page has time to unpack
 
 
-class Row(NamedTuple):
+class FlowRow(NamedTuple):
     start: float
     source: str
     source_port: int | None
@@ -30,7 +30,7 @@ class Row(NamedTuple):
         return self.protocol if self.port is None else f"{self.protocol} {self.port}"
 
 
-def rows(flows: Flows) -> list[Row]:
+def rows(flows: Flows) -> list[FlowRow]:
     return [row(flows, place) for place in range(len(flows))]
 
 
@@ -43,7 +43,7 @@ def proven_hosts(flows: Flows) -> set[str]:
     }
 
 
-def row(flows: Flows, place: int) -> Row:
+def row(flows: Flows, place: int) -> FlowRow:
     def known(name: str) -> float | None:
         return float(flows[name][place]) if np.isfinite(flows[name][place]) else None
 
@@ -53,7 +53,7 @@ def row(flows: Flows, place: int) -> Row:
     transport, app, state = (
         feature_text(n, flows[n][place]) for n in ("transport", "app", "state")
     )
-    return Row(
+    return FlowRow(
         start=flows["start"][place] / 1e9,
         source=str(address_of(flows["src_hi"][place], flows["src_lo"][place])),
         source_port=port("src"),

@@ -14,7 +14,7 @@ _NOTABLE_BACKLOG = 100
 
 
 @dataclass(frozen=True)
-class Sensor:
+class SensorStatus:
     health: Health | None
     now: float
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flowjury.console.contrast import without_attacks
 from flowjury.console.samples import RECENT_FLOWS
-from flowjury.console.sensor import Sensor
+from flowjury.console.sensor import SensorStatus
 from flowjury.flows.batch import Flows
 from flowjury.store import flows, health, summaries
 from flowjury.store.database import open_store
@@ -39,8 +39,8 @@ class Snapshot:
         return without_attacks(self.db, self.recent)
 
     @cached_property
-    def sensor(self) -> Sensor:
-        return Sensor(health.latest(self.db), self.now)
+    def sensor(self) -> SensorStatus:
+        return SensorStatus(health.latest(self.db), self.now)
 
 
 @contextlib.contextmanager

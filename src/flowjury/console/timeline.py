@@ -13,7 +13,7 @@ class Lane(NamedTuple):
     width: float
 
 
-class Timeline(NamedTuple):
+class TimelineChart(NamedTuple):
     axis: Axis
     lanes: list[Lane]
 

@@ -1,7 +1,7 @@
 """The one way to write a file that a user names, so that an output destroys nothing else.
 
 A shell turns `--report *.pcap` into a command that names a capture as the output, and not as an
-input. So a file is judged by its content: each writer has a `Kind`, and may replace or add to
+input. So a file is judged by its content: each writer has a `FileKind`, and may replace or add to
 only a file that is empty or of that kind.
 """
 
@@ -26,7 +26,7 @@ _STORE_SIDE_FILE = re.compile(r"(.+)(-wal|-shm|-journal|\.lock)")
 
 
 @dataclass(frozen=True)
-class Kind:
+class FileKind:
     """name: for a message. matches: whether a file with content is one. in_place: never renamed."""
 
     name: str
@@ -38,10 +38,10 @@ def starts_with(pattern: bytes) -> Callable[[BinaryIO], bool]:
     return lambda file: bool(re.match(pattern, file.read(HEAD_BYTES), re.DOTALL))
 
 
-STORE = Kind("a flowjury store", starts_with(b"SQLite format 3\0"), in_place=True)
+STORE = FileKind("a flowjury store", starts_with(b"SQLite format 3\0"), in_place=True)
 
 
-def check_outputs(outputs: Iterable[tuple[Path, Kind]], inputs: Iterable[Path] = ()) -> None:
+def check_outputs(outputs: Iterable[tuple[Path, FileKind]], inputs: Iterable[Path] = ()) -> None:
     """Refuse any of a run's outputs that would do harm or cannot be written. Nothing is changed.
 
     inputs: files, folders or `-`.
@@ -75,7 +75,7 @@ def check_outputs(outputs: Iterable[tuple[Path, Kind]], inputs: Iterable[Path] =
 
 
 @contextlib.contextmanager
-def replacing(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def replacing(path: Path, kind: FileKind, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch file that takes `path`'s place only if the block succeeds.
 
     A device or a pipe is written to directly.
@@ -119,11 +119,11 @@ def as_input_error(path: Path) -> Iterator[None]:
         raise InputError(path, f"cannot be written: {cause}") from error
 
 
-def refusal(path: Path, kind: Kind) -> InputError:
+def refusal(path: Path, kind: FileKind) -> InputError:
     return InputError(path, f"the output would overwrite a file that is not {kind.name}")
 
 
-def _check_kind(path: Path, kind: Kind) -> None:
+def _check_kind(path: Path, kind: FileKind) -> None:
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if not kind.matches(file):

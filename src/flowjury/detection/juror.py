@@ -1,4 +1,4 @@
-"""What a juror tells the ledger: the rules that it applies, and its mark for each record."""
+"""What a juror tells the table: the rules that it applies, and its mark for each record."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Rule:
     echo: bool = False
 
 
-class Testimony(NamedTuple):
+class Explanation(NamedTuple):
     scores: dict[str, float]  # by member
     deciding: dict[str, Value]  # the features that weighed most, the weightiest first
 
@@ -70,6 +70,6 @@ class Juror(Protocol):
         """One row of int8 marks for each rule. `flagged` has the triggers of earlier jurors."""
         ...
 
-    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+    def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         """Why it objects to a record. `trigger` is the rule and mark, if they are its own."""
         ...

@@ -58,7 +58,7 @@ def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterato
 
 
 class IncidentSamples:
-    """For each of the ledger's incidents, the latest record of the flows with the lowest lots."""
+    """For each of the table's incidents, the latest record of the flows with the lowest lots."""
 
     def __init__(self, features: Sequence[str]) -> None:
         self._features = features

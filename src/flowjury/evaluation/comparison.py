@@ -9,7 +9,7 @@ import numpy as np
 
 from flowjury.core.wording import listed
 from flowjury.evaluation.duplicates import fingerprints
-from flowjury.evaluation.fit_predict import Trial, fit_and_score, take
+from flowjury.evaluation.fit_predict import Predictions, fit_and_score, take
 from flowjury.evaluation.protocols import Plan
 from flowjury.evaluation.results import Evaluation, Marker, Result
 from flowjury.evaluation.splits import Split
@@ -57,11 +57,11 @@ def compare(plan: Plan, learners: Mapping[str, Spec], settings: Settings) -> Eva
     )
 
 
-def try_learner(plan: Plan, spec: Spec, settings: Settings) -> list[Trial]:
+def try_learner(plan: Plan, spec: Spec, settings: Settings) -> list[Predictions]:
     """A fresh fit for each split, which is given that split's training rows and no others."""
     training, testing = plan.training, plan.testing
 
-    def try_on(split: Split) -> Trial:
+    def try_on(split: Split) -> Predictions:
         return fit_and_score(
             spec,
             take(training, split.train),

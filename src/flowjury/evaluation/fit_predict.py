@@ -17,7 +17,7 @@ from flowjury.training.train import train
 
 
 @dataclass(frozen=True)
-class Trial:
+class Predictions:
     """What a model said about each test row."""
 
     predicted: np.ndarray  # the names of classes
@@ -27,7 +27,7 @@ class Trial:
     score_seconds: float
     fit_seconds: float | None = None
 
-    def only(self, rows: np.ndarray) -> "Trial":
+    def only(self, rows: np.ndarray) -> "Predictions":
         kept = {name: column[rows] for name, column in self.probabilities.items()}
         return replace(
             self, predicted=self.predicted[rows], scores=self.scores[rows], probabilities=kept
@@ -47,7 +47,7 @@ def fit_and_score(
     false_alarms: Budget | None = None,
     seed: int = 0,
     source: str = "the training rows",
-) -> Trial:
+) -> Predictions:
     """Train as `flowjury train` does, then score every row of `test`, whose labels are not read.
 
     For a split: `fit_and_score("c45", take(table, split.train), take(table, split.test))`.
@@ -61,7 +61,7 @@ def fit_and_score(
     return replace(score(model, test.frame), fit_seconds=seconds)
 
 
-def score(model: Model, frame: pl.DataFrame, smooth: Smoother | None = None) -> Trial:
+def score(model: Model, frame: pl.DataFrame, smooth: Smoother | None = None) -> Predictions:
     """A model's verdicts. Against binary labels, an anomaly is an attack."""
     model.verdicts(frame.head(1))  # loads the compiled scorers, which is not scoring time
     start = time.perf_counter()
@@ -74,4 +74,4 @@ def score(model: Model, frame: pl.DataFrame, smooth: Smoother | None = None) -> 
     if model.has_classifiers and not binary:
         columns = zip(model.manifest.classes, model.probabilities(frame).T, strict=False)
         probabilities = {name: column for name, column in columns if name != model.normal_class}
-    return Trial(names[classes], scores, probabilities, model.features, seconds)
+    return Predictions(names[classes], scores, probabilities, model.features, seconds)

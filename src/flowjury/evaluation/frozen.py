@@ -10,7 +10,7 @@ import polars as pl
 
 from flowjury.evaluation.comparison import MAJORITY, Settings, fit_baselines
 from flowjury.evaluation.duplicates import fingerprints
-from flowjury.evaluation.fit_predict import Trial, score
+from flowjury.evaluation.fit_predict import Predictions, score
 from flowjury.evaluation.metrics import Metrics, metrics_of
 from flowjury.evaluation.other_data import finished_flows, plan_test_file
 from flowjury.evaluation.predictions import pool
@@ -75,7 +75,7 @@ def examine_model(
     )
 
 
-def _scored(model: Model, table: Table, source: str) -> tuple[Table, Trial, list[str]]:
+def _scored(model: Model, table: Table, source: str) -> tuple[Table, Predictions, list[str]]:
     """The labelled rows, the verdicts on them, and notes."""
     model.check(table.family, table.features, source)
     target, notes = model.manifest.target, []
@@ -126,4 +126,4 @@ def _majority(model: Model, marker: Marker, rows: int) -> list[Result]:
     if not (counts := model.manifest.training.rows):
         return []
     commonest = np.full(rows, max(counts, key=lambda name: counts[name]), dtype=object)
-    return [marker.mark(MAJORITY, [Trial(commonest, np.zeros(rows), {}, (), 0.0)])]
+    return [marker.mark(MAJORITY, [Predictions(commonest, np.zeros(rows), {}, (), 0.0)])]

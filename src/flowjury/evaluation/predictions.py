@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.fit_predict import Trial
+from flowjury.evaluation.fit_predict import Predictions
 from flowjury.readers.datasets.table import NORMAL
 
 
@@ -35,7 +35,7 @@ class Answers:
         return self.probabilities.get(index, np.zeros(len(self.scores)))
 
 
-def pool(labels: pl.Series, trials: Sequence[Trial]) -> Answers:
+def pool(labels: pl.Series, trials: Sequence[Predictions]) -> Answers:
     """The trials end to end, as `labels` has them. Normal is first, then the classes by size."""
     predicted = pl.Series(np.concatenate([trial.predicted for trial in trials]), dtype=pl.String)
     names = list(dict.fromkeys([NORMAL, *commonest_first(labels), *predicted.unique().sort()]))

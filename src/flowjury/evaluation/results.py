@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.evaluation.duplicates import twin_groups
-from flowjury.evaluation.fit_predict import Trial
+from flowjury.evaluation.fit_predict import Predictions
 from flowjury.evaluation.intervals import Interval, Intervals, intervals_of, share_interval
 from flowjury.evaluation.metrics import Metrics, metrics_of
 from flowjury.evaluation.predictions import Answers, commonest_first, pool
@@ -80,7 +80,7 @@ class Marker:
         self._new = ~seen if seen is not None and 0 < seen.sum() < len(seen) else None
         self._seed = seed
 
-    def mark(self, name: str, trials: Sequence[Trial]) -> Result:
+    def mark(self, name: str, trials: Sequence[Predictions]) -> Result:
         answers = pool(self._labels, trials)
         metrics = metrics_of(answers)
         flagged, right = answers.predicted != answers.normal, answers.predicted == answers.truth

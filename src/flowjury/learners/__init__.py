@@ -5,34 +5,27 @@ ability to a library's learner. The rest are made of other learners, any inside 
 their input once and hand the one table down.
 """
 
-import pkgutil
-from typing import Any
+from flowjury.core.lazy import lazy_getattr
 
 _MODULES = {
-    "AdaBoostM1": "adaboost",
-    "Bagging": "bagging",
+    "AdaBoostM1": "ensembles.adaboost",
+    "Bagging": "ensembles.bagging",
     "Balanced": "balanced",
-    "BestOf": "voting",
-    "BestPerClass": "voting",
-    "C45": "c45",
+    "BestOf": "ensembles.voting",
+    "BestPerClass": "ensembles.voting",
+    "C45": "trees.c45",
     "Centroids": "centroids",
-    "ClusterTree": "cluster_tree",
-    "DecisionStump": "stump",
+    "ClusterTree": "trees.cluster_tree",
+    "DecisionStump": "trees.stump",
     "NaiveBayes": "naive_bayes",
     "NearestNeighbours": "neighbours",
-    "NetworkSearch": "network_search",
+    "NetworkSearch": "neural.network_search",
     "NormalProfile": "profile",
     "Numeric": "numeric",
-    "REPTree": "reptree",
+    "REPTree": "trees.reptree",
     "Selected": "selected",
-    "Stacking": "stacking",
-    "Voting": "voting",
+    "Stacking": "ensembles.stacking",
+    "Voting": "ensembles.voting",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that each class loads only the libraries that it needs."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+__getattr__ = lazy_getattr(__name__, _MODULES)  # each class loads only the libraries that it needs

@@ -17,7 +17,7 @@ from flowjury.packets.headers.decode import Decoder
 from flowjury.packets.layout import FRAME, NO_TIME, OUTCOMES
 from flowjury.packets.merge import interleave
 from flowjury.packets.payload.hints import read_payloads
-from flowjury.packets.payload.name_table import NameBook
+from flowjury.packets.payload.name_table import NameTable
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.packets.strays import MAX_DISORDER, StrayTimes
@@ -68,7 +68,7 @@ class CaptureReader:
     """
 
     def __init__(self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False) -> None:
-        self.names = NameBook.empty()
+        self.names = NameTable.empty()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
         self.stray_times = 0
         self.strays = StrayTimes(self._count_strays)

@@ -12,8 +12,8 @@ from flowjury.detection.incidents.build import id_of, incident_of
 from flowjury.detection.incidents.correlate import correlate
 from flowjury.detection.incidents.finding import Finding
 from flowjury.detection.incidents.incident import Incident, ranked
-from flowjury.detection.incidents.reasons import hear
-from flowjury.detection.incidents.table import Ledger
+from flowjury.detection.incidents.reasons import collect_votes
+from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.juror import LOW, VOTERS, Juror
 from flowjury.flows.batch import Flows
 
@@ -36,7 +36,7 @@ class Hidden:
 class Judged(NamedTuple):
     """What became of each record of a batch."""
 
-    serials: np.ndarray  # of the ledger's incident that it belongs to most, or 0
+    serials: np.ndarray  # of the table's incident that it belongs to most, or 0
     alarming: np.ndarray  # that incident is an alarm
     attack: np.ndarray  # and it is no mere anomaly
     odd: np.ndarray  # the profile objects to it
@@ -46,11 +46,11 @@ class Judged(NamedTuple):
 
 class Found(NamedTuple):
     incident: Incident
-    serials: tuple[int, ...]  # of the ledger's incidents that it stands for
+    serials: tuple[int, ...]  # of the table's incidents that it stands for
 
 
 class Detector:
-    """One run of detection. With `trace`, the ledger can name each incident's flows afterwards.
+    """One run of detection. With `trace`, the table can name each incident's flows afterwards.
 
     cards: the manifests of the models behind the jurors, by the names of their files.
     """
@@ -66,9 +66,9 @@ class Detector:
         profiles = [juror for juror in jurors if juror.name == "profile"]
         self.anomalies = cast("Anomalies | None", profiles[0] if profiles else None)
         self.home = home or Home()
-        self.ledger = Ledger(jurors, allow, trace)
+        self.table = IncidentTable(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
-        self._of_profile = np.array([rule.juror == "profile" for rule in self.ledger.rules])
+        self._of_profile = np.array([rule.juror == "profile" for rule in self.table.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
         """Judge batches that have their context, and return the incidents in order of rank."""
@@ -86,13 +86,13 @@ class Detector:
 
     def judge(self, flows: Flows) -> Judged:
         self.home.mark(flows)
-        marks = self.ledger.new_marks(flows)
+        marks = self.table.new_marks(flows)
         flows.columns["allowed"] = marks.allowed  # it fills as the jurors speak
         for juror in self.jurors:
             for rule, row in zip(juror.rules, juror.mark(flows, marks.flagged), strict=True):
                 marks.add(rule, row)
-        owners, runners_up = self.ledger.enter(flows, marks)
-        rows, incidents = np.flatnonzero(owners >= 0), self.ledger.books.incidents
+        owners, runners_up = self.table.enter(flows, marks)
+        rows, incidents = np.flatnonzero(owners >= 0), self.table.state.incidents
         rows = rows[incidents["allowed_by"][owners[rows]] == 0]
         serials, (alarming, attack) = (
             np.zeros(len(flows), np.int64),
@@ -110,13 +110,15 @@ class Detector:
         return [Found(self._incident(f, at < explained), f.serials) for at, f in enumerate(order)]
 
     def _incident(self, finding: Finding, in_detail: bool) -> Incident:
-        return incident_of(finding, self.ledger.names, *hear(finding, self.jurors, in_detail))
+        return incident_of(
+            finding, self.table.names, *collect_votes(finding, self.jurors, in_detail)
+        )
 
     def correlated(self) -> list[Finding]:
         """All that is worth a line by now, allowed or not."""
-        findings = self.ledger.findings(np.flatnonzero(self.ledger.large_enough()))
+        findings = self.table.findings(np.flatnonzero(self.table.large_enough()))
         families = self.anomalies.families if self.anomalies else None
-        return correlate(findings, self.ledger.grade, families)
+        return correlate(findings, self.table.grade, families)
 
     def reported(self) -> list[Finding]:
         return [finding for finding in self.correlated() if not finding.is_allowed]
@@ -136,12 +138,12 @@ class Detector:
     def flow_ids(self, incident_id: str) -> np.ndarray:
         """The sorted ids of an incident's flows, or none if there is no such incident."""
         wanted = [entry for entry in self.reported() if id_of(entry.record) == incident_id]
-        return self.ledger.flow_ids([serial for entry in wanted for serial in entry.serials])
+        return self.table.flow_ids([serial for entry in wanted for serial in entry.serials])
 
     def hidden(self) -> list[Hidden]:
-        sizes: list[list[int]] = [[] for _ in self.ledger.allow]
+        sizes: list[list[int]] = [[] for _ in self.table.allow]
         for finding in self.correlated() if sizes else ():
             if finding.is_allowed:
                 sizes[finding.record["allowed_by"] - 1].append(int(finding.record["flows"]))
-        pairs = zip(self.ledger.allow, sizes, strict=True)
+        pairs = zip(self.table.allow, sizes, strict=True)
         return [Hidden(rule, len(flows), sum(flows)) for rule, flows in pairs]

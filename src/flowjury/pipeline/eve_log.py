@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from flowjury.core.writing import Kind, open_to_append
+from flowjury.core.writing import FileKind, open_to_append
 
 _LINE_START = b'{"timestamp":'  # of ours, and of Suricata's
 _LONGEST_LINE = 1 << 24
@@ -35,7 +35,7 @@ def _is_eve(file: BinaryIO) -> bool:
     return ours
 
 
-EVE = Kind("an EVE log", _is_eve, in_place=True)
+EVE = FileKind("an EVE log", _is_eve, in_place=True)
 
 
 def append_events(path: Path, events: Iterable[dict[str, Any]]) -> None:

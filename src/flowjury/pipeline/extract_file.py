@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from flowjury.core.writing import Kind, refusal, replacing
+from flowjury.core.writing import FileKind, refusal, replacing
 from flowjury.packets.writer import CaptureWriter
 
 _PCAP_START = struct.pack("=IHHi", 0xA1B23C4D, 2, 4, 0)
@@ -38,7 +38,7 @@ def _may_be_extract(file: BinaryIO) -> bool:
     return head.startswith((marked, _PCAP_UNMARKED, _PCAPNG_UNMARKED))
 
 
-EXTRACT = Kind("the output of `flowjury extract`", _may_be_extract)
+EXTRACT = FileKind("the output of `flowjury extract`", _may_be_extract)
 
 
 @contextlib.contextmanager

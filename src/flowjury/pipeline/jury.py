@@ -28,7 +28,7 @@ def starter_path(variant: str) -> Path:
     return Path(__file__).parents[1] / "starter" / f"starter-{variant}.model"
 
 
-class Traffic(Protocol):
+class TrafficInfo(Protocol):
     """What a jury needs to know of files or of a sensor's source."""
 
     @property
@@ -63,7 +63,7 @@ class Jury:
         return [*models, *self.signatures, *filter(None, [self.allow, self.baseline])]
 
     def detector(
-        self, traffic: Traffic, trace: bool = False, db: sqlite3.Connection | None = None
+        self, traffic: TrafficInfo, trace: bool = False, db: sqlite3.Connection | None = None
     ) -> Detector:
         """With a store, its signatures and allow rules count too."""
         models = self._models(traffic)
@@ -76,13 +76,13 @@ class Jury:
             raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
         kinds = [*KINDS, *(rule.kind for juror in known for rule in juror.rules)]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
-        seated = [juror for juror in known if juror.name in (self.jurors or JURORS)]
+        chosen = [juror for juror in known if juror.name in (self.jurors or JURORS)]
         allow = [*allow, *(rules.allow_rules(db) if db else ())]
-        detector = Detector(seated, Home(parse_networks(self.home)), allow, trace)
+        detector = Detector(chosen, Home(parse_networks(self.home)), allow, trace)
         detector.cards = {path.name: model.manifest for path, model in models.items()}
         return detector
 
-    def _models(self, traffic: Traffic) -> dict[Path, "Model"]:
+    def _models(self, traffic: TrafficInfo) -> dict[Path, "Model"]:
         from flowjury.scoring.model_file import load_model
 
         models = {path: load_model(path) for path in self.models if path != STARTER}

@@ -96,7 +96,7 @@ class Recorder:
         """Save all that came of reading files to their end."""
         with transaction(db):
             self.save(db, found, retention.clock(db))
-            benign_sample.drop_allowed(db, detector.ledger.allow)
+            benign_sample.drop_allowed(db, detector.table.allow)
             save_jury(db, detector)
 
     def saved(self) -> None:

@@ -10,7 +10,7 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.readers.datasets import reader
 from flowjury.readers.datasets.from_traffic import flow_table
-from flowjury.readers.datasets.joining import Part, join, shared_features
+from flowjury.readers.datasets.joining import FileRows, join, shared_features
 from flowjury.readers.datasets.label_columns import label
 from flowjury.readers.datasets.memory_guard import require_room, size_of
 from flowjury.readers.datasets.schedule import read_schedule
@@ -60,7 +60,7 @@ def read_table(
         if found.is_log and not as_scored:
             source.skip_bad_lines()
         family, frame = found.read(source, label_column)
-        files.append(Part(source.name, found.format, family, frame.drop(LINE, strict=False)))
+        files.append(FileRows(source.name, found.format, family, frame.drop(LINE, strict=False)))
         if source.bad_lines.count:
             _tell(source.bad_lines.note())
         size += size_of(files[-1].frame)
@@ -84,7 +84,7 @@ def read_table(
 
 def _traffic(
     traffic: Traffic, path: str | Path | None, normal_label: str | None, as_scored: bool
-) -> Part:
+) -> FileRows:
     schedule = None if path is None else read_schedule(path)
     frame = flow_table(traffic, schedule, normal_label, as_scored)
     for note in traffic.notes() + (schedule.notes() if schedule else []):
@@ -94,11 +94,11 @@ def _traffic(
         raise InputError(name, "holds no flows")
     if normal_label is not None and NORMAL not in frame["binary"]:
         raise InputError(name, f"no row is labelled {normal_label!r}")
-    return Part(name, traffic.format, FLOWS, frame)
+    return FileRows(name, traffic.format, FLOWS, frame)
 
 
 def _labelled(
-    parts: list[Part], label_column: str | None, normal_label: str | None
+    parts: list[FileRows], label_column: str | None, normal_label: str | None
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     first, frame = parts[0], join(parts)
     if frame.is_empty():
@@ -112,6 +112,6 @@ def _has_partial_records(frame: pl.DataFrame) -> bool:
     return "record" in frame and frame["record"].cast(pl.String).is_in(["open", "update"]).any()
 
 
-def _format(part: Part) -> str:
+def _format(part: FileRows) -> str:
     own = part.family is not reader.OTHER and part.format in ("CSV", "ARFF", "Parquet")
     return f"{part.family.title} ({part.format})" if own else part.format

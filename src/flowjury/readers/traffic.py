@@ -49,9 +49,9 @@ class Traffic:
         if self.is_capture:
             self.reader = Metering()
         else:
-            from flowjury.readers.logs.reader import LogReader  # captures need no Polars
+            from flowjury.readers.logs import reader  # captures need no Polars
 
-            self.reader = LogReader(inputs.logs, label_column)
+            self.reader = reader.LogReader(inputs.logs, label_column)
 
     def __iter__(self) -> Iterator[Flows]:
         if isinstance(self.reader, Metering):

@@ -9,7 +9,7 @@ import numpy as np
 
 from flowjury.core.wording import listed
 from flowjury.errors import InputError
-from flowjury.scoring.manifest import Feature
+from flowjury.scoring.manifest import ModelFeature
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +26,7 @@ def require_features(needed: Iterable[str], available: Iterable[str], source: ob
         raise InputError(source, f"lacks features that the model needs: {names}")
 
 
-def row_reader(frame: Rows, features: Sequence[Feature]) -> Callable[[slice], np.ndarray]:
+def row_reader(frame: Rows, features: Sequence[ModelFeature]) -> Callable[[slice], np.ndarray]:
     """A function from a slice of the rows to their matrix, with a column for each feature.
 
     A category is its index. Nulls, infinities and categories that training never saw are NaN.
@@ -46,7 +46,7 @@ def row_reader(frame: Rows, features: Sequence[Feature]) -> Callable[[slice], np
     return read
 
 
-def _numbers(column: pl.Series, feature: Feature) -> pl.Series:
+def _numbers(column: pl.Series, feature: ModelFeature) -> pl.Series:
     import polars as pl
 
     if feature.categories is not None:

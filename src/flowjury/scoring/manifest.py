@@ -13,7 +13,7 @@ MAX_CLASSES = 1000
 Target = Literal["binary", "category", "attack"]
 
 
-class Feature(Strict):
+class ModelFeature(Strict):
     name: str
     categories: tuple[str, ...] | None = None  # of a nominal feature, in the order of their codes
 
@@ -57,7 +57,7 @@ class Manifest(Strict):
     family: str  # whose meanings the features have
     feature_version: int | None = None  # of those meanings, for flowjury's own flows
     partial_records: bool = False  # it was trained on records of flows that were still open
-    features: tuple[Feature, ...] = Field(min_length=1)
+    features: tuple[ModelFeature, ...] = Field(min_length=1)
     target: Target = "binary"
     classes: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)  # a baseline has one
     normal_class: str = "normal"

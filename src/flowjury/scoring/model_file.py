@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError
 
 from flowjury.core.strict import Strict
-from flowjury.core.writing import Kind, replacing
+from flowjury.core.writing import FileKind, replacing
 from flowjury.errors import InputError
 from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.graph import Graph
@@ -73,7 +73,7 @@ def is_model(head: bytes) -> bool:
     return head.startswith(b"PK\x03\x04") and head[30:].startswith(DOCUMENT.encode())
 
 
-MODEL = Kind("a flowjury model", lambda file: is_model(file.read(64)))
+MODEL = FileKind("a flowjury model", lambda file: is_model(file.read(64)))
 
 
 def load_model(path: str | Path) -> Model:

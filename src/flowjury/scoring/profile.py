@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from flowjury.scoring.embedding import REACH, Embedding
 from flowjury.scoring.graph import CHUNK_ROWS, MAX_CELLS, in_chunks
 from flowjury.scoring.inputs import row_reader
-from flowjury.scoring.manifest import Feature
+from flowjury.scoring.manifest import ModelFeature
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.nodes.base import Matrix, Node, require
 from flowjury.scoring.nodes.neighbours import MAX_K
@@ -38,7 +38,7 @@ class Profile(BaseModel):
 
     model_config = Node.model_config
 
-    inputs: tuple[Feature, ...]
+    inputs: tuple[ModelFeature, ...]
     embedding: Embedding
     prototypes: Annotated[Matrix, AfterValidator(_as_points)]
     k: int

@@ -4,8 +4,7 @@ Each takes a Polars frame, a pandas frame or an array, and keeps or drops a colu
 `columns` turns any of those into the one matrix that the selectors and the learners share.
 """
 
-import pkgutil
-from typing import Any
+from flowjury.core.lazy import lazy_getattr
 
 _MODULES = {
     "AnovaF": "anova",
@@ -20,10 +19,4 @@ _MODULES = {
     "SymmetricalUncertainty": "rankers",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    """Import on first use, so that each class loads only the libraries that it needs."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+__getattr__ = lazy_getattr(__name__, _MODULES)  # each class loads only the libraries that it needs

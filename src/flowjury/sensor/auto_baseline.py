@@ -20,7 +20,7 @@ _RETRY_SECONDS = 3600
 _LONGEST_STEP = 600.0  # seconds of silence that count as watched
 
 
-class Learning:
+class AutoBaseline:
     """trouble: why the last attempt failed."""
 
     def __init__(self, db: sqlite3.Connection, settings: SensorSettings) -> None:

@@ -23,7 +23,7 @@ def summary(health: Health, is_capture: bool) -> str:
     return f"Read {packets}{counted(health.flows, 'flow')}; {losses(health)}."
 
 
-class Notices:
+class HealthLog:
     def __init__(self) -> None:
         self._troubles: list[str] = []
         self._lost = 0

@@ -10,7 +10,7 @@ from flowjury.flows.batch import Flows
 from flowjury.store import state
 
 
-class Homing:
+class HomeNetLearner:
     """Looks again each time that the sample has doubled, and keeps the answer from a full one."""
 
     def __init__(self, db: sqlite3.Connection, home: Home, source: str) -> None:

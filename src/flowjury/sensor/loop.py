@@ -12,15 +12,15 @@ from flowjury.flows.batch import Flows
 from flowjury.flows.features.context import Context
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder, save_jury
-from flowjury.sensor.auto_baseline import Learning
+from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.blocking import Blocker
-from flowjury.sensor.health_log import Notices
-from flowjury.sensor.home_net import Homing
-from flowjury.sensor.outputs import Couriers
-from flowjury.sensor.reload import Seating
+from flowjury.sensor.health_log import HealthLog
+from flowjury.sensor.home_net import HomeNetLearner
+from flowjury.sensor.outputs import Outputs
+from flowjury.sensor.reload import JuryLoader
 from flowjury.sensor.revisions import Revisions
 from flowjury.sensor.settings import SensorSettings
-from flowjury.sensor.sources import Source
+from flowjury.sensor.sources import LiveSource
 from flowjury.sensor.state.checkpoint import OpenIncidents, growth
 from flowjury.sensor.state.connection import Connection
 from flowjury.sensor.state.evidence import SavedEvidence
@@ -30,11 +30,11 @@ from flowjury.store import benign_sample, health, outbox, retention, state
 from flowjury.store.database import cause_of, transaction
 from flowjury.store.health import Health
 
-ROUND = 0.25  # seconds between looks at the ledger, at least
+ROUND = 0.25  # seconds between looks at the table, at least
 
 _CHORES = 60.0  # seconds between rounds that also prune the store
-_LESSONS = 600.0  # and between those that save the profile
-_ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the ledger is large
+_PROFILE_SAVES = 600.0  # and between those that save the profile
+_ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the table is large
 _LONGEST_ROUND = 3.0
 _BRIEF_LOCK = 2.0  # seconds for which a revision waits for a locked store before it is reported
 _PATIENCE_MS, _LAST_PATIENCE_MS = 100, 10_000  # with a locked store, in one commit
@@ -47,31 +47,31 @@ class Sensor:
         self,
         settings: SensorSettings,
         store: Connection,
-        source: Source,
-        couriers: Couriers,
+        source: LiveSource,
+        outputs: Outputs,
         report: Callable[[Incident], None],
         now: Callable[[], float] = time.time,
     ) -> None:
         self._settings, self._store, self._source = settings, store, source
-        self._couriers, self._report, self._now = couriers, report, now
+        self._outputs, self._report, self._now = outputs, report, now
         db = store.db
-        self._seating = Seating(db, settings.jury, source)
-        detector = self._seating.detector
-        self._open = OpenIncidents(db, detector.ledger)
-        self._homing = Homing(db, detector.home, source.name)
-        self._learning = Learning(db, settings)
+        self._jury = JuryLoader(db, settings.jury, source)
+        detector = self._jury.detector
+        self._open = OpenIncidents(db, detector.table)
+        self._home_net = HomeNetLearner(db, detector.home, source.name)
+        self._auto_baseline = AutoBaseline(db, settings)
         self._blocker = Blocker(settings.blocking, source)
-        self._blocker.seat(detector)
-        self._context, self._revisions, self._notices = Context(), Revisions(), Notices()
+        self._blocker.use_jury(detector)
+        self._context, self._revisions, self._health_log = Context(), Revisions(), HealthLog()
         self._timeline = Timeline(db, source, settings.position_key)
         self._evidence = SavedEvidence(settings.store, self._context, self._timeline.reached)
         self._evidence.restore(db, detector)
         self._recorder = Recorder(source.features, live=True)
-        self._unsaved = Unsaved(settings.store, couriers, self._recorder)
+        self._unsaved = Unsaved(settings.store, outputs, self._recorder)
         self._clock: float | None = None  # the traffic's
         self._clock_zero = 0.0  # the time of day at which that read 0
         self._flows = self._growth = 0
-        self._last = dict.fromkeys(["commit", "chores", "lessons"], -np.inf)
+        self._last = dict.fromkeys(["commit", "chores", "profile"], -np.inf)
         self._ran = 0.0  # seconds since the last commit
         self._heeded: tuple[AllowRule, ...] = ()  # the rules whose traffic is out of the sample
         self._locked_since: float | None = None
@@ -95,7 +95,7 @@ class Sensor:
             finally:  # what the last flows showed is decided on too
                 self._blocker.act(self._store.db, self._now())
         finally:
-            self._learning.close()
+            self._auto_baseline.close()
             self._evidence.close()
 
     def _read(self, seconds: float, stopping: Callable[[], bool]) -> None:
@@ -106,12 +106,12 @@ class Sensor:
                 return
 
     def _judge(self, batches: Iterable[Flows]) -> None:
-        detector = self._seating.detector
+        detector = self._jury.detector
         for flows in filter(len, batches):
             self._blocker.see(flows)
             self._follow_clock(flows)
             self._context.add(flows)
-            self._homing.see(flows)
+            self._home_net.see(flows)
             self._recorder.add(flows, detector.judge(flows))
             self._flows += int(flows["opens"].sum())
 
@@ -119,10 +119,10 @@ class Sensor:
         self._timeline.see(flows)
         reached = self._timeline.reached
         if self._clock is None:  # incidents from before a restart came with times of day
-            triggers = self._seating.detector.ledger.used["last_trigger"]
+            triggers = self._jury.detector.table.used["last_trigger"]
             np.minimum(triggers - reached.zero, flows["clock"][0], out=triggers)
         self._clock, self._clock_zero = reached.clock, reached.zero
-        self._learning.see(flows["clock"])
+        self._auto_baseline.see(flows["clock"])
 
     def _try_round(self) -> None:
         try:
@@ -132,22 +132,22 @@ class Sensor:
                 self._blocker.act(self._store.db, self._now())
         except sqlite3.OperationalError as error:
             self._note_failure(error)
-        self._notices.give(self.health, self._now())
+        self._health_log.give(self.health, self._now())
 
     def _round(self) -> None:
-        seating = self._seating
-        grown = int(growth(seating.detector.ledger).sum())
+        jury = self._jury
+        grown = int(growth(jury.detector.table).sum())
         pressing = grown != self._growth or self._unsaved or self._locked_since is not None
         if pressing or self._is_time("commit", health.INTERVAL):
             self._commit(final=False)
             self._growth = grown
         db = self._store.db
-        if seating.renew(db):
-            self._blocker.seat(seating.detector)
+        if jury.renew(db):
+            self._blocker.use_jury(jury.detector)
             self._last["chores"] = -np.inf
-        if seating.lessons:
-            seating.lessons.heed_verdicts(db)
-        self._learning.go_on(db, self._now(), seating.wants_baseline)
+        if jury.profile_state:
+            jury.profile_state.heed_verdicts(db)
+        self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
 
     def _note_failure(self, error: sqlite3.OperationalError) -> bool:
         """Returns whether it is more than a lock that has only just been taken."""
@@ -166,8 +166,8 @@ class Sensor:
         return not 0 <= self._now() - self._last[task] < interval
 
     def _commit(self, final: bool) -> None:
-        detector, now = self._seating.detector, self._now()
-        tasks = {"chores": _CHORES, "lessons": _LESSONS, "commit": 0}
+        detector, now = self._jury.detector, self._now()
+        tasks = {"chores": _CHORES, "profile": _PROFILE_SAVES, "commit": 0}
         done = [task for task, every in tasks.items() if final or self._is_time(task, every)]
         clock = self._clock if "chores" in done else None
         cut = -np.inf if clock is None else clock + self._clock_zero
@@ -190,11 +190,11 @@ class Sensor:
             self._evidence.save(detector, final)
         if clock is not None:
             self._revisions.retire(detector, clock, cut)
-        serials = [*detector.ledger.used["serial"].tolist(), *self._unsaved.serials()]
+        serials = [*detector.table.used["serial"].tolist(), *self._unsaved.serials()]
         self._recorder.samples.keep_only(filter(None, serials))
 
     def _tell(self, revisions: list[Incident]) -> None:
-        self._couriers.wake()
+        self._outputs.wake()
         for incident in revisions:
             try:
                 self._report(incident)
@@ -215,7 +215,7 @@ class Sensor:
             revised = self._save(db, due, tasks, final)
         self._recorder.saved()
         self._open.saved()
-        allow = self._seating.detector.ledger.allow
+        allow = self._jury.detector.table.allow
         if allow != self._heeded:
             self._recorder.lower_bar()
         self._ran, self._heeded, self._locked_since = 0.0, allow, None
@@ -224,33 +224,37 @@ class Sensor:
     def _save(
         self, db: sqlite3.Connection, due: list[Found], tasks: list[str], final: bool
     ) -> list[Incident]:
-        seating, age = self._seating, retention.clock(db, self._ran)
+        jury, age = self._jury, retention.clock(db, self._ran)
         revised = []
         for number, incident in self._recorder.save(db, due, age):
             revised.append(self._unsaved.numbered(db, number, incident))
-            outbox.add(db, number, self._couriers.wanting(incident))
-        self._open.save(db, seating.detector.ledger, self._clock_zero)
+            outbox.add(db, number, self._outputs.wanting(incident))
+        self._open.save(db, jury.detector.table, self._clock_zero)
         state.put(db, self._settings.position_key, self._source.position())
         self._timeline.save(db)
-        self._learning.save(db)
-        if seating.detector.ledger.allow != self._heeded:
-            benign_sample.drop_allowed(db, seating.detector.ledger.allow)
+        self._auto_baseline.save(db)
+        if jury.detector.table.allow != self._heeded:
+            benign_sample.drop_allowed(db, jury.detector.table.allow)
         if "chores" in tasks:
-            self._homing.save(db)
-            save_jury(db, seating.detector)
-            retention.prune(db, self._settings.retention, self._couriers.names, age)
-        if "lessons" in tasks and seating.lessons:
-            seating.lessons.save(db)
+            self._home_net.save(db)
+            save_jury(db, jury.detector)
+            retention.prune(db, self._settings.retention, self._outputs.names, age)
+        if "profile" in tasks and jury.profile_state:
+            jury.profile_state.save(db)
         self._store_trouble = ""
         self.health = self._health(final)
         health.save(db, self.health)
         return revised
 
     def _health(self, stopped: bool) -> Health:
-        source, ledger = self._source.health(), self._seating.detector.ledger
+        source, table = self._source.health(), self._jury.detector.table
         troubles = [source.trouble, self._store_trouble, self._report_trouble]
-        troubles += [self._seating.trouble, self._evidence.trouble]
-        troubles += [self._learning.trouble, *self._couriers.troubles(), *self._blocker.troubles()]
+        troubles += [self._jury.trouble, self._evidence.trouble]
+        troubles += [
+            self._auto_baseline.trouble,
+            *self._outputs.troubles(),
+            *self._blocker.troubles(),
+        ]
         return Health(
             source=self._source.name,
             started=self._started,
@@ -263,11 +267,11 @@ class Sensor:
             evictions={
                 "flows": source.evictions,
                 "context": self._context.evicted,
-                "incidents": ledger.evicted + self._unsaved.lost,
+                "incidents": table.evicted + self._unsaved.lost,
             },
             lag=source.lag,
-            open_incidents=int(np.count_nonzero(ledger.used["serial"])),
-            learning=self._learning.progress() if self._seating.wants_baseline else "",
+            open_incidents=int(np.count_nonzero(table.used["serial"])),
+            learning=self._auto_baseline.progress() if self._jury.wants_baseline else "",
             blocking=self._settings.blocking.mode,
             backlog=outbox.backlog(self._store.db),
             troubles=list(filter(None, troubles)),

@@ -29,7 +29,7 @@ def exposition(health: Health) -> str:
         "packets_total": ("Packets read, or rows of a log.", health.packets),
         "flows_total": ("Flows judged.", health.flows),
         "drops_total": ("Packets that the kernel dropped.", health.drops),
-        "skipped_total": ("Packets or rows that could not be read.", health.skipped),
+        "skipped_total": ("Packets or rows that were unreadable, or copies.", health.skipped),
         "evictions_total": ("Entries dropped to make room.", _labelled("table", health.evictions)),
         "lag_seconds": ("How far judging is behind the traffic.", health.lag),
         "open_incidents": ("Incidents that may still grow.", health.open_incidents),

@@ -6,22 +6,24 @@ from pathlib import Path
 
 from flowjury.detection.incidents import snapshot
 from flowjury.errors import InputError
-from flowjury.pipeline.jury import Jury, Traffic
+from flowjury.pipeline.jury import Jury, TrafficInfo
 from flowjury.sensor.state.checkpoint import Lessons, baseline_of
 from flowjury.store import rules
 
 log = logging.getLogger("flowjury")
 
 
-class Seating:
+class JuryLoader:
     """trouble: why the jury could not be changed. The one before stays seated."""
 
-    def __init__(self, db: sqlite3.Connection, jury: Jury, source: Traffic) -> None:
+    def __init__(self, db: sqlite3.Connection, jury: Jury, source: TrafficInfo) -> None:
         self._jury, self._source = jury, source
         self.trouble = ""
         self._edition = self._current_edition(db)
         self.detector = self._jury.detector(self._source, db=db)
-        self.lessons = Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
+        self.profile_state = (
+            Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
+        )
 
     @property
     def wants_baseline(self) -> bool:
@@ -38,7 +40,7 @@ class Seating:
         except InputError as error:
             self.trouble = f"The jury stays as it was: {error}"
             return False
-        snapshot.inherit(new.ledger, old.ledger)
+        snapshot.inherit(new.table, old.table)
         new.home = old.home
         if (
             new.anomalies
@@ -47,7 +49,7 @@ class Seating:
         ):
             new.anomalies.profile = old.anomalies.profile
         else:
-            self.lessons = Lessons(db, new.anomalies) if new.anomalies else None
+            self.profile_state = Lessons(db, new.anomalies) if new.anomalies else None
         self.detector, self.trouble = new, ""
         log.info("Loaded new models or rules.")
         return True

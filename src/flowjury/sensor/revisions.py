@@ -68,15 +68,15 @@ class Revisions:
                 self._told[name] = _Told(found, _figures(finding), min(wait, LONGEST_WAIT), now)
 
     def retire(self, detector: Detector, clock: float, time: float) -> None:
-        """Right after `told`, free the ledger of incidents that are over and told in full.
+        """Right after `told`, free the table of incidents that are over and told in full.
 
         What is folded under a finding goes with it, or it would take that one's place.
         """
-        ledger = detector.ledger
-        rows = np.flatnonzero(ledger.used["serial"])
-        serials, rules = ledger.used["serial"][rows], ledger.used["rule"][rows]
-        gaps = np.array([rule.gap for rule in ledger.rules])[rules] + _LAST_FLOWS
-        over = set(serials[clock - ledger.used["last_trigger"][rows] > gaps].tolist())
+        table = detector.table
+        rows = np.flatnonzero(table.used["serial"])
+        serials, rules = table.used["serial"][rows], table.used["rule"][rows]
+        gaps = np.array([rule.gap for rule in table.rules])[rules] + _LAST_FLOWS
+        over = set(serials[clock - table.used["last_trigger"][rows] > gaps].tolist())
         for finding in (*self._findings.values(), *self._allowed):
             name = id_of(finding.record)
             ended = _is_cut_off(finding, time) or over.issuperset(finding.serials)
@@ -85,7 +85,7 @@ class Revisions:
                 self._told.pop(name, None)
             else:
                 over.difference_update(_serials(finding))
-        ledger.release(rows[np.isin(serials, list(over))])
+        table.release(rows[np.isin(serials, list(over))])
 
 
 def _is_due(told: _Told | None, finding: Finding, now: float) -> bool:

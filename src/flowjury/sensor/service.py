@@ -11,9 +11,9 @@ from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.sensor.health_log import summary
 from flowjury.sensor.loop import Sensor
-from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.settings import SensorSettings
-from flowjury.sensor.sources import Source, open_source
+from flowjury.sensor.sources import LiveSource, open_source
 from flowjury.sensor.state.connection import Connection
 from flowjury.store import state
 from flowjury.store.database import cause_of
@@ -33,8 +33,8 @@ def watch(
         stack.enter_context(_only_sensor(settings.store))
         source = source or _opened(stack, settings, state.get(store.db, settings.position_key))
         inputs = [*source.paths, *settings.jury.files, settings.store]
-        couriers = stack.enter_context(Couriers(settings.outputs, settings.store, inputs))
-        sensor = Sensor(settings, store, source, couriers, report)
+        outputs = stack.enter_context(Outputs(settings.outputs, settings.store, inputs))
+        sensor = Sensor(settings, store, source, outputs, report)
         if settings.metrics:
             from flowjury.sensor.metrics import serve_metrics
 
@@ -48,7 +48,9 @@ def watch(
         log.info("%s", summary(sensor.health, source.is_capture))
 
 
-def _opened(stack: contextlib.ExitStack, settings: SensorSettings, position: dict | None) -> Source:
+def _opened(
+    stack: contextlib.ExitStack, settings: SensorSettings, position: dict | None
+) -> LiveSource:
     return stack.enter_context(contextlib.closing(open_source(settings.source, position)))
 
 

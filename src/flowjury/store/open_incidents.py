@@ -1,4 +1,4 @@
-"""The ledger's records of incidents that may still grow, from which a sensor starts again."""
+"""The table's records of incidents that may still grow, from which a sensor starts again."""
 
 import json
 import sqlite3

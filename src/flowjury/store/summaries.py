@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flowjury.store.incidents import JOINED, RANK, Filter
 
 
-class Tally(NamedTuple):
+class SeverityCounts(NamedTuple):
     low: int
     medium: int
     high: int
@@ -53,17 +53,21 @@ def span(db: sqlite3.Connection, wanted: Filter) -> tuple[int, float, float]:
     return tuple(db.execute(query, values).fetchone())
 
 
-def tally(db: sqlite3.Connection, wanted: Filter) -> Tally:
+def tally(db: sqlite3.Connection, wanted: Filter) -> SeverityCounts:
     condition, values = wanted.sql()
     counts = ", ".join(f"count(*) FILTER (WHERE severity = {level})" for level in range(3))
-    return Tally(*db.execute(f"SELECT {counts} FROM {JOINED} WHERE {condition}", values).fetchone())
+    return SeverityCounts(
+        *db.execute(f"SELECT {counts} FROM {JOINED} WHERE {condition}", values).fetchone()
+    )
 
 
 def kinds(db: sqlite3.Connection) -> list[str]:
     return sorted(kind for (kind,) in db.execute("SELECT DISTINCT kind FROM incidents"))
 
 
-def starts(db: sqlite3.Connection, wanted: Filter, origin: int, step: int) -> dict[int, Tally]:
+def starts(
+    db: sqlite3.Connection, wanted: Filter, origin: int, step: int
+) -> dict[int, SeverityCounts]:
     """The incidents that began in each `step` seconds from `origin`."""
     condition, values = wanted.sql()
     rows = db.execute(
@@ -72,7 +76,7 @@ def starts(db: sqlite3.Connection, wanted: Filter, origin: int, step: int) -> di
         f" FROM {JOINED} WHERE first_seen >= ? AND {condition} GROUP BY place",
         [origin, step, origin, *values],
     )
-    return {place: Tally(*counts) for place, *counts in rows}
+    return {place: SeverityCounts(*counts) for place, *counts in rows}
 
 
 def traffic(db: sqlite3.Connection, start: int, end: int) -> tuple[int, int]:

@@ -34,14 +34,14 @@ from flowjury.selection.rankers import GainRatio, InformationGain, Pearson, Symm
 
 
 @dataclass(frozen=True)
-class Learner:
+class LearnerEntry:
     make: Callable[..., Any]  # given its member, or the list of them, if it has any
     members: Literal["none", "one", "many"] = "none"
     numeric: dict[str, str | None] | None = None  # settings of `Numeric`, if it needs one
 
 
 @dataclass(frozen=True)
-class Selector:
+class SelectorEntry:
     make: Callable[..., Any]
     takes: tuple[str, ...] = ()  # the options that `NAME:ARGUMENT` can set
 
@@ -86,48 +86,48 @@ def _unweighed(estimators: list[Any]) -> Voting:
 
 
 LEARNERS = {
-    "c45": Learner(C45),
-    "reptree": Learner(REPTree),
-    "stump": Learner(DecisionStump),
-    "naive-bayes": Learner(NaiveBayes),
-    "forest": Learner(RandomForestClassifier, numeric=_AS_IS),
-    "extra-trees": Learner(ExtraTreesClassifier, numeric=_AS_IS),
-    "lightgbm": Learner(_LIGHTGBM, numeric=_AS_IS),
-    "log-trees": Learner(ExtraTreesClassifier, numeric={"impute": None, "scale": "log"}),
-    "deep-lightgbm": Learner(_DEEP_LIGHTGBM, numeric=_AS_IS),
-    "logistic": Learner(partial(LogisticRegression, max_iter=1000), numeric=_Z_SCORE),
-    "sgd": Learner(SGDClassifier, numeric=_Z_SCORE),
-    "svm": Learner(partial(SVC, break_ties=True), numeric=_Z_SCORE),
-    "linear-svm": Learner(LinearSVC, numeric=_MIN_MAX),
-    "knn": Learner(NearestNeighbours, numeric=_MIN_MAX),
-    "mlp": Learner(MLPClassifier, numeric=_Z_SCORE),
-    "network-search": Learner(NetworkSearch, numeric=_Z_SCORE),
-    "cluster-tree": Learner(ClusterTree, numeric=_MIN_MAX),
-    "centroid": Learner(Centroids, numeric=_MIN_MAX),
-    "prior": Learner(DummyClassifier, numeric=_AS_IS),
-    "bagging": Learner(Bagging, "one"),
-    "adaboost": Learner(AdaBoostM1, "one"),
-    "vote": Learner(Voting, "many"),
-    "fused": Learner(_unweighed, "many"),
-    "majority": Learner(partial(Voting, rule="majority"), "many"),
-    "weighted": Learner(partial(Voting, weights="accuracy"), "many"),
-    "best": Learner(BestOf, "many"),
-    "best-per-class": Learner(BestPerClass, "many"),
-    "stacking": Learner(Stacking, "many"),
+    "c45": LearnerEntry(C45),
+    "reptree": LearnerEntry(REPTree),
+    "stump": LearnerEntry(DecisionStump),
+    "naive-bayes": LearnerEntry(NaiveBayes),
+    "forest": LearnerEntry(RandomForestClassifier, numeric=_AS_IS),
+    "extra-trees": LearnerEntry(ExtraTreesClassifier, numeric=_AS_IS),
+    "lightgbm": LearnerEntry(_LIGHTGBM, numeric=_AS_IS),
+    "log-trees": LearnerEntry(ExtraTreesClassifier, numeric={"impute": None, "scale": "log"}),
+    "deep-lightgbm": LearnerEntry(_DEEP_LIGHTGBM, numeric=_AS_IS),
+    "logistic": LearnerEntry(partial(LogisticRegression, max_iter=1000), numeric=_Z_SCORE),
+    "sgd": LearnerEntry(SGDClassifier, numeric=_Z_SCORE),
+    "svm": LearnerEntry(partial(SVC, break_ties=True), numeric=_Z_SCORE),
+    "linear-svm": LearnerEntry(LinearSVC, numeric=_MIN_MAX),
+    "knn": LearnerEntry(NearestNeighbours, numeric=_MIN_MAX),
+    "mlp": LearnerEntry(MLPClassifier, numeric=_Z_SCORE),
+    "network-search": LearnerEntry(NetworkSearch, numeric=_Z_SCORE),
+    "cluster-tree": LearnerEntry(ClusterTree, numeric=_MIN_MAX),
+    "centroid": LearnerEntry(Centroids, numeric=_MIN_MAX),
+    "prior": LearnerEntry(DummyClassifier, numeric=_AS_IS),
+    "bagging": LearnerEntry(Bagging, "one"),
+    "adaboost": LearnerEntry(AdaBoostM1, "one"),
+    "vote": LearnerEntry(Voting, "many"),
+    "fused": LearnerEntry(_unweighed, "many"),
+    "majority": LearnerEntry(partial(Voting, rule="majority"), "many"),
+    "weighted": LearnerEntry(partial(Voting, weights="accuracy"), "many"),
+    "best": LearnerEntry(BestOf, "many"),
+    "best-per-class": LearnerEntry(BestPerClass, "many"),
+    "stacking": LearnerEntry(Stacking, "many"),
 }
 
 _RANKS = ("k", "threshold")
 
 SELECTORS = {
-    "cfs": Selector(CFS),
-    "cfs-pso": Selector(partial(CFS, "swarm")),
-    "info-gain": Selector(InformationGain, _RANKS),
-    "gain-ratio": Selector(GainRatio, _RANKS),
-    "su": Selector(SymmetricalUncertainty, _RANKS),
-    "pearson": Selector(Pearson, _RANKS),
-    "anova": Selector(AnovaF, ("k", "percentile")),
-    "rfe": Selector(RecursiveElimination, ("k",)),
-    "correlation": Selector(CorrelationFilter, ("threshold",)),
-    "keep": Selector(ByName, ("names",)),
-    "drop": Selector(partial(ByName, drop=True), ("names",)),
+    "cfs": SelectorEntry(CFS),
+    "cfs-pso": SelectorEntry(partial(CFS, "swarm")),
+    "info-gain": SelectorEntry(InformationGain, _RANKS),
+    "gain-ratio": SelectorEntry(GainRatio, _RANKS),
+    "su": SelectorEntry(SymmetricalUncertainty, _RANKS),
+    "pearson": SelectorEntry(Pearson, _RANKS),
+    "anova": SelectorEntry(AnovaF, ("k", "percentile")),
+    "rfe": SelectorEntry(RecursiveElimination, ("k",)),
+    "correlation": SelectorEntry(CorrelationFilter, ("threshold",)),
+    "keep": SelectorEntry(ByName, ("names",)),
+    "drop": SelectorEntry(partial(ByName, drop=True), ("names",)),
 }

@@ -18,7 +18,7 @@ from tests.logins import (
     telnet,
 )
 from tests.sensor.alarms import ATTACKER, TARGET
-from tests.sensor.blocking.test_witness import CROWD, Run, logins, sessions
+from tests.sensor.blocking.test_verify import CROWD, Run, logins, sessions
 
 FAILED_SSH = ssh(68, 52, 84, 52, 84, 52)
 CRAM = [b"EHLO a\r\n", b"250 AUTH\r\n", b"AUTH CRAM-MD5\r\n", b"334 a\r\n"]
@@ -87,7 +87,7 @@ def alarms(cli, path, *options):
 
 @pytest.mark.parametrize("name", FRIENDS)
 def test_a_friend_raises_no_alarm_from_outside_or_inside(cli, db, tmp_path, name):
-    assert Run(db).hear(FRIENDS[name]).blocked() == set()
+    assert Run(db).collect_votes(FRIENDS[name]).blocked() == set()
     path = craft.write(tmp_path / "in.pcap", FRIENDS[name], link=113)
     for home in (TARGET, f"{TARGET},{ATTACKER}"):
         assert alarms(cli, path, "--home", home) == []
@@ -95,13 +95,13 @@ def test_a_friend_raises_no_alarm_from_outside_or_inside(cli, db, tmp_path, name
 
 @pytest.mark.parametrize("name", UNPROVEN)
 def test_an_alarm_without_evidence_blocks_nobody(db, name):
-    run = Run(db).hear(UNPROVEN[name])
+    run = Run(db).collect_votes(UNPROVEN[name])
     assert ([each.kind for each in run.found], run.blocked()) == (["password_guessing"], set())
 
 
 @pytest.mark.parametrize("name", GUESSERS)
 def test_a_guesser_is_blocked(db, name):
-    assert Run(db).hear(GUESSERS[name]).blocked() == {ATTACKER}
+    assert Run(db).collect_votes(GUESSERS[name]).blocked() == {ATTACKER}
 
 
 @pytest.mark.parametrize(("talk", "expected"), [(ssh(68, 52, 84, 28), 0), (FAILED_SSH, 1)])

@@ -35,7 +35,7 @@ def run_notes(traffic: Traffic, detector: Detector) -> list[str]:
     """What was read, skipped, assumed, hidden and dropped."""
     notes = [f"Read {amount_read(traffic)}.", *traffic.notes(), detector.home.describe()]
     notes += detector.anomalies.notes() if detector.anomalies else []
-    if evicted := detector.ledger.evicted:
+    if evicted := detector.table.evicted:
         notes.append(f"Incidents evicted from a full table, the least severe first: {evicted:,}.")
     for number, hidden in enumerate(detector.hidden(), 1):
         amounts = f"{counted(hidden.incidents, 'incident')} of {counted(hidden.flows, 'flow')}"

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from flowjury.console import risk, samples
-from flowjury.console.charts import Activity
+from flowjury.console.charts import ActivityChart
 from flowjury.console.query import EVERY_STATUS
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
-from flowjury.console.timeline import Timeline
+from flowjury.console.timeline import TimelineChart
 from flowjury.flows.addresses import within
 from flowjury.flows.batch import Flows
 from flowjury.store import blocks, incidents, summaries
@@ -44,8 +44,8 @@ def host(store: Snapshot, address: str, page: int = 1) -> Page:
         "first": first,
         "last": last,
         "tally": summaries.tally(store.db, replace(every, statuses=("open",))),
-        "timeline": Timeline.of(history) if 0 < total <= LANES else None,
-        "activity": Activity.read(store.db, every, first, last) if total > LANES else None,
+        "timeline": TimelineChart.of(history) if 0 < total <= LANES else None,
+        "activity": ActivityChart.read(store.db, every, first, last) if total > LANES else None,
         "history": history,
         "page": page,
         "pages": pages,

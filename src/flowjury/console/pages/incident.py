@@ -9,7 +9,7 @@ from flowjury.console.contrast import contrasts
 from flowjury.console.rendering import Page
 from flowjury.console.risk import FEW
 from flowjury.console.snapshot import Snapshot
-from flowjury.console.timeline import Timeline
+from flowjury.console.timeline import TimelineChart
 from flowjury.console.wording import kind_name
 from flowjury.core.wording import counted
 from flowjury.detection.incidents.incident import Incident
@@ -41,7 +41,7 @@ def evidence(store: Snapshot, stored: Stored, most_flows: int = ALARM_FLOWS) -> 
         "absent": [name for name in JURORS if all(v.juror != name for v in incident.votes)],
         "contrasts": contrasts(incident, store.normal),
         "host": host,
-        "timeline": Timeline.of([stored, *_neighbours(store, incident, host)]),
+        "timeline": TimelineChart.of([stored, *_neighbours(store, incident, host)]),
         "events": _events(store, stored),
         "sample": sample[:most_flows],
     }

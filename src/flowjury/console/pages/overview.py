@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flowjury.console import risk
-from flowjury.console.charts import Activity
+from flowjury.console.charts import ActivityChart
 from flowjury.console.query import RANGES, Query
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
@@ -28,7 +28,7 @@ def overview(store: Snapshot, chosen: str = "") -> Page:
         "alarms": incidents.find(store.db, waiting, ALARMS),
         "extent": store.extent,
         "activity": store.extent
-        and Activity.read(store.db, shown, max(first, since or first), last),
+        and ActivityChart.read(store.db, shown, max(first, since or first), last),
         "ranges": RANGES,
         "chosen": chosen,
         "hosts": risk.riskiest(store.db, shown)[:HOSTS],

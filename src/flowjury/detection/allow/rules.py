@@ -105,7 +105,7 @@ def allowed_outright(rules: Sequence[AllowRule], flows: Flows) -> np.ndarray:
     """
     narrow = [rule for rule in rules if rule.model_fields_set - {"kind", "note"}]
     unexplained = [name for name, kind in KINDS.items() if kind.unexplained]
-    return first_fitting(narrow, unexplained, flows).any(axis=0)
+    return first_fitting(narrow, unexplained, flows).max(axis=0) > 0
 
 
 def first_fitting(rules: Sequence[AllowRule], kinds: Sequence[str], flows: Flows) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From the ledger's rows to incidents: which of them stand, their ids and their words."""
+"""From the table's rows to incidents: which of them stand, their ids and their words."""
 
 import datetime
 import hashlib

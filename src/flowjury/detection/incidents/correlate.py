@@ -64,7 +64,7 @@ def _holding(head: Finding, under: list[Finding]) -> Finding:
 
 
 def _rank(finding: Finding) -> int:
-    """As in the ledger, a low finding has no claim on a flow, unless it is background."""
+    """As in the table, a low finding has no claim on a flow, unless it is background."""
     weighty = finding.record["level"] > LOW or finding.rule.background
     return finding.rule.rank if weighty else 0
 

@@ -1,4 +1,4 @@
-"""A finding: one row of the ledger, or several that were merged, before it is put into words."""
+"""A finding: one row of the table, or several that were merged, before it is put into words."""
 
 import functools
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ SIDES: tuple[Side, Side] = ("source", "target")
 class Finding:
     """record: an INCIDENT.
     values: the features of its latest trigger at its highest level.
-    serials: of the ledger's rows that it stands for.
+    serials: of the table's rows that it stands for.
     severity, raised_by: an index into SEVERITIES, and the circumstances that raised it to that.
     outranked: findings of a higher rank have claimed most of its flows.
     unlisted: the addresses on each side that are known beyond the record's lists.

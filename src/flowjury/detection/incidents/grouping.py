@@ -44,8 +44,8 @@ SCOPE = np.dtype(
 )
 
 
-class Books(NamedTuple):
-    """All that the ledger keeps."""
+class TableState(NamedTuple):
+    """All that the table keeps."""
 
     counters: np.ndarray
     rules: np.ndarray
@@ -74,63 +74,65 @@ class Batch(NamedTuple):
 
 
 @kernel
-def enter(books: Books, batch: Batch, first: int) -> int:
+def enter(state: TableState, batch: Batch, first: int) -> int:
     """Enter records from `first` on. Returns where it stopped for lack of room."""
-    counters, size = books.counters[0], len(books.history)
+    counters, size = state.counters[0], len(state.history)
     for number in range(first, len(batch.evidence)):
-        if counters.free < len(batch.lanes) or 2 * books.seen.met_count[0] > len(books.seen.met):
+        if counters.free < len(batch.lanes) or 2 * state.seen.met_count[0] > len(state.seen.met):
             return number
-        _finish_counting(books, batch.evidence[number])
+        _finish_counting(state, batch.evidence[number])
         if not batch.evidence[number].marked:
             continue
         counters.position += 1
-        books.history[counters.position & (size - 1)] = batch.evidence[number]
+        state.history[counters.position & (size - 1)] = batch.evidence[number]
         soon = min(number + _LOOKAHEAD, len(batch.evidence) - 1)
         for lane in range(len(batch.lanes)):
             if batch.marks[lane, soon] != UNMARKED:
                 key = _scope_key(batch, lane, soon)
-                prefetch(books.scope_slots, first_slot(books.scope_slots, key), 0)
+                prefetch(state.scope_slots, first_slot(state.scope_slots, key), 0)
             if batch.marks[lane, number] != UNMARKED:
-                _enter_mark(books, batch, lane, number)
+                _enter_mark(state, batch, lane, number)
     return len(batch.evidence)
 
 
 @kernel
-def enter_past_members(books: Books, rule: int, positions: np.ndarray, keys: np.ndarray) -> None:
+def enter_past_members(
+    state: TableState, rule: int, positions: np.ndarray, keys: np.ndarray
+) -> None:
     """Let a rule's first trigger look back. `keys` are the hashes of those records' scopes."""
     for number in range(len(positions)):
-        flow = books.history[positions[number] & (len(books.history) - 1)]
-        scope = _scope(books, _salted(keys[number], rule, flow.allowed_by), flow.clock)
-        _wait(books, books.scopes[scope], positions[number])
+        flow = state.history[positions[number] & (len(state.history) - 1)]
+        scope = _scope(state, _salted(keys[number], rule, flow.allowed_by), flow.clock)
+        _wait(state, state.scopes[scope], positions[number])
 
 
 @kernel(inline=True)
-def _finish_counting(books: Books, flow: Record) -> None:
+def _finish_counting(state: TableState, flow: Record) -> None:
     """A flow stays in an incident to its end, even if its last records are no members."""
     if flow.closes and not flow.opens:
-        row = books.first_marks[flow.slot % len(books.first_marks)]
+        row = state.first_marks[flow.slot % len(state.first_marks)]
         while row:
-            mark = books.flow_marks[row]
-            add_progress(books.incidents[mark.incident], flow, mark)
+            mark = state.flow_marks[row]
+            add_progress(state.incidents[mark.incident], flow, mark)
             row = mark.next
 
 
 @kernel
-def _flow_mark(books: Books, flow: Record, family: int) -> int:
+def _flow_mark(state: TableState, flow: Record, family: int) -> int:
     """The row of a family's mark for a flow's slot. One that an ended flow left is used again."""
-    slot, spare, last = flow.slot % len(books.first_marks), 0, 0
-    row = books.first_marks[slot]
+    slot, spare, last = flow.slot % len(state.first_marks), 0, 0
+    row = state.first_marks[slot]
     while row:
-        if books.flow_marks[row].family == family:
+        if state.flow_marks[row].family == family:
             return row
-        if books.flow_marks[row].flow_id < flow.flow_id:
+        if state.flow_marks[row].flow_id < flow.flow_id:
             spare = row
-        last, row = row, books.flow_marks[row].next
-    if not spare and books.flow_marks[0].next < len(books.flow_marks) - 1:
-        books.flow_marks[0].next += 1
-        spare = books.flow_marks[0].next
-        books.flow_marks[spare].next, books.first_marks[slot] = books.first_marks[slot], spare
-    mark = books.flow_marks[spare or last]
+        last, row = row, state.flow_marks[row].next
+    if not spare and state.flow_marks[0].next < len(state.flow_marks) - 1:
+        state.flow_marks[0].next += 1
+        spare = state.flow_marks[0].next
+        state.flow_marks[spare].next, state.first_marks[slot] = state.first_marks[slot], spare
+    mark = state.flow_marks[spare or last]
     mark.family, mark.flow_id, mark.serial = family, 0, -1
     return spare or last
 
@@ -148,78 +150,78 @@ def _scope_key(batch: Batch, lane: int, number: int) -> int:
 
 
 @kernel(inline=True)
-def _scope(books: Books, key: int, now: float) -> int:
-    row, status = claim(books.scope_slots, key, now)
+def _scope(state: TableState, key: int, now: float) -> int:
+    row, status = claim(state.scope_slots, key, now)
     if status != FOUND:
-        books.scopes[row].until, books.scopes[row].waiting = -1.0, 0
+        state.scopes[row].until, state.scopes[row].waiting = -1.0, 0
     return row
 
 
 @kernel(inline=True)
-def _wait(books: Books, scope: Record, position: int) -> None:
-    counters = books.counters[0]
+def _wait(state: TableState, scope: Record, position: int) -> None:
+    counters = state.counters[0]
     counters.links += 1
-    link = books.links[counters.links & (len(books.links) - 1)]
+    link = state.links[counters.links & (len(state.links) - 1)]
     link.position = position & _LOW_BITS
-    link.back = min(counters.links - scope.waiting, len(books.links))
+    link.back = min(counters.links - scope.waiting, len(state.links))
     scope.waiting = counters.links
 
 
 @kernel(inline=True)
-def _enter_mark(books: Books, batch: Batch, lane: int, number: int) -> None:
-    counters, size, rule = books.counters[0], len(books.history), batch.lanes[lane].rule
-    flow, mark = books.history[counters.position & (size - 1)], batch.marks[lane, number]
-    key, window = _scope_key(batch, lane, number), books.rules[rule].window
-    row = find(books.scope_slots, key) if mark == OUTCOME else _scope(books, key, flow.clock)
+def _enter_mark(state: TableState, batch: Batch, lane: int, number: int) -> None:
+    counters, size, rule = state.counters[0], len(state.history), batch.lanes[lane].rule
+    flow, mark = state.history[counters.position & (size - 1)], batch.marks[lane, number]
+    key, window = _scope_key(batch, lane, number), state.rules[rule].window
+    row = find(state.scope_slots, key) if mark == OUTCOME else _scope(state, key, flow.clock)
     if row < 0:
         return
-    scope = books.scopes[row]
+    scope = state.scopes[row]
     if mark > MEMBER:
-        scope.incident = _trigger(books, batch, lane, number)
-        scope.until, scope.serial = flow.clock + window, books.incidents[scope.incident].serial
-    active = flow.clock <= scope.until and books.incidents[scope.incident].serial == scope.serial
+        scope.incident = _trigger(state, batch, lane, number)
+        scope.until, scope.serial = flow.clock + window, state.incidents[scope.incident].serial
+    active = flow.clock <= scope.until and state.incidents[scope.incident].serial == scope.serial
     if mark == OUTCOME:
         if active:
-            add_outcome(books.incidents[scope.incident], flow)
+            add_outcome(state.incidents[scope.incident], flow)
     elif not active:
-        _wait(books, scope, counters.position)
+        _wait(state, scope, counters.position)
     else:
-        _claim(books, batch.claims, rule, scope.incident, flow, mark > MEMBER)
-        while scope.waiting > max(counters.links - len(books.links), 0):
-            link = books.links[scope.waiting & (len(books.links) - 1)]
-            member = books.history[link.position & (size - 1)]
+        _claim(state, batch.claims, rule, scope.incident, flow, mark > MEMBER)
+        while scope.waiting > max(counters.links - len(state.links), 0):
+            link = state.links[scope.waiting & (len(state.links) - 1)]
+            member = state.history[link.position & (size - 1)]
             overwritten = (counters.position - link.position) & _LOW_BITS >= size
             if overwritten or member.clock < flow.clock - window:
                 break
-            _claim(books, batch.claims, rule, scope.incident, member, False)
+            _claim(state, batch.claims, rule, scope.incident, member, False)
             scope.waiting -= link.back
         scope.waiting = 0
 
 
 @kernel
-def _trigger(books: Books, batch: Batch, lane: int, number: int) -> int:
+def _trigger(state: TableState, batch: Batch, lane: int, number: int) -> int:
     """Open or extend the incident of a trigger's group, and return its row."""
-    counters, flow, rule = books.counters[0], batch.evidence[number], batch.lanes[lane].rule
+    counters, flow, rule = state.counters[0], batch.evidence[number], batch.lanes[lane].rule
     mark, allowed_by = batch.marks[lane, number], batch.allowed_by[lane, number]
-    key = _salted(batch.keys[batch.lanes[lane].group, number], books.rules[rule].family, allowed_by)
-    group, _ = claim(books.group_slots, key, flow.clock)
-    incident = books.incidents[books.groups[group]]
-    lapsed = flow.clock - incident.last_trigger > books.rules[rule].gap
+    key = _salted(batch.keys[batch.lanes[lane].group, number], state.rules[rule].family, allowed_by)
+    group, _ = claim(state.group_slots, key, flow.clock)
+    incident = state.incidents[state.groups[group]]
+    lapsed = flow.clock - incident.last_trigger > state.rules[rule].gap
     if not incident.serial or incident.key != key or lapsed:
         counters.free -= 1
         counters.serial += 1
-        books.groups[group] = books.free_rows[counters.free]
-        incident = books.incidents[books.groups[group]]
+        state.groups[group] = state.free_rows[counters.free]
+        incident = state.incidents[state.groups[group]]
         incident.serial, incident.key, incident.origin = counters.serial, key, flow.start
         incident.allowed_by, incident.level = allowed_by, -1
     incident.last_trigger = flow.clock
-    level = books.rules[rule].levels[mark]
+    level = state.rules[rule].levels[mark]
     # The gravest trigger words the incident. Among equals it is the one that stands first in the
     # rules, and then its latest record, whose features tell the most.
     if (level, -rule, -mark) >= (incident.level, -incident.rule, -incident.trigger):
         incident.level, incident.rule, incident.trigger = level, rule, mark
         incident.domain, incident.exemplar = flow.domain, number + 1
-    return books.groups[group]
+    return state.groups[group]
 
 
 @kernel(inline=True)
@@ -230,25 +232,25 @@ def _note_runner_up(flow: Record, incident: Record, rank: int) -> None:
 
 @kernel
 def _claim(
-    books: Books, claims: np.ndarray, rule: int, row: int, flow: Record, triggered: bool
+    state: TableState, claims: np.ndarray, rule: int, row: int, flow: Record, triggered: bool
 ) -> None:
     """Add a record to an incident, and settle which incident it belongs to most."""
-    incident, counters = books.incidents[row], books.counters[0]
-    mark = books.flow_marks[_flow_mark(books, flow, books.rules[rule].family)]
-    if add_evidence(incident, flow, mark, books.seen, counters.position) and len(claims):
+    incident, counters = state.incidents[row], state.counters[0]
+    mark = state.flow_marks[_flow_mark(state, flow, state.rules[rule].family)]
+    if add_evidence(incident, flow, mark, state.seen, counters.position) and len(claims):
         claims[counters.claims, 0], claims[counters.claims, 1] = incident.serial, flow.flow_id
         counters.claims += 1
     if mark.serial == incident.serial:
         mark.incident = row
     incident.triggers += triggered
-    weighty = incident.level > LOW or books.rules[rule].background
-    rank = books.rules[rule].rank if weighty else 0
+    weighty = incident.level > LOW or state.rules[rule].background
+    rank = state.rules[rule].rank if weighty else 0
     if flow.owner_serial and rank < flow.owner_rank:
         incident.lost_records += 1
         incident.lost_triggers += triggered
         _note_runner_up(flow, incident, rank)
         return
-    loser = books.incidents[flow.owner]
+    loser = state.incidents[flow.owner]
     outranked = flow.owner_serial and rank > flow.owner_rank and flow.owner != row
     if outranked and loser.serial == flow.owner_serial:
         loser.lost_records += 1

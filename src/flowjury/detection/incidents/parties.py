@@ -14,7 +14,7 @@ class Parties:
         self._size = 0
 
     def add(self, met: np.ndarray) -> None:
-        """`met` has PARTY records, in the order in which the ledger met them."""
+        """`met` has PARTY records, in the order in which the table met them."""
         places = self._size + np.arange(len(met))
         met = met[places < np.where(met["alarm"], CAPACITY, CAPACITY // 2)]
         self._size += len(met)

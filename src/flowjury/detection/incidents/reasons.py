@@ -47,7 +47,7 @@ def _text(feature: str, value: Value) -> str:
     return feature_text(feature, value)
 
 
-def hear(
+def collect_votes(
     finding: Finding, jurors: Sequence[Juror], in_detail: bool
 ) -> tuple[tuple[Vote, ...], tuple[Factor, ...]]:
     """A model takes a while to explain itself, so without `in_detail` only its share is given."""
@@ -65,7 +65,7 @@ def hear(
         scores: dict[str, float] = {}
         if flagged > 0.5 and (in_detail or juror.name not in VOTERS):
             trigger = (rule, int(record["trigger"])) if opened else None
-            scores, deciding = juror.testify(finding.values, trigger)
+            scores, deciding = juror.explain(finding.values, trigger)
             factors += [
                 Factor(juror.name, name, _plain(value), _plain(usual.get(name)))
                 for name, value in deciding.items()

@@ -1,4 +1,4 @@
-"""The records of the ledger, and how one flow record adds to an incident."""
+"""The records of the table, and how one flow record adds to an incident."""
 
 from typing import NamedTuple
 

@@ -67,7 +67,7 @@ class _Exemplar(Mapping[str, float]):
         return len(self._columns)
 
 
-class Ledger:
+class IncidentTable:
     """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident."""
 
     def __init__(
@@ -95,7 +95,7 @@ class Ledger:
         self._echoes = np.array(
             [rule.juror == "classifiers" and behaviour(rule.kind) in known for rule in rules]
         )
-        self.books = grouping.Books(
+        self.state = grouping.TableState(
             counters=np.array([(0, 0, 0, capacity, 0)], grouping.COUNTERS),
             rules=np.array(list(map(_packed, rules)), grouping.RULE),
             history=np.zeros(HISTORY, EVIDENCE),
@@ -119,7 +119,7 @@ class Ledger:
     @property
     def used(self) -> np.ndarray:
         """The rows of the table of incidents that may be in use."""
-        return self.books.incidents[: self.books.counters[0]["serial"]]
+        return self.state.incidents[: self.state.counters[0]["serial"]]
 
     def new_marks(self, flows: Flows) -> Marks:
         return Marks(flows, self.dormant, self.allow)
@@ -132,12 +132,12 @@ class Ledger:
         for number in marks.rows:
             if self.dormant[number]:
                 self._wake(number, flows["clock"][0])
-        batch, counters = self._batch(flows, marks, rows), self.books.counters[0]
-        done, seen = 0, self.books.seen
+        batch, counters = self._batch(flows, marks, rows), self.state.counters[0]
+        done, seen = 0, self.state.seen
         while done < len(rows):
             if counters["free"] < len(batch.lanes):
                 self._make_room()
-            done = grouping.enter(self.books, batch, done)
+            done = grouping.enter(self.state, batch, done)
             if seen.met_count[0]:
                 self.parties.add(seen.met[: seen.met_count[0]])
                 seen.met_count[0] = 0
@@ -152,32 +152,32 @@ class Ledger:
         marked = np.flatnonzero(marks.marked)[-HISTORY:]
         places = self.latest(len(marked)) % HISTORY
         self.members[:, places] = marks.members[:, marked]
-        owner, serial = (self.books.history[name][places] for name in ("owner", "owner_serial"))
-        held = (serial > 0) & (self.books.incidents["serial"][owner] == serial)
+        owner, serial = (self.state.history[name][places] for name in ("owner", "owner_serial"))
+        held = (serial > 0) & (self.state.incidents["serial"][owner] == serial)
         owners.rows[marked[held]] = owner[held]
-        owners.runners_up[marked] = self.books.history["runner_up"][places]
+        owners.runners_up[marked] = self.state.history["runner_up"][places]
         return owners
 
     def latest(self, count: int) -> np.ndarray:
         """The positions of the latest records in the history."""
-        return self.books.counters[0]["position"] + np.arange(1 - count, 1)
+        return self.state.counters[0]["position"] + np.arange(1 - count, 1)
 
     def _wake(self, number: int, clock: float) -> None:
         """Enter the members that a rule had while it was dormant."""
-        rule, history = self.rules[number], self.books.history
-        positions = self.latest(min(self.books.counters[0]["position"], HISTORY))
+        rule, history = self.rules[number], self.state.history
+        positions = self.latest(min(self.state.counters[0]["position"], HISTORY))
         bits = self.members[number // 8, positions % HISTORY]
         positions = positions[bits & (1 << number % 8) > 0]
         positions = positions[history["clock"][positions % HISTORY] >= clock - rule.window]
         past = history[positions % HISTORY]
         keys = Flows({name: past[name].copy() for name, _ in FLOW_COLUMNS}).key(rule.scope)
-        grouping.enter_past_members(self.books, number, positions, keys)
+        grouping.enter_past_members(self.state, number, positions, keys)
         self.dormant[number] = False
 
     def _reveal_successes(self) -> None:
         """Whoever allowed the noise at a service did not mean a stranger who gets in."""
         for row in np.flatnonzero((self.used["allowed_by"] > 0) & (self.used["outcome_end"] > 0)):
-            incident = self.books.incidents[row]
+            incident = self.state.incidents[row]
             source = address_of(*incident["outcome_source"][["high", "low"]].item())
             if not self.allow[incident["allowed_by"] - 1].names_source(source):
                 incident["allowed_by"] = 0
@@ -207,7 +207,7 @@ class Ledger:
 
     def _make_room(self) -> None:
         """Drop the quarter of the incidents that matter least: hidden, low, small and old ones."""
-        incidents = self.books.incidents
+        incidents = self.state.incidents
         held = np.flatnonzero(incidents["serial"])
         weights = [incidents[field][held] for field in ("last_trigger", "flows", "level")]
         order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
@@ -217,10 +217,10 @@ class Ledger:
 
     def release(self, rows: np.ndarray) -> None:
         """Forget the incidents in these rows."""
-        counters = self.books.counters[0]
-        self.parties.release(self.books.incidents["serial"][rows].tolist())
-        self.books.incidents[rows] = np.zeros((), INCIDENT)
-        self.books.free_rows[counters["free"] : counters["free"] + len(rows)] = rows
+        counters = self.state.counters[0]
+        self.parties.release(self.state.incidents["serial"][rows].tolist())
+        self.state.incidents[rows] = np.zeros((), INCIDENT)
+        self.state.free_rows[counters["free"] : counters["free"] + len(rows)] = rows
         counters["free"] += len(rows)
 
     def _keep_exemplars(self, flows: Flows, rows: np.ndarray) -> None:
@@ -251,7 +251,7 @@ class Ledger:
         columns = {name: at for at, name in enumerate(self.features)}
         found = []
         for row, outranked in zip(rows.tolist(), self.outranked()[rows].tolist(), strict=True):
-            record = self.books.incidents[row]
+            record = self.state.incidents[row]
             rule, serial = self.rules[record["rule"]], int(record["serial"])
             values = _Exemplar(columns, self.values[row])
             grade = self.grade(record, rule)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flowjury.detection.juror import UNMARKED, VOTE, Rule, Testimony, Values
+from flowjury.detection.juror import UNMARKED, VOTE, Explanation, Rule, Values
 from flowjury.detection.models.common import GROUPS, frame_of, reasons_of, scored_rows
 from flowjury.detection.models.thresholds import ANOMALY_GAP, WINDOW, Objections, is_crowded
 from flowjury.flows.batch import Flows
@@ -58,10 +58,10 @@ class Anomalies:
         marks[crowded[far].astype(int), rows[far]] = mark[far]
         return marks
 
-    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+    def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         frame = frame_of([values], self.features)
         score = self.frozen.attack_scores(self.frozen.distances(frame))[0]
-        return Testimony({"profile": float(score)}, reasons_of(self._model, frame, "profile"))
+        return Explanation({"profile": float(score)}, reasons_of(self._model, frame, "profile"))
 
     def points(self, flows: Flows) -> np.ndarray:
         """Where the flows lie among the profile's prototypes."""

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from flowjury.detection.juror import UNMARKED, Rule, Testimony, Values
+from flowjury.detection.juror import UNMARKED, Explanation, Rule, Values
 from flowjury.detection.models.common import (
     GROUPS,
     RANK,
@@ -54,11 +54,11 @@ class Classifiers:
         marks[2 * attack + is_crowded(flows, rows), rows] = np.where(sustained, 1, 2)
         return marks
 
-    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+    def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         frame = frame_of([values], self.features)
         votes = self._model.votes(frame)
         scores = {name: float(score[0]) for name, score in votes.items() if name != "profile"}
-        return Testimony(scores, reasons_of(self._model, frame, "classifiers"))
+        return Explanation(scores, reasons_of(self._model, frame, "classifiers"))
 
 
 def _rule(name: str, key: tuple[str, ...]) -> Rule:

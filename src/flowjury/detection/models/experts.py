@@ -6,7 +6,7 @@ flagged record is a mere member until the evidence that the model's manifest ask
 
 import numpy as np
 
-from flowjury.detection.juror import MEMBER, UNMARKED, Rule, Testimony, Value, Values
+from flowjury.detection.juror import MEMBER, UNMARKED, Explanation, Rule, Value, Values
 from flowjury.detection.kinds import kind_of
 from flowjury.detection.models.common import RANK, sentence_for
 from flowjury.detection.models.thresholds import GAP, Evidence
@@ -64,12 +64,12 @@ class Experts:
                 marks[rules, rows] = MEMBER + self._evidence[kind].add(flows, rows)
         return marks
 
-    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+    def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         row = np.array([[values[name] for name in self.features]])
         scores = {name: float(score[0]) for name, score in self._model.votes(row).items()}
         columns = weightiest_columns(self._model.blame(row)[0])[:_FACTORS]
         names = [self.features[column] for column in columns]
-        return Testimony(scores, {name: _value(name, values[name]) for name in names})
+        return Explanation(scores, {name: _value(name, values[name]) for name in names})
 
 
 def _rule(kind: str, alarm: Alarm, group: tuple[str, ...]) -> Rule:

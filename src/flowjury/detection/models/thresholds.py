@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.features.decaying_counters import Tally, novelty
+from flowjury.flows.features.decaying_counters import DecayingCounter, novelty
 from flowjury.scoring.manifest import Alarm
 
 WINDOW, GAP, ANOMALY_GAP = 600.0, 3600.0, 6 * 3600.0
@@ -28,7 +28,7 @@ class Sustained:
 
     def __init__(self, partial_records: bool) -> None:
         self._counted = "opens" if partial_records else "closes"
-        self._flagged = Tally([WINDOW, WINDOW], 1 << 16)
+        self._flagged = DecayingCounter([WINDOW, WINDOW], 1 << 16)
 
     def add(self, flows: Flows, rows: np.ndarray) -> np.ndarray:
         """Count the flagged records at `rows`, and say for each whether it raises an alarm."""
@@ -44,7 +44,10 @@ class Evidence:
 
     def __init__(self, alarm: Alarm) -> None:
         self._alarm = alarm
-        self._seen, self._flagged = Tally([], 1 << 16), Tally([alarm.window] * 2, 1 << 16)
+        self._seen, self._flagged = (
+            DecayingCounter([], 1 << 16),
+            DecayingCounter([alarm.window] * 2, 1 << 16),
+        )
 
     def add(self, flows: Flows, rows: np.ndarray) -> np.ndarray:
         """Count the flagged records at `rows`, and say for each whether it raises an alarm."""
@@ -60,7 +63,7 @@ class Objections:
     """Fading counts of finished flows, and of those that only the profile objects to."""
 
     def __init__(self) -> None:
-        self._counts = Tally([WINDOW, WINDOW], 1 << 17)
+        self._counts = DecayingCounter([WINDOW, WINDOW], 1 << 17)
 
     def add(
         self, flows: Flows, rows: np.ndarray, far: np.ndarray, flagged: np.ndarray

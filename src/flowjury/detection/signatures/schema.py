@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from flowjury.core.config import parse_settings, read_settings
 from flowjury.core.strict import Strict
 from flowjury.detection.incidents.grouping import MAX_TRIGGERS
-from flowjury.detection.juror import OUTCOME, UNMARKED, Rule, Severity, Testimony, Value, Values
+from flowjury.detection.juror import OUTCOME, UNMARKED, Explanation, Rule, Severity, Value, Values
 from flowjury.detection.messages import FACTS, check_sentence, fields_of
 from flowjury.detection.signatures.predicate import Predicate
 from flowjury.errors import InputError
@@ -32,7 +32,7 @@ class Trigger(Strict):
 
 
 class Signature(Strict):
-    """`ballot.Rule` explains the fields. `outcome` marks a later flow that suggests success."""
+    """`juror.Rule` explains the fields. `outcome` marks a later flow that suggests success."""
 
     kind: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
     flows: Condition
@@ -98,11 +98,11 @@ class Signatures:
         # Of the facts in a sentence, only the transport is a feature too.
         self.features = tuple(sorted(named - (FACTS - {"transport"})))
 
-    def testify(self, values: Values, trigger: tuple[Rule, int] | None) -> Testimony:
+    def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         assert trigger is not None
         number = next(n for n, rule in enumerate(self.rules) if rule is trigger[0])
         names = self._signatures[number].trigger[trigger[1] - 1].when.deciding(values)
-        return Testimony({}, {name: values[name] for name in names})
+        return Explanation({}, {name: values[name] for name in names})
 
     def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray]:
         return (signature.mark(flows) for signature in self._signatures)

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from flowjury.errors import InputError
-from flowjury.evaluation.fit_predict import Trial, score, take
+from flowjury.evaluation.fit_predict import Predictions, score, take
 from flowjury.evaluation.reproduction.datasets import sampled
 from flowjury.evaluation.reproduction.outcome import Outcome, outcome_of
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.protocols import Round, rounds, rows_used
-from flowjury.evaluation.reproduction.recipe import FeatureSet, Learner, Protocol
+from flowjury.evaluation.reproduction.recipe import FeatureSet, RecipeLearner, RecipeProtocol
 from flowjury.learners import jobs
 from flowjury.readers.datasets.kdd import FEATURES as KDD_FEATURES
 from flowjury.scoring.manifest import Kalman
@@ -30,7 +30,7 @@ Names = tuple[str, ...]
 class Bench:
     """Under a leak-free protocol, nothing here that learns is given a round's test rows."""
 
-    def __init__(self, pool: Pool, protocol: Protocol, leak_free: bool) -> None:
+    def __init__(self, pool: Pool, protocol: RecipeProtocol, leak_free: bool) -> None:
         self._pool, self._leak_free = pool, leak_free
         self._rows = rows_used(pool, protocol)
         self._rounds = rounds(pool, protocol, leak_free)
@@ -49,12 +49,12 @@ class Bench:
             )
         return self._picks[select]
 
-    def samples(self, learner: Learner) -> bool:
+    def samples(self, learner: RecipeLearner) -> bool:
         """Whether the learner is given only some of its training rows."""
         most = learner.most_rows
         return most is not None and any(len(each.train) > most for each in self._rounds)
 
-    def outcome(self, learner: Learner, features: FeatureSet) -> Outcome:
+    def outcome(self, learner: RecipeLearner, features: FeatureSet) -> Outcome:
         listed = () if self._leak_free else published(features, self._pool)
         kept = [listed] * len(self._rounds) if listed else self.picks(features.select)
         key = str(learner.spec), learner.most_rows, *kept
@@ -66,7 +66,7 @@ class Bench:
             self._outcomes[key, learner.kalman] = self._judge(learner, self._latest[1])
         return self._outcomes[key, learner.kalman]
 
-    def _judge(self, learner: Learner, models: list[Model]) -> Outcome:
+    def _judge(self, learner: RecipeLearner, models: list[Model]) -> Outcome:
         if learner.kalman is None:
             return self._measure(learner, models, self._rounds)
         random = np.random.default_rng(0)
@@ -76,11 +76,11 @@ class Bench:
             return shuffled
         return replace(self._measure(learner, models, self._rounds), shuffled=shuffled.accuracy)
 
-    def _measure(self, learner: Learner, models: list[Model], parts: list[Round]) -> Outcome:
+    def _measure(self, learner: RecipeLearner, models: list[Model], parts: list[Round]) -> Outcome:
         trials = [self._score(learner, *pair) for pair in zip(models, parts, strict=True)]
         return outcome_of(self._pool.labels[np.concatenate([p.test for p in parts])], trials)
 
-    def _score(self, learner: Learner, model: Model, part: Round) -> Trial:
+    def _score(self, learner: RecipeLearner, model: Model, part: Round) -> Predictions:
         test = take(self._pool.table, part.test)
         settings = self._filter(learner, model, part)
         if settings is None:
@@ -89,7 +89,7 @@ class Bench:
         smooth = functools.partial(sequence.smooth, settings, model.manifest.threshold)
         return score(model, test.frame, smooth)
 
-    def _filter(self, learner: Learner, model: Model, part: Round) -> Kalman | None:
+    def _filter(self, learner: RecipeLearner, model: Model, part: Round) -> Kalman | None:
         if learner.kalman is None:
             return None
         if learner.kalman != "vote":
@@ -108,7 +108,7 @@ def _choose(pool: Pool, select: str | None, rows: np.ndarray) -> Names:
     return tuple(found.features)
 
 
-def _fit(pool: Pool, learner: Learner, fold: tuple[Round, Names]) -> Model:
+def _fit(pool: Pool, learner: RecipeLearner, fold: tuple[Round, Names]) -> Model:
     part, features = fold
     table = replace(take(pool.table, sampled(part.train, learner.most_rows)), features=features)
     # The recipes limit iterations on purpose, and say so on the row.

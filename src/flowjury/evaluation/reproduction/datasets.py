@@ -13,7 +13,7 @@ from flowjury.core.logs import muted
 from flowjury.core.streams import expand
 from flowjury.core.strict import Strict
 from flowjury.errors import InputError
-from flowjury.readers.datasets.joining import Part
+from flowjury.readers.datasets.joining import FileRows
 from flowjury.readers.datasets.schema import Family
 from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.formats import TableFile, recognise
@@ -44,7 +44,7 @@ DATA_SETS = {name: DataSet.model_validate(entry) for name, entry in _LISTED.item
 
 @dataclass(frozen=True)
 class File:
-    part: Part  # its labelled rows
+    part: FileRows  # its labelled rows
     features: tuple[str, ...]
 
 
@@ -148,5 +148,5 @@ def _read(glance: _Glance) -> File | None:
         log.info(f"Skipped {error}")
         return None
     frame = table.frame.drop_nulls("binary")
-    part = Part(glance.source.name, table.format, glance.family, frame)
+    part = FileRows(glance.source.name, table.format, glance.family, frame)
     return File(part, table.features) if frame.height else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.fit_predict import Trial
+from flowjury.evaluation.fit_predict import Predictions
 from flowjury.evaluation.metrics import Metrics, measure
 from flowjury.readers.datasets.table import NORMAL
 
@@ -26,7 +26,7 @@ class Outcome:
     shuffled: float | None = None  # a filter's accuracy on the same rows in random order
 
 
-def outcome_of(truth: pl.Series, trials: Sequence[Trial]) -> Outcome:
+def outcome_of(truth: pl.Series, trials: Sequence[Predictions]) -> Outcome:
     predicted = pl.Series(np.concatenate([trial.predicted for trial in trials]).tolist())
     names = sorted({NORMAL, *truth.unique(), *predicted.unique()})
     true, given = (c.cast(pl.Enum(names)).to_physical().cast(pl.Int64) for c in (truth, predicted))

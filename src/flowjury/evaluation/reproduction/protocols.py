@@ -11,7 +11,7 @@ import polars as pl
 
 from flowjury.evaluation.duplicates import twin_groups
 from flowjury.evaluation.reproduction.pool import Pool
-from flowjury.evaluation.reproduction.recipe import Protocol
+from flowjury.evaluation.reproduction.recipe import RecipeProtocol
 from flowjury.evaluation.splits import Split, hold_out, k_fold
 
 
@@ -23,12 +23,12 @@ class Round(NamedTuple):
     test: np.ndarray
 
 
-def rows_used(pool: Pool, protocol: Protocol) -> np.ndarray:
+def rows_used(pool: Pool, protocol: RecipeProtocol) -> np.ndarray:
     rows = np.arange(len(pool.origins))
     return rows[np.isin(pool.origins, protocol.on)] if protocol.on else rows
 
 
-def rounds(pool: Pool, protocol: Protocol, leak_free: bool) -> list[Round]:
+def rounds(pool: Pool, protocol: RecipeProtocol, leak_free: bool) -> list[Round]:
     labels = pool.labels.rank("dense").to_numpy()
     groups = twin_groups(pool.table) if leak_free else np.arange(len(labels))
     rows = rows_used(pool, protocol)
@@ -52,7 +52,11 @@ def _distinct(rows: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> np.nd
 
 
 def _random(
-    rows: np.ndarray, groups: np.ndarray, labels: np.ndarray, protocol: Protocol, leak_free: bool
+    rows: np.ndarray,
+    groups: np.ndarray,
+    labels: np.ndarray,
+    protocol: RecipeProtocol,
+    leak_free: bool,
 ) -> list[Split]:
     if protocol.split == "folds":
         splits = k_fold(labels[rows], protocol.folds, groups=groups[rows])
@@ -63,7 +67,7 @@ def _random(
 
 
 def _with_validation(
-    split: Split, groups: np.ndarray, labels: np.ndarray, protocol: Protocol
+    split: Split, groups: np.ndarray, labels: np.ndarray, protocol: RecipeProtocol
 ) -> Round:
     rows = split.train
     if not protocol.validation_share:

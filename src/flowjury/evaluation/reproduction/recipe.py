@@ -18,7 +18,7 @@ NAMES = tuple(sorted(f.name[:-5] for f in _FOLDER.iterdir() if f.name.endswith("
 Detail = Literal["false_alarm_rate", "weighted_fp_rate", "mean_recall", "roc_auc", "shuffled"]
 
 
-class Learner(Strict):
+class RecipeLearner(Strict):
     spec: Spec
     like: str | None = None  # another learner, whose keys are the defaults
     most_rows: int | None = None  # it learns from a random sample of more training rows than this
@@ -34,7 +34,7 @@ class FeatureSet(Strict):
     dropped: tuple[str, ...] = ()  # a list published as the features left out
 
 
-class Protocol(Strict):
+class RecipeProtocol(Strict):
     """split: a random hold-out, cross-validation, a test file, or the training rows themselves."""
 
     split: Literal["holdout", "folds", "file", "training"]
@@ -58,8 +58,8 @@ class Experiment(Strict):
     target: Target = "binary"
     without: tuple[str, ...] = ()  # attacks or categories whose rows are left out
     commonest: int | None = None  # only the rows of this many attack labels, normal included
-    paper_protocol: Protocol
-    leak_free: Protocol
+    paper_protocol: RecipeProtocol
+    leak_free: RecipeProtocol
     why: str  # the columns differ
     rows: dict[str, dict[str, float]]  # feature set, then learner, then the paper's figure
 
@@ -68,7 +68,7 @@ class Recipe(Strict):
     paper: str
     details: tuple[Detail, ...] = ("false_alarm_rate",)  # printed beside the accuracies
     departures: tuple[str, ...] = ()
-    learners: dict[str, Learner]
+    learners: dict[str, RecipeLearner]
     features: dict[str, FeatureSet] = Field(default={"all": FeatureSet()})
     experiments: tuple[Experiment, ...]
 

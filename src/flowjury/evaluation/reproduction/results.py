@@ -10,7 +10,7 @@ from flowjury.evaluation.reproduction.bench import Bench, Names, published
 from flowjury.evaluation.reproduction.datasets import DATA_SETS, Folder
 from flowjury.evaluation.reproduction.outcome import Outcome
 from flowjury.evaluation.reproduction.pool import Pool, gather
-from flowjury.evaluation.reproduction.recipe import Experiment, FeatureSet, Protocol, Recipe
+from flowjury.evaluation.reproduction.recipe import Experiment, FeatureSet, Recipe, RecipeProtocol
 
 QUICK_FOLDS = 2
 
@@ -104,7 +104,7 @@ def _rows(
             )
 
 
-def _shortened(protocol: Protocol, quick: bool) -> Protocol:
+def _shortened(protocol: RecipeProtocol, quick: bool) -> RecipeProtocol:
     return protocol.model_copy(update={"folds": QUICK_FOLDS}) if quick else protocol
 
 

@@ -11,7 +11,7 @@ import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from flowjury.core.streams import HEAD_BYTES
-from flowjury.core.writing import Kind
+from flowjury.core.writing import FileKind
 from flowjury.errors import InputError
 
 ROW_GROUP = 1 << 16  # Polars keeps about 1 MB for each until the file ends
@@ -100,7 +100,7 @@ def _is_our_table(file: BinaryIO) -> bool:
     return bool(_OUR_START.match(head))
 
 
-TABLE = Kind("a table from `flowjury flows`", _is_our_table)
+TABLE = FileKind("a table from `flowjury flows`", _is_our_table)
 
 
 def check_suffix(path: Path) -> None:

@@ -2,14 +2,16 @@
 
 from flowjury.flows.features.flags import ROLES
 from flowjury.flows.features.kdd_window import RECENT
-from flowjury.flows.features.periodicity import RHYTHM
+from flowjury.flows.features.periodicity import PERIODICITY
 from flowjury.flows.features.statistics import STATISTICS
 from flowjury.flows.features.windows import WINDOWS
 
 # Raise this when a feature's meaning changes. A model file records it.
 FEATURE_VERSION = 1
 
-FEATURES = {feature.name: feature for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *RHYTHM)}
+FEATURES = {
+    feature.name: feature for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *PERIODICITY)
+}
 
 
 def features_in(*sets: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.features.decaying_counters import NEGLIGIBLE, Table, Tally, novelty
+from flowjury.flows.features.decaying_counters import NEGLIGIBLE, DecayingCounter, Table, novelty
 from flowjury.flows.features.declaration import ratio
 from flowjury.flows.features.kdd_window import RecentFlows
 from flowjury.flows.features.periodicity import Sizes, Timing
@@ -24,7 +24,7 @@ class _Counter:
         counted = {total.distinct for group in stage.groups for total in group.sums}
         bare = [Group(key, (), _DISTINCT_CAPACITY) for key in sorted(counted - {(), *keys})]
         self.tallies = {
-            group: Tally([total.window for total in group.sums], group.capacity)
+            group: DecayingCounter([total.window for total in group.sums], group.capacity)
             for group in (*bare, *stage.groups)
         }
         self.names = [total.name for group in stage.groups for total in group.sums]
@@ -70,21 +70,26 @@ class Context:
     def __init__(self) -> None:
         self._counters = [_Counter(stage) for stage in STAGES]
         self._recent = RecentFlows()
-        self._rhythms = [(by, kind(by)) for by in ("dst", "name") for kind in (Timing, Sizes)]
+        self._periodicities = [(by, kind(by)) for by in ("dst", "name") for kind in (Timing, Sizes)]
         self._names = [name for counter in self._counters for name in counter.names]
-        self._names += [*self._recent.names, *(n for _, part in self._rhythms for n in part.names)]
+        self._names += [
+            *self._recent.names,
+            *(n for _, part in self._periodicities for n in part.names),
+        ]
         self._kept = np.zeros((0, len(self._names)), np.float32)
 
     @property
     def evicted(self) -> int:
         """How often a host, pair or service was forgotten to make room."""
         tallies = [tally for counter in self._counters for tally in counter.tallies.values()]
-        return sum(table.evicted for table in (*tallies, *(part for _, part in self._rhythms)))
+        return sum(
+            table.evicted for table in (*tallies, *(part for _, part in self._periodicities))
+        )
 
     def tables(self) -> dict[str, Table]:
         """What it remembers of hosts, pairs and services, under names that last."""
         tallies = dict(named for counter in self._counters for named in counter.tables())
-        return tallies | {part.names[0]: part.table() for _, part in self._rhythms}
+        return tallies | {part.names[0]: part.table() for _, part in self._periodicities}
 
     def add(self, flows: Flows) -> Flows:
         """Add the context columns to the next batch, and return it."""
@@ -99,7 +104,7 @@ class Context:
             ),
             (self._recent, opens),
         ]
-        for by, part in self._rhythms:
+        for by, part in self._periodicities:
             parts.append(
                 (
                     part,

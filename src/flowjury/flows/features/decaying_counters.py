@@ -46,10 +46,11 @@ class Keyed:
         return Table(self._slots, None, FORGOTTEN)
 
 
-class Tally(Keyed):
+class DecayingCounter(Keyed):
     """One sum for each of `windows`, for each key.
 
-    >>> ages, sums = Tally([60], 8).add(np.array([7, 7]), np.array([0.0, 60.0]), np.ones((1, 2)))
+    >>> counter = DecayingCounter([60], 8)
+    >>> ages, sums = counter.add(np.array([7, 7]), np.array([0.0, 60.0]), np.ones((1, 2)))
     >>> print(ages, sums.round(2))
     [inf 60.] [[1.   1.37]]
     """

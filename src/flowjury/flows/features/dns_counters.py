@@ -6,15 +6,15 @@ about many domains.
 
 import numpy as np
 
-from flowjury.flows.features.decaying_counters import Tally, combine, novelty
+from flowjury.flows.features.decaying_counters import DecayingCounter, combine, novelty
 
 WINDOW = 600.0
 
 
-class DomainTally:
+class DomainCounters:
     def __init__(self) -> None:
-        self._names = Tally([], 1 << 18)
-        self._domains = Tally([WINDOW] * 3, 1 << 17)
+        self._names = DecayingCounter([], 1 << 18)
+        self._domains = DecayingCounter([WINDOW] * 3, 1 << 17)
 
     @property
     def evicted(self) -> int:

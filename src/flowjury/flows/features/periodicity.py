@@ -62,7 +62,7 @@ def _chosen(name: str) -> Formula:
     return lambda f: np.where(f["by_name"], f[f"{name} by name"], f[f"{name} by dst"])
 
 
-RHYTHM = tuple(
+PERIODICITY = tuple(
     Feature(name, "context", unit, meaning, derived=_chosen(name))
     for name, (unit, meaning) in (_TIMING_FEATURES | _SIZE_FEATURES).items()
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from flowjury.core.threads import ahead
 from flowjury.flows.batch import Flows
-from flowjury.flows.features.dns_counters import DomainTally
+from flowjury.flows.features.dns_counters import DomainCounters
 from flowjury.flows.meter.clock import Clock
 from flowjury.flows.meter.meter import Meter
 from flowjury.packets.capture import Capture, CaptureReader, Packets
@@ -21,7 +21,7 @@ class Metering:
         self.reader = reader or CaptureReader()
         self.meter = meter or Meter()
         self.clock = Clock()
-        self.domains = DomainTally()
+        self.domains = DomainCounters()
         text = self.reader.names.text
         spelled = functools.lru_cache(MAX_NAMES)(text)
         self._spell = lambda name: spelled(name) or text(name)  # a forgotten name may come back

@@ -12,14 +12,16 @@ from flowjury.lab.starter.plan import (
     repeated,
     spread,
 )
-from flowjury.lab.starter.recipe import Kind
+from flowjury.lab.starter.recipe import AttackKind
 from flowjury.lab.starter.recording import Recording
 
 _HARMLESS_SHARE = 0.2
 _MOST_PACKETS = 12_000
 
 
-def attack(recording: Recording, number: int, kind: Kind, label: int, random: Random) -> np.ndarray:
+def attack(
+    recording: Recording, number: int, kind: AttackKind, label: int, random: Random
+) -> np.ndarray:
     plan = as_recorded(recording, np.flatnonzero(recording.attack == number))
     harmless = kind.harmless if random.random() < _HARMLESS_SHARE else None
     plan["kind"] = HARMLESS if harmless else label
@@ -41,7 +43,7 @@ def attack(recording: Recording, number: int, kind: Kind, label: int, random: Ra
 
 
 def _flows_paced(
-    plan: np.ndarray, kind: Kind, pace: float, length: int, random: Random
+    plan: np.ndarray, kind: AttackKind, pace: float, length: int, random: Random
 ) -> np.ndarray:
     plan = repeated(plan, length, random) if kind.repeats else plan[:length]
     plan["count"] = np.minimum(plan["count"], max(_MOST_PACKETS // len(plan), 40))
@@ -54,7 +56,12 @@ def _flows_paced(
 
 
 def _packets_paced(
-    recording: Recording, plan: np.ndarray, kind: Kind, pace: float, length: int, random: Random
+    recording: Recording,
+    plan: np.ndarray,
+    kind: AttackKind,
+    pace: float,
+    length: int,
+    random: Random,
 ) -> np.ndarray:
     if kind.sources > 1 and random.random() < 0.3:
         return _in_pieces(recording, plan, pace, length, random)

@@ -7,27 +7,27 @@ import numpy as np
 
 from flowjury.flows.features.catalog import FEATURE_VERSION, FEATURES
 from flowjury.lab.starter.examples import Examples
-from flowjury.lab.starter.recipe import ExpertSpec, Kind, Recipe, Variant, parts_of
+from flowjury.lab.starter.recipe import AttackKind, ExpertSpec, StarterRecipe, Variant, parts_of
 from flowjury.readers.datasets.table import NORMAL
 from flowjury.scoring.graph import INPUT, Graph
-from flowjury.scoring.manifest import Feature, Manifest, Training
+from flowjury.scoring.manifest import Manifest, ModelFeature, Training
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.columns import Join, Select
 from flowjury.scoring.nodes.dense import Dense
 from flowjury.scoring.nodes.expert import Expert
-from flowjury.scoring.nodes.votes import Link, Vote
+from flowjury.scoring.nodes.votes import Link, WeightedVote
 from flowjury.scoring.reasons import Value
 from flowjury.training.freezing import freeze_graph
 from flowjury.training.registry import LEARNERS
 
 
 class Lesson(NamedTuple):
-    kind: Kind
+    kind: AttackKind
     expert: ExpertSpec
     examples: Examples
 
 
-def features_of(recipe: Recipe, variant: Variant) -> list[str]:
+def features_of(recipe: StarterRecipe, variant: Variant) -> list[str]:
     experts = [expert for kind in recipe.kind for expert in kind.experts(variant)]
     terms = [term for expert in experts for term in (*expert.takes, *expert.directions(variant))]
     used = {name for term in terms for name in parts_of(term)}
@@ -35,7 +35,7 @@ def features_of(recipe: Recipe, variant: Variant) -> list[str]:
 
 
 def fit(
-    recipe: Recipe,
+    recipe: StarterRecipe,
     variant: Variant,
     lessons: Sequence[Lesson],
     usual: dict[str, Value],
@@ -57,14 +57,14 @@ def fit(
             margins.append(graph.add(expert, source, INPUT))
         kinds = [list(alarms).index(lesson.kind.name) for lesson in lessons]
         members[name] = _add_probabilities(graph, margins, kinds)
-    graph.add(Vote(weights=np.full(len(members), 1 / len(members))), *members.values())
+    graph.add(WeightedVote(weights=np.full(len(members), 1 / len(members))), *members.values())
     manifest = Manifest(
         description=" ".join(recipe.descriptions[variant].split()),
         family="flows",
         feature_version=FEATURE_VERSION,
         partial_records=variant == "captures",
         features=tuple(
-            Feature(name=f, categories=FEATURES[f].categories or None) for f in features
+            ModelFeature(name=f, categories=FEATURES[f].categories or None) for f in features
         ),
         target="attack",
         classes=(NORMAL, *alarms),
@@ -84,7 +84,7 @@ def _add_ratios(graph: Graph, features: list[str], terms: Iterable[str]) -> list
     if ratios:
         sides = [graph.add(Select(columns=side), INPUT) for side in columns.T]
         logarithms = [graph.add(Link(function="log"), side) for side in sides]
-        graph.add(Join(), INPUT, graph.add(Vote(weights=np.array([1, -1])), *logarithms))
+        graph.add(Join(), INPUT, graph.add(WeightedVote(weights=np.array([1, -1])), *logarithms))
     return features + ratios
 
 

@@ -52,7 +52,7 @@ class ExpertSpec(Strict):
         }
 
 
-class Kind(Strict):
+class AttackKind(Strict):
     """pace: the range of an attack's `paced` a second. At a `harmless` pace it is normal traffic.
     length: the range of how many of them are played. With `repeats`, more than were recorded.
     stretch: the range of factors on the time within a flow, where flows are paced.
@@ -76,16 +76,16 @@ class Kind(Strict):
         return [expert for expert in self.expert if expert.only in (None, variant)]
 
 
-class Recipe(Strict):
+class StarterRecipe(Strict):
     descriptions: dict[Variant, str]
     threshold: float
     trees: dict[str, int | float]
     members: dict[str, dict[str, bool | int | float]]
-    kind: list[Kind]
+    kind: list[AttackKind]
 
 
-def read_recipe() -> Recipe:
-    return read_settings(Path(__file__).with_suffix(".toml"), Recipe)
+def read_recipe() -> StarterRecipe:
+    return read_settings(Path(__file__).with_suffix(".toml"), StarterRecipe)
 
 
 def parts_of(term: str) -> list[str]:

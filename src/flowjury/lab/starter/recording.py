@@ -20,7 +20,7 @@ _MOST_TURNS = 40  # beyond these, a flow is taken to stream and not to wait for 
 _AFTERMATH_SECONDS = 5.0
 
 
-class Run(NamedTuple):
+class LabRun(NamedTuple):
     capture: Path
     schedule: Path
 
@@ -47,16 +47,16 @@ class Recording(NamedTuple):
     turns: np.ndarray
 
 
-def run_in(folder: Path) -> Run:
+def run_in(folder: Path) -> LabRun:
     captures = [
         path for name in ("pcap", "pcap.gz") if (path := folder / f"capture.{name}").exists()
     ]
     if not captures or not (folder / "schedule.csv").exists():
         raise InputError(folder, "is not the output of `flowjury lab`, with a capture and schedule")
-    return Run(captures[0], folder / "schedule.csv")
+    return LabRun(captures[0], folder / "schedule.csv")
 
 
-def read_recording(run: Run, snap: int) -> Recording:
+def read_recording(run: LabRun, snap: int) -> Recording:
     """As a sensor that keeps `snap` bytes of each frame would have seen the run."""
     packets, lookups, closed = _metered(run.capture, snap)
     _join_errors(packets)

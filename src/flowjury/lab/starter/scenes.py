@@ -12,7 +12,7 @@ from flowjury.flows.meter.records import BACKSCATTER
 from flowjury.flows.meter.run import Metering
 from flowjury.lab.starter.attacks import attack
 from flowjury.lab.starter.plan import BACKWARD, BOTH, FORWARD, UNTAUGHT, Random, render, spread
-from flowjury.lab.starter.recipe import Kind, Variant
+from flowjury.lab.starter.recipe import AttackKind, Variant
 from flowjury.lab.starter.recording import Recording
 from flowjury.lab.starter.routine import Routine
 from flowjury.packets.layout import ENDPOINTS, SYN
@@ -31,7 +31,9 @@ class Scene(NamedTuple):
     kind: np.ndarray
 
 
-def stage(recording: Recording, kinds: Sequence[Kind], random: Random) -> dict[Variant, Scene]:
+def stage(
+    recording: Recording, kinds: Sequence[AttackKind], random: Random
+) -> dict[Variant, Scene]:
     """A few attacks of each kind, and every normal act a few times."""
     acts = [act for act in _acts(recording, kinds, random) if len(act)]
     for number, act in enumerate(acts):
@@ -60,7 +62,9 @@ def stage(recording: Recording, kinds: Sequence[Kind], random: Random) -> dict[V
     }
 
 
-def _acts(recording: Recording, kinds: Sequence[Kind], random: Random) -> Iterator[np.ndarray]:
+def _acts(
+    recording: Recording, kinds: Sequence[AttackKind], random: Random
+) -> Iterator[np.ndarray]:
     routine, played = Routine(recording, random), np.unique(recording.attack[recording.attack >= 0])
     yield from (act() for act in routine.acts * _ROUNDS)
     for label, kind in enumerate(kinds):

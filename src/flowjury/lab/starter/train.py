@@ -12,8 +12,8 @@ from flowjury.flows.export.frames import feature_frame
 from flowjury.lab.starter.examples import Examples, examples
 from flowjury.lab.starter.fitting import Lesson, features_of, fit
 from flowjury.lab.starter.plan import HARMLESS, Random
-from flowjury.lab.starter.recipe import VARIANTS, Recipe, Variant, read_recipe
-from flowjury.lab.starter.recording import ROUTINE, Run, read_recording
+from flowjury.lab.starter.recipe import VARIANTS, StarterRecipe, Variant, read_recipe
+from flowjury.lab.starter.recording import ROUTINE, LabRun, read_recording
 from flowjury.lab.starter.scenes import Scene, stage
 from flowjury.learners import progress
 from flowjury.readers.datasets.table import NORMAL
@@ -30,7 +30,7 @@ _USUAL_ROWS = 300  # from each scene
 log = logging.getLogger("flowjury")
 
 
-def train_starter(runs: Sequence[Run], scenes: int, seed: int) -> dict[Variant, Model]:
+def train_starter(runs: Sequence[LabRun], scenes: int, seed: int) -> dict[Variant, Model]:
     """Each run is staged `scenes` times."""
     recipe, random = read_recipe(), np.random.default_rng(seed)
     courses = {variant: Course(recipe, variant) for variant in VARIANTS}
@@ -44,7 +44,9 @@ def train_starter(runs: Sequence[Run], scenes: int, seed: int) -> dict[Variant, 
     return {variant: course.model(seed, hashes) for variant, course in courses.items()}
 
 
-def _scenes(run: Run, recipe: Recipe, count: int, random: Random) -> Iterator[dict[Variant, Scene]]:
+def _scenes(
+    run: LabRun, recipe: StarterRecipe, count: int, random: Random
+) -> Iterator[dict[Variant, Scene]]:
     shares = random.multinomial(count - 1, list(_SNAP_LENGTHS.values())) + np.array([1, 0, 0])
     for snap, share in zip(_SNAP_LENGTHS, shares, strict=True):
         if share:
@@ -57,7 +59,7 @@ def _scenes(run: Run, recipe: Recipe, count: int, random: Random) -> Iterator[di
 class Course:
     """Gathers the examples for one variant's experts, scene by scene."""
 
-    def __init__(self, recipe: Recipe, variant: Variant) -> None:
+    def __init__(self, recipe: StarterRecipe, variant: Variant) -> None:
         self._recipe, self._variant = recipe, variant
         self._features = features_of(recipe, variant)
         self._experts = [(k, expert) for k in recipe.kind for expert in k.experts(variant)]

@@ -20,13 +20,13 @@ MOST_SPLITS = 1 << 19  # scored at once
 Choose = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-class Level(NamedTuple):
+class TreeLevel(NamedTuple):
     buds: np.ndarray
     cases: np.ndarray  # each bud has a span of them
     constant: np.ndarray  # [column, bud]
     depth: int
 
-    def part(self, buds: slice | np.ndarray) -> "Level":
+    def part(self, buds: slice | np.ndarray) -> "TreeLevel":
         return self._replace(buds=self.buds[buds], constant=self.constant[:, buds])
 
 
@@ -109,7 +109,7 @@ class Grower:
             tree[places] = nodes
         return tree, np.concatenate(self.counts)
 
-    def _is_crowded(self, level: Level) -> bool:
+    def _is_crowded(self, level: TreeLevel) -> bool:
         """Missing values copy cases into every branch, so a level can outgrow the table."""
         cases = (level.buds["stop"] - level.buds["start"]).sum()
         too_many = cases > 2 * self.ranks.of.shape[1] or level.constant.size > MOST_SPLITS
@@ -117,7 +117,7 @@ class Grower:
 
     def _sprout(
         self, sizes: np.ndarray, cases: np.ndarray, constant: np.ndarray, depth: int
-    ) -> Level:
+    ) -> TreeLevel:
         """Add a node for each run of cases. Those that are mixed and heavy enough are buds."""
         buds = np.empty(len(sizes), dtype=BUD)
         buds["node"] = self.size + np.arange(len(sizes))
@@ -129,9 +129,9 @@ class Grower:
         self.size += len(sizes)
         mixed = buds["weight"] - counts.max(axis=1) > SLACK
         heavy = buds["weight"] >= 2 * self.rules.min_leaf - SLACK
-        return Level(buds, cases, constant, depth).part(mixed & heavy)
+        return TreeLevel(buds, cases, constant, depth).part(mixed & heavy)
 
-    def _score(self, level: Level) -> np.ndarray:
+    def _score(self, level: TreeLevel) -> np.ndarray:
         splits = np.zeros(level.constant.shape, dtype=SPLIT)
         splits["constant"] = level.constant
 
@@ -142,7 +142,7 @@ class Grower:
         self.threads.map(score, self.stripes, len(level.cases) * self.columns)
         return splits
 
-    def _fork(self, level: Level) -> tuple[Level, np.ndarray]:
+    def _fork(self, level: TreeLevel) -> tuple[TreeLevel, np.ndarray]:
         """The buds that are worth splitting, and a node for each."""
         splits = self._score(level)
         feature = self.choose(splits, level.buds["weight"])
@@ -156,7 +156,7 @@ class Grower:
         nodes["cut"], nodes["threshold"] = best["cut"], best["threshold"]
         return level._replace(constant=splits["constant"]).part(forking), nodes
 
-    def _descend(self, level: Level, nodes: np.ndarray) -> Level:
+    def _descend(self, level: TreeLevel, nodes: np.ndarray) -> TreeLevel:
         constant = level.constant.repeat(nodes["branches"], axis=1)
         sizes, shares = np.zeros(constant.shape[1], dtype=np.int64), np.zeros(constant.shape[1])
         _measure(nodes, level.buds, level.cases, self.ranks, sizes, shares)

@@ -8,7 +8,7 @@ from flowjury.packets.byteorder import be16, be32, be64, u8, word
 from flowjury.packets.layout import IPV4_PREFIX
 from flowjury.packets.payload.name_table import (
     MAX_NAME,
-    NameBook,
+    NameTable,
     address_key,
     lower,
     name_id,
@@ -46,7 +46,7 @@ def read_question(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> 
 
 
 @kernel
-def describe_query(book: NameBook, length: int, kind: int, lookup: Record, now: float) -> None:
+def describe_query(book: NameTable, length: int, kind: int, lookup: Record, now: float) -> None:
     spelling = book.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
     reverse = reverse or _starts_with_address(spelling, length)
@@ -96,7 +96,7 @@ def _entropy(spelling: np.ndarray, length: int, counts: np.ndarray) -> float:
 
 @kernel
 def learn_answers(
-    data: np.ndarray, at: int, end: int, answers: int, book: NameBook, length: int, now: float
+    data: np.ndarray, at: int, end: int, answers: int, book: NameTable, length: int, now: float
 ) -> None:
     """File each address among the answers at `at` under the question's name."""
     name = 0

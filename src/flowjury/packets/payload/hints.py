@@ -10,7 +10,7 @@ from flowjury.packets.layout import LOOKUP, TCP, UDP
 from flowjury.packets.payload import dns
 from flowjury.packets.payload.identify import recognise
 from flowjury.packets.payload.logins import follow_login, may_be_login
-from flowjury.packets.payload.name_table import NameBook, address_key, remember
+from flowjury.packets.payload.name_table import NameTable, address_key, remember
 from flowjury.packets.payload.server_names import http_host, server_name
 
 _PING_STAMP = 16  # ping keeps a time in up to this many bytes, then filler
@@ -19,14 +19,14 @@ _LOOKAHEAD = 24
 _HTTP = word(b"HTTP")
 
 
-def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameBook) -> np.ndarray:
+def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameTable) -> np.ndarray:
     """Set each packet's `app`, `name` and payload hints, and return the DNS lookups among them."""
     lookups = np.empty(len(packets), LOOKUP)
     return lookups[: _read(chunk, packets, book, lookups)]
 
 
 @kernel
-def _read(chunk: np.ndarray, packets: np.ndarray, book: NameBook, lookups: np.ndarray) -> int:
+def _read(chunk: np.ndarray, packets: np.ndarray, book: NameTable, lookups: np.ndarray) -> int:
     count = 0
     for number in range(len(packets)):
         _warm(book, packets[min(number + _LOOKAHEAD, len(packets) - 1)])
@@ -74,7 +74,7 @@ def _may_start_flow(packet: Record) -> bool:
 
 
 @kernel(inline=True)
-def _warm(book: NameBook, packet: Record) -> None:
+def _warm(book: NameTable, packet: Record) -> None:
     """Start fetching the name of a coming packet's target, without a branch."""
     key = address_key(packet.dst_hi, packet.dst_lo) * _may_start_flow(packet)
     prefetch(book.address_slots, first_slot(book.address_slots, key), 0)
@@ -82,7 +82,7 @@ def _warm(book: NameBook, packet: Record) -> None:
 
 
 @kernel
-def _read_dns(chunk: np.ndarray, at: int, packet: Record, book: NameBook, lookup: Record) -> bool:
+def _read_dns(chunk: np.ndarray, at: int, packet: Record, book: NameTable, lookup: Record) -> bool:
     """Returns whether the packet is a query, and so filled the lookup."""
     end, now = packet.payload_end, packet.time * 1e-9
     length, after = dns.read_question(chunk, at, end, book.spelling)

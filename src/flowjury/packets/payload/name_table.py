@@ -16,7 +16,7 @@ MAX_NAMES = 1 << 16
 _TEXT = np.dtype([("id", "i8"), ("length", "i8"), ("text", "u1", (MAX_NAME + 1,))])
 
 
-class NameBook(NamedTuple):
+class NameTable(NamedTuple):
     """Keeps the last 65,536 names and addresses, roughly. Names are untrusted bytes."""
 
     spelling: np.ndarray  # the name being read, in lower case
@@ -29,7 +29,7 @@ class NameBook(NamedTuple):
     offers: Offers  # of credentials: the rest of what is remembered between payloads
 
     @classmethod
-    def empty(cls) -> "NameBook":
+    def empty(cls) -> "NameTable":
         return cls(
             np.zeros(MAX_NAME + 1, np.uint8),
             np.zeros(256, np.int64),
@@ -73,7 +73,7 @@ def name_id(spelling: np.ndarray, start: int, end: int) -> int:
 
 
 @kernel
-def remember(book: NameBook, start: int, end: int, now: float) -> int:
+def remember(book: NameTable, start: int, end: int, now: float) -> int:
     """Keep a part of the current spelling, and return its id."""
     key = name_id(book.spelling, start, end)
     row, status = claim(book.text_slots, key, now)

@@ -9,9 +9,8 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.readers.datasets.memory_guard import gathered
 from flowjury.readers.source import Source
-from flowjury.readers.text import blocks
 from flowjury.readers.text.bad_lines import BadLines
-from flowjury.readers.text.blocks import Block, check_columns
+from flowjury.readers.text.blocks import TextBlock, blocks, check_columns
 from flowjury.readers.text.delimited import Layout, split
 from flowjury.readers.text.values import LINE, numbers, refuse
 
@@ -29,13 +28,13 @@ def is_arff(lines: Sequence[str]) -> bool:
 
 def read_arff(source: Source) -> pl.DataFrame:
     rest = blocks(source)
-    first = next(rest, Block("", 1))
+    first = next(rest, TextBlock("", 1))
     data = _DATA.search(first.text)
     if not data:
         raise InputError(source.name, "the ARFF header has no @data line")
     header = first.text[: data.end()]
     schema = _schema(header, source.name)
-    rows = chain([Block(first.text[data.end() :], header.count("\n") + 1)], rest)
+    rows = chain([TextBlock(first.text[data.end() :], header.count("\n") + 1)], rest)
     frames = gathered((_rows(block, schema, source.name) for block in rows if block.text), source)
     return pl.concat(frames) if frames else pl.DataFrame(schema=schema)
 
@@ -73,7 +72,7 @@ def _unquote(text: pl.Series) -> pl.Series:
     return bare.str.replace_many(_ESCAPES)
 
 
-def _rows(block: Block, schema: dict[str, pl.DataType], name: str) -> pl.DataFrame:
+def _rows(block: TextBlock, schema: dict[str, pl.DataType], name: str) -> pl.DataFrame:
     lines = pl.read_lines(block.text.encode()).to_series().str.replace(r"^\s*%.*", "")
     sparse = lines.str.contains(r"^\s*\{").arg_true()
     if len(sparse):

@@ -11,7 +11,7 @@ from flowjury.readers.text.blocks import key, note
 
 
 @dataclass(frozen=True)
-class Part:
+class FileRows:
     """The rows of one file."""
 
     name: str
@@ -20,7 +20,7 @@ class Part:
     frame: pl.DataFrame
 
 
-def join(parts: Sequence[Part]) -> pl.DataFrame:
+def join(parts: Sequence[FileRows]) -> pl.DataFrame:
     """All rows in file order. Columns are matched by name, and are null where a file lacks them."""
     first = parts[0]
     frames = [first.frame]
@@ -51,7 +51,7 @@ def _common_type(columns: Sequence[pl.Series]) -> pl.DataType:
     return pl.Float64() if all(kind.is_numeric() for kind in types) else pl.String()
 
 
-def shared_features(parts: Sequence[Part], features: Sequence[str]) -> tuple[str, ...]:
+def shared_features(parts: Sequence[FileRows], features: Sequence[str]) -> tuple[str, ...]:
     """The features that every file has. A gap in the others would tell a model the file."""
     shared = list(features)
     numeric: dict[str, tuple[bool, str]] = {}

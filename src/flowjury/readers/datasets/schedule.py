@@ -45,7 +45,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Rule:
+class ScheduleRule:
     """One row. A field that is left empty matches every flow. Times are in nanoseconds."""
 
     line: int
@@ -77,7 +77,7 @@ def _among(values: np.ndarray, ports: range) -> np.ndarray:
 
 
 class Schedule:
-    def __init__(self, name: str, rules: list[Rule]) -> None:
+    def __init__(self, name: str, rules: list[ScheduleRule]) -> None:
         self.name = name
         self.rules = rules
         self._used = np.zeros(len(rules) + 1, np.bool_)
@@ -108,7 +108,7 @@ def read_schedule(path: str | Path) -> Schedule:
     for position, cell in enumerate(layout.first):
         if position not in columns.values() and key(cell) not in _REMARKS:
             raise InputError(source.name, f"the column {cell!r} is unknown or repeated; {expected}")
-    rules: list[Rule] = []
+    rules: list[ScheduleRule] = []
     for cells in read_cells(source, layout, columns):
         if len(rules) + len(cells) > MOST_RULES:
             raise InputError(source.name, f"has over {MOST_RULES:,} rows")
@@ -118,7 +118,7 @@ def read_schedule(path: str | Path) -> Schedule:
     return Schedule(source.name, rules)
 
 
-def _rule(row: dict[str, Any], name: str) -> Rule:
+def _rule(row: dict[str, Any], name: str) -> ScheduleRule:
     line, label = row.pop(LINE), (row.pop("label") or "").strip()
     if not label:
         raise InputError(name, f"line {line} has no label")
@@ -129,7 +129,7 @@ def _rule(row: dict[str, Any], name: str) -> Rule:
                 fields[field] = _READERS[field](text)
             except ValueError as error:
                 raise InputError(name, f"line {line}: {text[:60]!r} in {field} {error}") from error
-    rule = Rule(line, label, **fields)
+    rule = ScheduleRule(line, label, **fields)
     if rule.end < rule.start:
         raise InputError(name, f"line {line} ends before it starts")
     return rule

@@ -10,8 +10,8 @@ from flowjury.packets.layout import ICMP, ICMP6
 from flowjury.readers.logs import hostnames
 from flowjury.readers.logs.schema import Format, Head, Log, without_ethernet
 from flowjury.readers.source import Source
-from flowjury.readers.text import blocks
 from flowjury.readers.text.bad_lines import BadLines
+from flowjury.readers.text.blocks import blocks
 from flowjury.readers.text.jsonlines import read_objects
 from flowjury.readers.text.protocols import each_distinct, protocol_number
 from flowjury.readers.text.times import instants

@@ -8,7 +8,7 @@ import polars as pl
 
 from flowjury.core.lru_table import FOUND, claim, find, new_slots
 from flowjury.kernel import kernel
-from flowjury.packets.payload.name_table import MAX_NAME, NameBook, address_key, lower, name_id
+from flowjury.packets.payload.name_table import MAX_NAME, NameTable, address_key, lower, name_id
 from flowjury.readers.logs.ordering import HELD_ROWS
 from flowjury.readers.logs.schema import ANSWER, FLOW, ONE_WAY, OWN_NAME
 from flowjury.readers.text.times import SECOND
@@ -44,9 +44,9 @@ def _host(text: pl.Expr) -> pl.Expr:
     )
 
 
-class Naming:
+class HostNames:
     def __init__(self, most: int = MOST_NAMES) -> None:
-        self.book, self._most = NameBook.empty(), most
+        self.book, self._most = NameTable.empty(), most
         self.texts: collections.OrderedDict[int, str] = collections.OrderedDict()
         self._link_slots = new_slots(_MOST_LINKS)
         self._link_names = np.zeros(_MOST_LINKS, np.int64)
@@ -91,7 +91,7 @@ def _identify(text: np.ndarray, spelling: np.ndarray, ids: np.ndarray) -> None:
 
 
 @kernel
-def _apply(rows: np.ndarray, book: NameBook, links: np.ndarray, link_names: np.ndarray) -> None:
+def _apply(rows: np.ndarray, book: NameTable, links: np.ndarray, link_names: np.ndarray) -> None:
     for number in range(len(rows)):
         row = rows[number]
         now, address = row.start / SECOND, address_key(row.dst_hi, row.dst_lo)

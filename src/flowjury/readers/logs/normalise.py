@@ -7,7 +7,7 @@ from flowjury.errors import InputError
 from flowjury.packets.headers.transport import COUNTERPARTS
 from flowjury.packets.layout import ICMP, ICMP6
 from flowjury.readers.datasets.labels import MOST_LABELS, Namer
-from flowjury.readers.logs.hostnames import Naming
+from flowjury.readers.logs.hostnames import HostNames
 from flowjury.readers.logs.schema import COUNTS, NO_FLAGS, NOT_IP, ROW
 from flowjury.readers.text.addresses import parse_addresses
 from flowjury.readers.text.bad_lines import BadLines
@@ -18,10 +18,10 @@ _MOST_COUNTED = 2.0**53
 _FLAGS_UP_TO_ACK = 0x1F
 
 
-class Packer:
+class Normaliser:
     """Packs the frames of any number of logs, and keeps the labels that they use."""
 
-    def __init__(self, naming: Naming) -> None:
+    def __init__(self, naming: HostNames) -> None:
         self.naming = naming
         self.labels: dict[tuple[str, Namer], int] = {}
 

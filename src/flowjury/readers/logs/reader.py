@@ -14,8 +14,8 @@ from flowjury.packets.layout import ENDPOINTS, SYN, TCP
 from flowjury.readers.logs import schema
 from flowjury.readers.logs.biflow import paired
 from flowjury.readers.logs.dedupe import Dedupe
-from flowjury.readers.logs.hostnames import MOST_NAMES, Naming
-from flowjury.readers.logs.normalise import Packer
+from flowjury.readers.logs.hostnames import MOST_NAMES, HostNames
+from flowjury.readers.logs.normalise import Normaliser
 from flowjury.readers.logs.ordering import HELD_ROWS, Sorter, first_time, interleave
 from flowjury.readers.logs.schema import COUNTS, Log
 from flowjury.readers.logs.states import states
@@ -44,8 +44,8 @@ class LogReader:
     ) -> None:
         self.logs = logs
         self.label_column = label_column
-        self.naming = Naming(most_names)
-        self.packer = Packer(self.naming)
+        self.naming = HostNames(most_names)
+        self.packer = Normaliser(self.naming)
         self.sorter = Sorter()
         self.dedupe = Dedupe()
         self.clock = Clock()

@@ -18,9 +18,8 @@ from flowjury.readers.datasets import labels
 from flowjury.readers.logs import hostnames
 from flowjury.readers.logs.schema import COUNTS, Format, Head, Log, completed, ended, positions
 from flowjury.readers.source import Source
-from flowjury.readers.text import blocks
 from flowjury.readers.text.bad_lines import BadLines
-from flowjury.readers.text.blocks import Block, key
+from flowjury.readers.text.blocks import TextBlock, blocks, key
 from flowjury.readers.text.delimited import Layout, read_cells, split
 from flowjury.readers.text.jsonlines import read_objects
 from flowjury.readers.text.protocols import each_distinct, protocol_number
@@ -165,16 +164,16 @@ def _read_text(
             text = block.text[at : found.start() if found else None]
             if layout:
                 text = text.replace(_SPACES, layout.separator) if spaced else text
-                section = Block(text, line, block.unfinished)
+                section = TextBlock(text, line, block.unfinished)
                 yield from _section(section, layout, source, label_column, torn)
             else:
-                _refuse_rows(Block(text, line), source.bad_lines)
+                _refuse_rows(TextBlock(text, line), source.bad_lines)
             if found:
                 layout, spaced = _layout(found, source.lines), _SPACES in found[2]
                 at, line = found.end(), line + text.count("\n") + 1
 
 
-def _refuse_rows(block: Block, bad: BadLines) -> None:
+def _refuse_rows(block: TextBlock, bad: BadLines) -> None:
     """Text before the first header may be a title, or rows of a log whose start is lost."""
     lines = enumerate(block.text.split("\n"), block.line)
     if rows := [number for number, line in lines if re.match(r"\d|[^#].*\t", line)]:
@@ -183,7 +182,7 @@ def _refuse_rows(block: Block, bad: BadLines) -> None:
 
 
 def _section(
-    block: Block, layout: Layout, source: Source, label_column: str | None, torn: TornTimes
+    block: TextBlock, layout: Layout, source: Source, label_column: str | None, torn: TornTimes
 ) -> Iterator[pl.DataFrame]:
     holds, bad = _holds(layout.first), source.bad_lines
     if holds == "nothing" or not block.text:

@@ -20,7 +20,7 @@ MOST_COLUMNS = 4096
 MOST_ABSENT_CELLS = 1 << 22  # in a block
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Lines that each end in a line feed, and the number of the first.
 
     unfinished: it is the file's last line, and had no line end. Its writer may still be at work.
@@ -31,14 +31,14 @@ class Block(NamedTuple):
     unfinished: bool = False
 
 
-def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[Block]:
+def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[TextBlock]:
     """The lines after the first `skip`. With `quoted`, no block ends inside double quotes."""
     bad = source.bad_lines
     with source.open() as raw:
         stream = Stream(raw.name, ShortRuns(raw, is_file=source.is_file), 0, raw.packed)
         reader = io.TextIOWrapper(io.BufferedReader(stream), "utf-8-sig", "replace")
         line = source.first_line
-        _without_nuls(Block("".join(reader.readline() for _ in range(skip)), line), bad)
+        _without_nuls(TextBlock("".join(reader.readline() for _ in range(skip)), line), bad)
         line += skip
         while text := reader.read(BLOCK_CHARACTERS):
             text += _rest_of_line(reader, source)
@@ -49,16 +49,16 @@ def blocks(source: Source, *, skip: int = 0, quoted: bool = False) -> Iterator[B
             if last and quoted and text.count('"') % 2:  # the last row has several lines
                 text, last = f"{text}{last}\n", ""
             if text:
-                block, line = Block(text, line), line + text.count("\n")
+                block, line = TextBlock(text, line), line + text.count("\n")
                 LINES.check(line, stream.stored, source.name)
                 yield _without_nuls(block, bad)
             if last and not stream.cut_short:
-                yield _without_nuls(Block(last + "\n", line, unfinished=True), bad)
+                yield _without_nuls(TextBlock(last + "\n", line, unfinished=True), bad)
         if stream.cut_short:
             note(source.name, f"the compressed file is cut short after line {line - 1:,}")
 
 
-def _without_nuls(block: Block, bad: BadLines) -> Block:
+def _without_nuls(block: TextBlock, bad: BadLines) -> TextBlock:
     bad.begin_block(block.line)
     if "\0" not in block.text:
         return block
@@ -92,7 +92,7 @@ def check_columns(count: int, name: str) -> None:
         raise InputError(name, f"has {count:,} columns, and the limit is {MOST_COLUMNS:,}")
 
 
-def check_filled(block: Block, lines: int, width: int, name: str) -> None:
+def check_filled(block: TextBlock, lines: int, width: int, name: str) -> None:
     """Polars gives each line all its cells, while a real cell takes at least a character."""
     if lines * (width + 1) > len(block.text) + MOST_ABSENT_CELLS:
         span = f"lines {block.line:,} to {block.line + lines - 1:,}"
@@ -112,7 +112,7 @@ def note(name: str, message: str) -> None:
     logging.getLogger("flowjury").info("%s: %s", name, message)
 
 
-def note_unfinished(block: Block, bad: BadLines) -> None:
+def note_unfinished(block: TextBlock, bad: BadLines) -> None:
     if bad.skips:
         bad.add_cut_off(block.line)
     else:

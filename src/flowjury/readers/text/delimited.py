@@ -12,9 +12,15 @@ import polars as pl
 from flowjury.core.wording import counted
 from flowjury.errors import InputError
 from flowjury.readers.source import Source
-from flowjury.readers.text import blocks
 from flowjury.readers.text.bad_lines import BadLines
-from flowjury.readers.text.blocks import Block, check_columns, check_filled, key, note_unfinished
+from flowjury.readers.text.blocks import (
+    TextBlock,
+    blocks,
+    check_columns,
+    check_filled,
+    key,
+    note_unfinished,
+)
 from flowjury.readers.text.values import LINE, NOT_UTF8, decimal_mark, refuse_garbled
 
 # Commas also occur inside numbers, so they count for less.
@@ -96,7 +102,9 @@ def read_cells(
         yield split(block, layout, columns, bad)
 
 
-def split(block: Block, layout: Layout, columns: Mapping[str, int], bad: BadLines) -> pl.DataFrame:
+def split(
+    block: TextBlock, layout: Layout, columns: Mapping[str, int], bad: BadLines
+) -> pl.DataFrame:
     """The cells of a block, without blank rows, `#` comments and repeats of the header."""
     width = len(layout.first)
     check_columns(width, bad.name)
@@ -120,7 +128,7 @@ def split(block: Block, layout: Layout, columns: Mapping[str, int], bad: BadLine
     return cells
 
 
-def _without_stray_quotes(block: Block, layout: Layout, bad: BadLines) -> Block:
+def _without_stray_quotes(block: TextBlock, layout: Layout, bad: BadLines) -> TextBlock:
     """A log's row is one line, so a quote that is left open takes no other line with it."""
     separator = re.escape(layout.separator)
     plain = f'[^"{separator}]'
@@ -139,7 +147,7 @@ def _without_stray_quotes(block: Block, layout: Layout, bad: BadLines) -> Block:
     return block._replace(text=lines.set(stray, "").str.join("\n").item() + "\n")
 
 
-def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.DataFrame:
+def _parse(block: TextBlock, layout: Layout, positions: list[int], name: str) -> pl.DataFrame:
     separator, quote = layout.separator, layout.quote
     text = block.text
     if quote and quote in text:
@@ -170,17 +178,17 @@ def _parse(block: Block, layout: Layout, positions: list[int], name: str) -> pl.
     return cells.select(unmarked).with_columns(starts.alias(LINE))
 
 
-def _stray_quote(block: Block, name: str) -> InputError:
+def _stray_quote(block: TextBlock, name: str) -> InputError:
     odd = (_lines(block).str.count_matches('"') % 2).arg_max() or 0
     return InputError(name, f"line {block.line + odd:,} has a stray double quote")
 
 
-def _lines(block: Block) -> pl.Series:
+def _lines(block: TextBlock) -> pl.Series:
     return pl.read_lines(block.text.encode()).to_series()
 
 
 def _lines_without_rows(
-    block: Block, numbers: pl.Series, layout: Layout, bad: BadLines
+    block: TextBlock, numbers: pl.Series, layout: Layout, bad: BadLines
 ) -> pl.Series:
     """Of the lines whose width is wrong, those that hold no row. Spare empty cells do no harm."""
     width, separator = len(layout.first), layout.separator

@@ -9,7 +9,7 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.readers.text.bad_lines import BadLines
-from flowjury.readers.text.blocks import Block, check_filled, note_unfinished
+from flowjury.readers.text.blocks import TextBlock, check_filled, note_unfinished
 from flowjury.readers.text.values import LINE, NOT_UTF8, refuse_garbled
 
 _FIELDS = 32  # about as many as a log's reader asks for
@@ -35,7 +35,7 @@ def _object(line: str) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-def read_objects(block: Block, schema: Mapping[str, Any], bad: BadLines) -> pl.DataFrame:
+def read_objects(block: TextBlock, schema: Mapping[str, Any], bad: BadLines) -> pl.DataFrame:
     """The named fields of each line that is an object, with the line's number.
 
     A field that should hold an object or a list, and does not, is taken as missing.
@@ -71,7 +71,7 @@ def _parsed(text: bytes, lines: pl.DataFrame, schema: Mapping[str, Any]) -> pl.D
     return frame.with_columns(lines[LINE]) if len(frame) == len(lines) else None
 
 
-def _whole_objects(block: Block, lines: pl.DataFrame, bad: BadLines) -> pl.DataFrame:
+def _whole_objects(block: TextBlock, lines: pl.DataFrame, bad: BadLines) -> pl.DataFrame:
     """The lines that are one object each. The others are reported."""
     text = pl.col("text")
     is_json = text.str.replace_all(_SURROGATE, r"\u00").str.json_path_match("$").is_not_null()

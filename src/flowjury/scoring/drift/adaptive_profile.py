@@ -17,7 +17,7 @@ The threshold never moves. An intruder who changes slowly enough to draw no obje
 
 import numpy as np
 
-from flowjury.scoring.drift.new_clusters import Probation, spread_over
+from flowjury.scoring.drift.new_clusters import NewClusters, spread_over
 from flowjury.scoring.drift.settings import Forgetting
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.profile import Profile
@@ -40,7 +40,7 @@ class AdaptiveProfile:
         self._k, self._threshold, self._forgetting = profile.k, profile.threshold, forgetting
         self.weights = np.ones(len(self.prototypes))
         self._capacity = max(MAX_PROTOTYPES, len(self.prototypes))
-        self._probation = Probation((forgetting or Forgetting()).probation, profile.threshold)
+        self._probation = NewClusters((forgetting or Forgetting()).probation, profile.threshold)
         self._excused = self.prototypes[:0]
         self._round: list[np.ndarray] = []
         self._record = np.dtype(

@@ -24,7 +24,7 @@ def spread_over(hosts: np.ndarray, count: int) -> np.ndarray:
     return np.sort(len(hosts) - 1 - order[np.lexsort([order, turns])[:count]])
 
 
-class Probation:
+class NewClusters:
     """Takes objections as an array with the fields `point`, `clock`, `host` and `flagged`."""
 
     def __init__(self, seconds: float, threshold: float) -> None:

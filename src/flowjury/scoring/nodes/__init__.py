@@ -11,7 +11,7 @@ from flowjury.scoring.nodes.neighbours import Neighbours
 from flowjury.scoring.nodes.pairwise import Pairwise
 from flowjury.scoring.nodes.svm import KernelMachine
 from flowjury.scoring.nodes.tree import ManyWayTree
-from flowjury.scoring.nodes.votes import Link, Vote
+from flowjury.scoring.nodes.votes import Link, WeightedVote
 
 KINDS: dict[str, type[Node]] = {
     "bayes": Bayes,
@@ -29,6 +29,6 @@ KINDS: dict[str, type[Node]] = {
     "scale": Scale,
     "select": Select,
     "tree": ManyWayTree,
-    "vote": Vote,
+    "vote": WeightedVote,
 }
 NAMES = {kind: name for name, kind in KINDS.items()}

@@ -52,7 +52,7 @@ class Link(Node):
         return _FUNCTIONS[self.function](inputs[0])
 
 
-class Vote(Node):
+class WeightedVote(Node):
     """The weighted sum of its inputs."""
 
     weights: Vector

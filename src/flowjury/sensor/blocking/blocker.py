@@ -14,8 +14,8 @@ from flowjury.sensor.blocking import nftables, safety_checks
 from flowjury.sensor.blocking.commands import CommandError
 from flowjury.sensor.blocking.protected_addresses import lifelines
 from flowjury.sensor.blocking.settings import BlockSettings
-from flowjury.sensor.blocking.verify import Witness
-from flowjury.sensor.sources.source import Source
+from flowjury.sensor.blocking.verify import Verifier
+from flowjury.sensor.sources.source import LiveSource
 from flowjury.store import blocks
 from flowjury.store.blocks import Block, State
 from flowjury.store.database import transaction
@@ -35,11 +35,11 @@ def _note_old(address: str, kind: str) -> None:
 
 
 class Blocker:
-    def __init__(self, settings: BlockSettings, source: Source) -> None:
+    def __init__(self, settings: BlockSettings, source: LiveSource) -> None:
         self._settings, self._source = settings, source
-        self._witness = None
+        self._verifier = None
         if settings.mode != "off" and source.is_capture:
-            self._witness = Witness(settings.kinds, settings.require_handshake)
+            self._verifier = Verifier(settings.kinds, settings.require_handshake)
         self._home = Home()
         self._spared = safety_checks.Spared(settings.never, {}, ())
         self._alarms: dict[tuple[str, str], Incident] = {}  # that await their stored incident
@@ -56,23 +56,23 @@ class Blocker:
         except CommandError as error:
             raise InputError("blocking", str(error)) from error
 
-    def seat(self, detector: Detector) -> None:
+    def use_jury(self, detector: Detector) -> None:
         self._home = detector.home
         if self._settings.mode == "off":
             return
-        rules = detector.ledger.rules
+        rules = detector.table.rules
         known = {rule.kind for rule in rules if rule.juror == "signatures"}
         unknown = ", ".join(sorted(set(self._settings.kinds) - known))
         self._troubles["kinds"] = unknown and f"no signature of kind {unknown} is in use"
-        if self._witness:
-            self._witness.seat(detector)
+        if self._verifier:
+            self._verifier.use_jury(detector)
             self._alarms.clear()
         else:
             log.info("Logs block nobody. Only an analyst's requests will be carried out.")
 
     def see(self, flows: Flows) -> None:
-        if self._witness:
-            self._witness.see(flows)
+        if self._verifier:
+            self._verifier.see(flows)
 
     def troubles(self) -> list[str]:
         return [f"Blocking: {trouble}." for trouble in self._troubles.values() if trouble]
@@ -82,7 +82,7 @@ class Blocker:
         try:
             self._act(db, now)
             if self._source.ended:  # there will be no further step
-                while self._witness and self._witness.has_alarms:
+                while self._verifier and self._verifier.has_alarms:
                     self._act(db, now)
                 for _ in range(0, len(self._alarms), _AT_ONCE):
                     self._act(db, now)
@@ -117,7 +117,7 @@ class Blocker:
 
     def _accused(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
         """The blocks that the witness's alarms call for. An alarm waits until it is decided."""
-        for alarm in self._witness.alarms(_AT_ONCE) if self._witness else ():
+        for alarm in self._verifier.alarms(_AT_ONCE) if self._verifier else ():
             self._alarms[alarm.sources[0], alarm.kind] = alarm
         accused: dict[str, Block] = {}
         for key, alarm in list(self._alarms.items())[:_AT_ONCE]:

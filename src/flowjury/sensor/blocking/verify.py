@@ -18,18 +18,18 @@ from flowjury.flows.meter.meter import MAX_FLOWS
 from flowjury.pipeline.detector import Detector
 
 
-class Witness:
+class Verifier:
     def __init__(self, kinds: tuple[str, ...], require_handshake: bool) -> None:
         self._grounds = {kind: Predicate(kind_of(kind).block_when) for kind in kinds}
         self._require_handshake = require_handshake
         self._context = Context()
         self._known = np.zeros(MAX_FLOWS, np.int64)  # 1 + the id of the flow in each slot
         self._detector: Detector | None = None
-        self._triggered: set[int] = set()  # rows of the ledger
+        self._triggered: set[int] = set()  # rows of the table
 
-    def seat(self, detector: Detector) -> None:
+    def use_jury(self, detector: Detector) -> None:
         jurors = [juror for juror in detector.jurors if juror.name == "signatures"]
-        self._detector = Detector(jurors, detector.home, detector.ledger.allow) if jurors else None
+        self._detector = Detector(jurors, detector.home, detector.table.allow) if jurors else None
         self._triggered.clear()
 
     def see(self, flows: Flows) -> None:
@@ -43,8 +43,8 @@ class Witness:
         own.columns["dst"] = combine(own["src"], own["dst"])
         judged = self._detector.judge(self._context.add(own))
         if judged.alarming.any():
-            used = self._detector.ledger.used
-            rules = self._detector.ledger.rules
+            used = self._detector.table.used
+            rules = self._detector.table.rules
             grounded = np.zeros(len(used), bool)
             for kind, grounds in self._grounds.items():
                 of_kind = np.array([rule.kind == kind for rule in rules])[used["rule"]]
@@ -72,10 +72,10 @@ class Witness:
         """Some of those that were triggered since they were last given. Each has one source."""
         if self._detector is None or not self._triggered:
             return []
-        ledger, rows = self._detector.ledger, np.array(sorted(self._triggered))
-        held, blockable = ledger.used, np.array([r.kind in self._grounds for r in ledger.rules])
-        standing = ledger.large_enough() & ~ledger.outranked()
+        table, rows = self._detector.table, np.array(sorted(self._triggered))
+        held, blockable = table.used, np.array([r.kind in self._grounds for r in table.rules])
+        standing = table.large_enough() & ~table.outranked()
         alarming = standing & (held["level"] > LOW) & (held["allowed_by"] == 0)
         rows = rows[(alarming & (held["sources"] == 1) & blockable[held["rule"]])[rows]]
         self._triggered = set(rows[limit:].tolist())
-        return [found.incident for found in self._detector.worded(ledger.findings(rows[:limit]), 0)]
+        return [found.incident for found in self._detector.worded(table.findings(rows[:limit]), 0)]

@@ -1,9 +1,9 @@
 """Delivers incidents from the store's outbox to an EVE file, syslog and a webhook.
 
-The sensor only queues, in the transaction that saves an incident. Each output has a `Courier` with
+The sensor only queues, in the transaction that saves an incident. Each output has a `Delivery` with
 a thread and a connection of its own, which strikes an incident off once the receiver has it. So
 delivery is at least once, and no receiver can hold up detection or another output. While the
-store takes nothing, a second courier delivers from memory.
+store takes nothing, a second one works from memory.
 """
 
 import collections
@@ -20,7 +20,7 @@ from pydantic import AfterValidator, SecretStr
 from flowjury.core.strict import Strict
 from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.juror import SEVERITIES, Severity
-from flowjury.sensor.outputs.delivery import Courier, Send
+from flowjury.sensor.outputs.delivery import Delivery, Send
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.sensor.outputs.queues import MemoryQueue, store_queue
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
@@ -41,15 +41,15 @@ class OutputSettings(Strict):
 
 
 class _Output:
-    """Both its couriers may get an incident. No revision is sent twice, or after a later one."""
+    """Both its deliveries may get an incident. No revision is sent twice, or after a later one."""
 
     def __init__(self, name: str, send: Send, store_path: Path) -> None:
         self.unsaved = MemoryQueue()
         self._send, self._sending = send, threading.Lock()
         self._sent: collections.OrderedDict[str, list[int]] = collections.OrderedDict()
-        self.couriers = [
-            Courier(name, self._send_once, functools.partial(store_queue, store_path, name)),
-            Courier(name, self._send_once, lambda: contextlib.nullcontext(self.unsaved)),
+        self.deliveries = [
+            Delivery(name, self._send_once, functools.partial(store_queue, store_path, name)),
+            Delivery(name, self._send_once, lambda: contextlib.nullcontext(self.unsaved)),
         ]
 
     def hand_over(self, incident: Incident) -> None:
@@ -67,7 +67,7 @@ class _Output:
                 sent[0] = incident.revision
 
 
-class Couriers:
+class Outputs:
     """Runs while its block does. The EVE file may not be the store or one of `inputs`."""
 
     def __init__(self, settings: OutputSettings, store_path: Path, inputs: Sequence[Path]) -> None:
@@ -81,19 +81,19 @@ class Couriers:
         self.names = list(sends)
         self._least = SEVERITIES.index(settings.severity)
         self._outputs = {name: _Output(name, send, store_path) for name, send in sends.items()}
-        self._couriers = [each for output in self._outputs.values() for each in output.couriers]
+        self._deliveries = [d for output in self._outputs.values() for d in output.deliveries]
 
     def __enter__(self) -> Self:
-        for courier in self._couriers:
-            courier.start()
+        for delivery in self._deliveries:
+            delivery.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
-        for courier in self._couriers:
-            courier.finish_by(deadline)
-        for courier in self._couriers:
-            courier.join(max(deadline + 0.5 - time.monotonic(), 0))
+        for delivery in self._deliveries:
+            delivery.finish_by(deadline)
+        for delivery in self._deliveries:
+            delivery.join(max(deadline + 0.5 - time.monotonic(), 0))
 
     def wanting(self, incident: Incident) -> list[str]:
         """For `outbox.add`, which must be called even with none: it knows who had it before."""
@@ -111,8 +111,8 @@ class Couriers:
             output.unsaved.discard(ids)
 
     def wake(self) -> None:
-        for courier in self._couriers:
-            courier.wake()
+        for delivery in self._deliveries:
+            delivery.wake()
 
     def troubles(self) -> list[str]:
-        return [trouble for courier in self._couriers for trouble in courier.troubles()]
+        return [trouble for delivery in self._deliveries for trouble in delivery.troubles()]

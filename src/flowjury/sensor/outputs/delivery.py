@@ -31,7 +31,7 @@ def _longer(pause: float) -> float:
     return min(max(2 * pause, FIRST_PAUSE), LONGEST_PAUSE)
 
 
-class Courier(threading.Thread):
+class Delivery(threading.Thread):
     """Incidents that were never tried go first. Those that failed are tried again in rounds.
 
     Its place in the queue is kept in memory, so it works on while the store cannot be written.

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from flowjury.errors import InputError
-from flowjury.sensor.sources.source import Source, SourceHealth
+from flowjury.sensor.sources.source import LiveSource, SourceHealth
 
-__all__ = ["Source", "SourceHealth", "open_source"]
+__all__ = ["LiveSource", "SourceHealth", "open_source"]
 
 _LOG_ENDINGS = (".log", ".json", ".jsonl", ".ndjson")
 
 
-def open_source(what: str, position: dict[str, Any] | None = None) -> Source:
+def open_source(what: str, position: dict[str, Any] | None = None) -> LiveSource:
     """Open an interface, `any`, `-`, a capture, a log or a folder. An interface's name wins.
 
-    position: what `Source.position` gave when the sensor last ran. That of another is ignored.
+    position: what `LiveSource.position` gave when the sensor last ran. That of another is ignored.
     """
     from flowjury.sensor.sources.interface import Interface
     from flowjury.sensor.sources.pipe import Pipe, holds_packets

@@ -7,7 +7,7 @@ import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.readers.formats import recognise_log
-from flowjury.readers.logs.normalise import Packer
+from flowjury.readers.logs.normalise import Normaliser
 from flowjury.readers.logs.ordering import joined
 from flowjury.readers.logs.schema import ROW, Head, Log
 from flowjury.readers.source import Source
@@ -41,7 +41,7 @@ class Parser:
     line: the number of the next line.
     """
 
-    def __init__(self, name: str, log: Log, header: str, packer: Packer, line: int = 1) -> None:
+    def __init__(self, name: str, log: Log, header: str, packer: Normaliser, line: int = 1) -> None:
         self.name, self.log, self.header, self.line = name, log, header, line
         self._packer, self._bad = packer, BadLines(name, skips=True)
         self._noted = -_NOTE_SECONDS

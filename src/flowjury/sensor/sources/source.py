@@ -20,7 +20,7 @@ class SourceHealth:
     trouble: str = ""  # why nothing is being read, or empty
 
 
-class Source(Protocol):
+class LiveSource(Protocol):
     name: str
     is_capture: bool
     features: tuple[str, ...]  # those that it can supply

@@ -7,7 +7,7 @@ import sqlite3
 import numpy as np
 
 from flowjury.detection.incidents import snapshot
-from flowjury.detection.incidents.table import Ledger
+from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.models.anomalies import Anomalies
 from flowjury.scoring.drift.adaptive_profile import MAX_PROTOTYPES
 from flowjury.scoring.nearest import distances
@@ -18,27 +18,27 @@ _GROWING = ("records", "packets", "lost_records", "outcome_end")
 _MOST_FALSE_ALARMS = 500  # the latest
 
 
-def growth(ledger: Ledger) -> np.ndarray:
-    """For each row of the ledger, a number that rises whenever its incident changes."""
-    return np.sum([ledger.used[name] for name in _GROWING], axis=0)
+def growth(table: IncidentTable) -> np.ndarray:
+    """For each row of the table, a number that rises whenever its incident changes."""
+    return np.sum([table.used[name] for name in _GROWING], axis=0)
 
 
 class OpenIncidents:
     """Writes only the incidents that have changed. Call `saved` once the transaction holds."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Ledger) -> None:
+    def __init__(self, db: sqlite3.Connection, table: IncidentTable) -> None:
         incidents = open_incidents.load(db)
-        snapshot.restore(ledger, incidents)
+        snapshot.restore(table, incidents)
         self._saved = dict.fromkeys((incident.serial for incident in incidents), -1)
         self._saving = self._saved
 
-    def save(self, db: sqlite3.Connection, ledger: Ledger, clock_zero: float) -> None:
-        rows = np.flatnonzero((ledger.used["serial"] > 0) & (ledger.used["allowed_by"] == 0))
-        serials, grown = ledger.used["serial"][rows].tolist(), growth(ledger)[rows].tolist()
+    def save(self, db: sqlite3.Connection, table: IncidentTable, clock_zero: float) -> None:
+        rows = np.flatnonzero((table.used["serial"] > 0) & (table.used["allowed_by"] == 0))
+        serials, grown = table.used["serial"][rows].tolist(), growth(table)[rows].tolist()
         self._saving = dict(zip(serials, grown, strict=True))
         changed = np.array([self._saved.get(n) != size for n, size in self._saving.items()], bool)
         gone = self._saved.keys() - self._saving.keys()
-        open_incidents.save(db, snapshot.export(ledger, rows[changed], clock_zero), gone)
+        open_incidents.save(db, snapshot.export(table, rows[changed], clock_zero), gone)
 
     def saved(self) -> None:
         self._saved = self._saving

@@ -1,6 +1,6 @@
 """Keeps evidence that has yet to make an incident, in a file beside the store.
 
-That is the context, the jurors' own counts, and the flows that wait in the ledger for a trigger.
+That is the context, the jurors' own counts, and the flows that wait in the table for a trigger.
 It is copied just after a commit and written on a thread, so the file is never ahead of the store's
 position in the source: after a crash the latest records are missing from it, and none counts twice.
 """
@@ -21,7 +21,7 @@ import numpy as np
 
 from flowjury.detection.incidents import snapshot
 from flowjury.detection.incidents.records import EVIDENCE
-from flowjury.detection.incidents.table import HISTORY, Ledger
+from flowjury.detection.incidents.table import HISTORY, IncidentTable
 from flowjury.detection.samples import ATTACK
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.catalog import FEATURE_VERSION
@@ -55,18 +55,18 @@ class SavedEvidence:
         self._not_before = -np.inf
 
     def _tables(self, detector: Detector) -> dict[str, Table]:
-        ledger, tables = detector.ledger, self._context.tables()
+        table, tables = detector.table, self._context.tables()
         for number, juror in enumerate(detector.jurors):
             tables.update(tables_in(juror, f"{juror.name} {number}"))
-        seen = ledger.books.seen
+        seen = table.state.seen
         tables["seen"] = Table(seen.slots, seen.flows.view([("flows", seen.flows.dtype)]), np.inf)
-        window = max(rule.window for rule in ledger.rules)
-        scopes = Table(ledger.books.scope_slots, ledger.books.scopes, window)
-        tables[f"scopes {_edition(ledger)}"] = scopes
-        return {f"{name} of {len(table.slots)}": table for name, table in tables.items()}
+        window = max(rule.window for rule in table.rules)
+        scopes = Table(table.state.scope_slots, table.state.scopes, window)
+        tables[f"scopes {_edition(table)}"] = scopes
+        return {f"{name} of {len(each.slots)}": each for name, each in tables.items()}
 
     def restore(self, db: sqlite3.Connection, detector: Detector) -> None:
-        """Call it once the ledger has its open incidents back."""
+        """Call it once the table has its open incidents back."""
         saved = self._read()
         run = saved.get(self._name)
         if not run or run["records"] > self._reached.records:  # of another store, or a later one
@@ -74,13 +74,13 @@ class SavedEvidence:
         for name, table in self._tables(detector).items():
             if name in saved:
                 refill(table, saved[name])
-        books = detector.ledger.books
-        books.counters["serial"] = np.maximum(books.counters["serial"], run["serial"])
-        books.counters["position"] = run["position"]
-        if history := saved.get(f"history {_edition(detector.ledger)}"):
+        state = detector.table.state
+        state.counters["serial"] = np.maximum(state.counters["serial"], run["serial"])
+        state.counters["position"] = run["position"]
+        if history := saved.get(f"history {_edition(detector.table)}"):
             if run["records"] < self._reached.records:
                 _expire_claimed(db, history["rows"], float(run["ended"]))
-            snapshot.restore_look_back(detector.ledger, history)
+            snapshot.restore_look_back(detector.table, history)
 
     def _read(self) -> Saved:
         saved: Saved = collections.defaultdict(dict)
@@ -106,13 +106,13 @@ class SavedEvidence:
             return
         if not final and 0 < self._not_before - time.monotonic() <= _LONGEST_PAUSE:
             return
-        books, self._records = detector.ledger.books, reached.records
+        state, self._records = detector.table.state, reached.records
         saved = {name: compact(t, reached.clock) for name, t in self._tables(detector).items()}
-        run = {name: books.counters[name][0] for name in ("serial", "position")}
+        run = {name: state.counters[name][0] for name in ("serial", "position")}
         run |= {"records": reached.records, "ended": reached.clock + reached.zero}
         saved[self._name] = {name: np.array(value) for name, value in run.items()}
-        history = snapshot.look_back(detector.ledger, MOST_ROWS)
-        saved[f"history {_edition(detector.ledger)}"] = history
+        history = snapshot.look_back(detector.table, MOST_ROWS)
+        saved[f"history {_edition(detector.table)}"] = history
         self._writing = self._writer.submit(self._write, saved, time.thread_time() - began)
 
     def _write(self, saved: Saved, spent: float) -> None:
@@ -146,9 +146,9 @@ class SavedEvidence:
             self._writing.result()
 
 
-def _edition(ledger: Ledger) -> str:
+def _edition(table: IncidentTable) -> str:
     """Scopes and their waiting flows go by the numbers of rules."""
-    rules = [(rule.juror, rule.kind, rule.scope, rule.group) for rule in ledger.rules]
+    rules = [(rule.juror, rule.kind, rule.scope, rule.group) for rule in table.rules]
     return hashlib.sha256(repr((rules, HISTORY, EVIDENCE)).encode()).hexdigest()[:16]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.decaying_counters import FORGOTTEN
-from flowjury.sensor.sources import Source
+from flowjury.sensor.sources import LiveSource
 from flowjury.store import state
 
 # Seconds by which a record may end before those that came earlier.
@@ -36,7 +36,7 @@ class Reached:
 class Timeline:
     """position_key: under which the store keeps the place reached in the source."""
 
-    def __init__(self, db: sqlite3.Connection, source: Source, position_key: str) -> None:
+    def __init__(self, db: sqlite3.Connection, source: LiveSource, position_key: str) -> None:
         self.reached = reached = Reached(**state.get(db, "timeline", {}))
         self._is_capture, position = source.is_capture, state.get(db, position_key)
         resumed = bool(position) and reached.source == position_key

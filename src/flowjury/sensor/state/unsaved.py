@@ -13,7 +13,7 @@ from typing import NamedTuple
 from flowjury.detection.incidents.incident import Incident
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder
-from flowjury.sensor.outputs import MOST_UNSAVED, Couriers
+from flowjury.sensor.outputs import MOST_UNSAVED, Outputs
 from flowjury.store import outbox, retention
 from flowjury.store.database import transaction
 
@@ -40,9 +40,9 @@ class Unsaved:
     A full disk still takes a file with no data, so the reach is noted as a file's size and time.
     """
 
-    def __init__(self, store: Path, couriers: Couriers, recorder: Recorder) -> None:
+    def __init__(self, store: Path, outputs: Outputs, recorder: Recorder) -> None:
         self.lost = 0
-        self._couriers, self._recorder = couriers, recorder
+        self._outputs, self._recorder = outputs, recorder
         self._held: dict[str, _Held] = {}
         self._note = store.with_name(store.name + ".unsaved")
         self._spent = _Reach()  # by revisions that will never be stored
@@ -67,7 +67,7 @@ class Unsaved:
         for incident, held in zip(revisions, new, strict=True):
             self._held.pop(incident.id, None)
             self._held[incident.id] = held
-            self._couriers.hand_over(incident, held.audience)
+            self._outputs.hand_over(incident, held.audience)
         if (excess := len(self._held) - MOST_UNSAVED) > 0:
             alarms = {name: held.found.incident.is_alarm for name, held in self._held.items()}
             self._release(heapq.nsmallest(excess, alarms, key=alarms.__getitem__))
@@ -87,7 +87,7 @@ class Unsaved:
         incident = self._past_spent(
             replace(incident, revision=before.revision + 1 if before else 1)
         )
-        audience = {*audience, *self._couriers.wanting(incident)}
+        audience = {*audience, *self._outputs.wanting(incident)}
         return _Held(found._replace(incident=incident), audience)
 
     def _past_spent(self, incident: Incident) -> Incident:
@@ -121,7 +121,7 @@ class Unsaved:
     def _release(self, ids: list[str]) -> None:
         for name in ids:
             del self._held[name]
-        self._couriers.withhold(ids)
+        self._outputs.withhold(ids)
 
     def _note_reach(self, reach: _Reach) -> None:
         self._reach = reach

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from flowjury.scoring.graph import INPUT, Graph
-from flowjury.scoring.manifest import Feature, Manifest, feature_version
+from flowjury.scoring.manifest import Manifest, ModelFeature, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.columns import Select
 from flowjury.scoring.profile import Profile
@@ -53,7 +53,9 @@ def freeze(
     columns = _columns(estimator)
     profiled = [columns.labels.index(name) for name in profile.features] if profile else []
     graph, used = _without_unused_columns(freeze_graph(estimator), profiled)
-    features = tuple(Feature(name=columns.labels[j], categories=columns.levels[j]) for j in used)
+    features = tuple(
+        ModelFeature(name=columns.labels[j], categories=columns.levels[j]) for j in used
+    )
     voters = graph.steps[-1].inputs
     manifest = {
         "feature_version": feature_version(family),

@@ -7,7 +7,7 @@ from flowjury.learners.neural.network_search import NetworkSearch
 from flowjury.learners.trees.cluster_tree import ClusterTree
 from flowjury.learners.trees.tree_classifier import TreeClassifier
 from flowjury.scoring.graph import Graph
-from flowjury.scoring.nodes.votes import Link, Vote
+from flowjury.scoring.nodes.votes import Link, WeightedVote
 from flowjury.training.freezing.rules import add, add_member
 
 
@@ -42,5 +42,5 @@ def _boosting(ensemble: AdaBoostM1, graph: Graph, source: int) -> int:
     if len(members) == 1:
         return members[0]
     ballots = [graph.add(Link(function="winner"), member) for member in members]
-    votes = graph.add(Vote(weights=ensemble.estimator_weights_), *ballots)
+    votes = graph.add(WeightedVote(weights=ensemble.estimator_weights_), *ballots)
     return graph.add(Link(function="softmax"), votes)

@@ -10,7 +10,7 @@ from flowjury.learners.numeric import Numeric
 from flowjury.learners.selected import Selected
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.columns import Join, Select
-from flowjury.scoring.nodes.votes import Link, Vote
+from flowjury.scoring.nodes.votes import Link, WeightedVote
 from flowjury.training.freezing.rules import add, add_member
 
 
@@ -47,7 +47,7 @@ def _add_members(ensemble: Bagging | Stacking | Voting, graph: Graph, source: in
 @add.register
 def _bagging(ensemble: Bagging, graph: Graph, source: int) -> int:
     members = _add_members(ensemble, graph, source)
-    return graph.add(Vote(weights=np.full(len(members), 1 / len(members))), *members)
+    return graph.add(WeightedVote(weights=np.full(len(members), 1 / len(members))), *members)
 
 
 @add.register
@@ -61,7 +61,7 @@ def _voting(ensemble: Voting, graph: Graph, source: int) -> int:
         if ensemble.ballot_share:
             voters.append(graph.add(Link(function="winner"), member))
             weights.append(weight * ensemble.ballot_share)
-    return graph.add(Vote(weights=np.array(weights)), *voters)
+    return graph.add(WeightedVote(weights=np.array(weights)), *voters)
 
 
 @add.register

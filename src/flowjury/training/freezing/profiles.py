@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.learners.profile import NormalProfile
-from flowjury.scoring.manifest import Feature
+from flowjury.scoring.manifest import ModelFeature
 from flowjury.scoring.profile import Profile
 
 
@@ -12,7 +12,7 @@ def freeze_profile(estimator: NormalProfile, ladder: np.ndarray | None = None) -
     columns = estimator.columns_
     described = zip(columns.labels, columns.levels, strict=True)
     return Profile(
-        inputs=tuple(Feature(name=name, categories=levels) for name, levels in described),
+        inputs=tuple(ModelFeature(name=name, categories=levels) for name, levels in described),
         embedding=estimator.embedding_,
         prototypes=estimator.prototypes_,
         k=estimator.k_,

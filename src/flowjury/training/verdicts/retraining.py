@@ -43,7 +43,7 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Comparison:
     """objections: why the new model is not to replace the old one, if it is not."""
 
     model: Model
@@ -63,7 +63,7 @@ def load_old(path: Path) -> Model | None:
 
 def retrain(
     store: Path, tables: Table | None, old: Model | None, fit: Callable[[Table], Model]
-) -> Trial:
+) -> Comparison:
     with open_store(store) as db:
         db.execute("BEGIN")  # a sensor may be writing
         sides = deal(db, str(store))
@@ -90,7 +90,7 @@ def retrain(
     held = Score(
         len(sides.attacks), sum(map(len, sides.attacks)), len(sides.dismissed), len(sides.later)
     )
-    return Trial(model, beside_starter, held, before, after, objections)
+    return Comparison(model, beside_starter, held, before, after, objections)
 
 
 def objections_to(old: Score, new: Score) -> list[str]:

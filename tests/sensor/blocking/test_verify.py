@@ -15,7 +15,7 @@ from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.blocking import Blocker, BlockSettings
-from flowjury.sensor.blocking.verify import Witness
+from flowjury.sensor.blocking.verify import Verifier
 from flowjury.store import blocks, incidents
 from tests import craft
 from tests.sensor.alarms import ATTACKER, TARGET, dismiss
@@ -59,9 +59,9 @@ class Run:
         self.db, self.blocker = db, Blocker(BlockSettings(mode="dry-run", **settings), source)
         self.detector, self.context = Detector([Signatures(more=more)], allow=allow), Context()
         self.metering = Metering(CaptureReader(), Meter(1 << 12, 1 << 13))
-        self.blocker.seat(self.detector)
+        self.blocker.use_jury(self.detector)
 
-    def hear(self, *parts):
+    def collect_votes(self, *parts):
         packets = sorted((packet for part in parts for packet in part), key=lambda each: each[0])
         for flows in self.metering.run([craft.capture(craft.pcap(packets, link=113))]):
             self.blocker.see(flows)
@@ -99,14 +99,14 @@ CROWD = [f"203.0.113.{number}" for number in range(1, 61)]
     ],
 )
 def test_each_is_judged_on_its_own_proven_flows(db, traffic, settings, expected):
-    run = Run(db, **settings).hear(*traffic)
+    run = Run(db, **settings).collect_votes(*traffic)
     assert [incident.kind for incident in run.found if incident.is_alarm] == ["password_guessing"]
     assert run.blocked() == expected
     assert len(blocks.find(db)) <= max(len(expected), 1)  # a refusal is noted once
 
 
 def test_a_slow_client_is_not_blocked_with_those_who_stall_on_purpose(db):
-    run = Run(db).hear(stalls(ATTACKER, 40), stalls(CLIENT, 1))
+    run = Run(db).collect_votes(stalls(ATTACKER, 40), stalls(CLIENT, 1))
     assert ("slow_http", 2) in [(each.kind, each.source_count) for each in run.found]
     assert run.blocked() == {ATTACKER}
 
@@ -118,16 +118,18 @@ def test_a_users_signature_counts_flows_that_were_announced_before_they_were_ver
         scope = ["src"]
         trigger = [{ when = "channel_flows_1h >= 4.5", sentence = "{sources} pestered." }]"""
     run = Run(db, more=parse_signatures(text, "test"), kinds=["pestering"])
-    assert run.hear(sessions(ATTACKER, 7, [(True, b"hi")], 6, step=2.5)).blocked() == {ATTACKER}
+    assert run.collect_votes(sessions(ATTACKER, 7, [(True, b"hi")], 6, step=2.5)).blocked() == {
+        ATTACKER
+    }
 
 
 def accused_in(path):
     """A recording has no directions, so here every flow counts."""
-    witness = Witness(BlockSettings().kinds, require_handshake=False)
-    witness.seat(Detector([Signatures()]))
+    verifier = Verifier(BlockSettings().kinds, require_handshake=False)
+    verifier.use_jury(Detector([Signatures()]))
     for flows in Traffic(path):
-        witness.see(flows)
-    return [alarm.sources[0] for alarm in witness.alarms(100)]
+        verifier.see(flows)
+    return [alarm.sources[0] for alarm in verifier.alarms(100)]
 
 
 @pytest.mark.parametrize(
@@ -144,24 +146,24 @@ def test_real_tools_give_grounds_for_a_block(shared, name, attacker):
 
 
 def test_an_allow_rule_spares_its_host(db):
-    run = Run(db, [AllowRule(source=CLIENT)]).hear(logins(ATTACKER), logins(CLIENT))
+    run = Run(db, [AllowRule(source=CLIENT)]).collect_votes(logins(ATTACKER), logins(CLIENT))
     assert run.blocked() == {ATTACKER}
 
 
 def test_a_dismissed_incident_blocks_nobody(db):
-    run = Run(db).hear(logins(ATTACKER))
+    run = Run(db).collect_votes(logins(ATTACKER))
     dismiss(db, run.found[0].id)
     assert (run.blocked(), blocks.find(db)) == (set(), [])
 
 
 def test_old_traffic_blocks_nobody(db, caplog):
     caplog.set_level("INFO", "flowjury")
-    assert Run(db).hear(logins(ATTACKER)).blocked(wait=3600) == set()
+    assert Run(db).collect_votes(logins(ATTACKER)).blocked(wait=3600) == set()
     assert caplog.text.count(f"Not blocking {ATTACKER}") == 1
 
 
 def test_an_alarm_outlasts_a_store_that_cannot_be_written(db):
-    run = Run(db).hear(logins(ATTACKER))
+    run = Run(db).collect_votes(logins(ATTACKER))
     db.execute("PRAGMA query_only = ON")
     assert run.blocked() == set()
     db.execute("PRAGMA query_only = OFF")
@@ -174,9 +176,12 @@ def test_an_alarm_outlasts_a_store_that_cannot_be_written(db):
 )
 def test_only_new_guesses_block_again_and_not_soon_after_a_lift(db, lifted, again_at, expected):
     settings = {"seconds": 20, "spare_seconds": 100}
-    run = Run(db, **settings).hear(logins(ATTACKER))
+    run = Run(db, **settings).collect_votes(logins(ATTACKER))
     assert run.blocked() == {ATTACKER}
     if lifted:
         blocks.ask_to_lift(db, ATTACKER, run.now)
     assert run.blocked(wait=30) == set()
-    assert Run(db, **settings).hear(logins(ATTACKER, at=again_at)).blocked(wait=25) == expected
+    assert (
+        Run(db, **settings).collect_votes(logins(ATTACKER, at=again_at)).blocked(wait=25)
+        == expected
+    )

@@ -17,7 +17,7 @@ import pytest
 from flowjury.core.config import parse_settings
 from flowjury.errors import InputError
 from flowjury.sensor import outputs
-from flowjury.sensor.outputs import Couriers, OutputSettings, delivery, syslog, webhook
+from flowjury.sensor.outputs import Outputs, OutputSettings, delivery, syslog, webhook
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.store import database, incidents, outbox
 from flowjury.store.database import open_store, transaction
@@ -41,16 +41,16 @@ def db(tmp_path):
 
 
 @pytest.fixture
-def couriers(db, tmp_path):
-    return lambda **settings: Couriers(OutputSettings(**settings), tmp_path / "s.db", [])
+def senders(db, tmp_path):
+    return lambda **settings: Outputs(OutputSettings(**settings), tmp_path / "s.db", [])
 
 
-def report(db, couriers, *alarms):
+def report(db, senders, *alarms):
     with transaction(db):
         for each in alarms:
             number, revision = incidents.save(db, each, time.time())
-            outbox.add(db, number, couriers.wanting(revision))
-    couriers.wake()
+            outbox.add(db, number, senders.wanting(revision))
+    senders.wake()
 
 
 def drained(db):
@@ -87,12 +87,12 @@ def hook():
         server.shutdown()
 
 
-def test_nothing_is_sent_by_default(couriers):
-    assert couriers().wanting(alarm(severity="high")) == []
+def test_nothing_is_sent_by_default(senders):
+    assert senders().wanting(alarm(severity="high")) == []
 
 
-def test_the_webhook_gets_the_incident_under_its_id_and_revision(db, couriers, hook):
-    with couriers(webhook=hook.url, webhook_token="t0ken") as running:
+def test_the_webhook_gets_the_incident_under_its_id_and_revision(db, senders, hook):
+    with senders(webhook=hook.url, webhook_token="t0ken") as running:
         report(db, running, alarm(1), alarm(2, severity="low"))
         drained(db)
     ((path, headers, body),) = hook.requests
@@ -101,11 +101,11 @@ def test_the_webhook_gets_the_incident_under_its_id_and_revision(db, couriers, h
     assert body == json.loads(json.dumps(incidents.get(db, body["id"]).incident.as_json()))
 
 
-def test_a_withdrawal_reaches_just_those_who_had_the_alarm(db, couriers, hook):
-    with couriers(webhook=hook.url, severity="high") as running:
+def test_a_withdrawal_reaches_just_those_who_had_the_alarm(db, senders, hook):
+    with senders(webhook=hook.url, severity="high") as running:
         report(db, running, alarm(1, severity="high"), alarm(2))
         drained(db)
-    with couriers(webhook=hook.url, severity="high") as running:
+    with senders(webhook=hook.url, severity="high") as running:
         report(db, running, alarm(1, withdrawn=True), alarm(2, withdrawn=True))
         drained(db)
     told = [(body["id"], body["revision"], body["withdrawn"]) for *_, body in hook.requests]
@@ -132,11 +132,11 @@ def trickle(handler, _):
     ],
 )
 def test_a_failing_webhook_delays_no_other_output_and_loses_nothing(
-    db, couriers, hook, tmp_path, monkeypatch, answer, said
+    db, senders, hook, tmp_path, monkeypatch, answer, said
 ):
     monkeypatch.setattr(webhook, "TIMEOUT", 0.3)
     hook.answer = answer
-    with couriers(webhook=hook.url, eve=tmp_path / "eve.json") as running:
+    with senders(webhook=hook.url, eve=tmp_path / "eve.json") as running:
         report(db, running, *map(alarm, [1, 2, 3]))
         wait_for(lambda: outbox.backlog(db) == {"webhook": 3})
         assert eve_ids(tmp_path / "eve.json") == [1, 2, 3]
@@ -149,42 +149,42 @@ def test_a_failing_webhook_delays_no_other_output_and_loses_nothing(
 
 
 @pytest.mark.parametrize("refusal", [400, 500, 503, None])
-def test_incidents_that_are_always_refused_starve_no_others(db, couriers, hook, refusal):
+def test_incidents_that_are_always_refused_starve_no_others(db, senders, hook, refusal):
     def answer(_, body):
         first_try = sum(sent["id"] == body["id"] for *_, sent in hook.requests) == 1
         return refusal if int(body["id"], 16) <= 3 or first_try else 200
 
     hook.answer = answer
-    with couriers(webhook=hook.url) as running:
+    with senders(webhook=hook.url) as running:
         report(db, running, *map(alarm, range(1, 7)))
         wait_for(lambda: outbox.backlog(db) == {"webhook": 3}, 30)
     assert sorted(hook.taken) == [4, 5, 6]
 
 
-def test_a_hung_receiver_does_not_hold_up_the_exit_and_is_served_after_it(db, couriers, hook):
+def test_a_hung_receiver_does_not_hold_up_the_exit_and_is_served_after_it(db, senders, hook):
     released = threading.Event()
     hook.answer = lambda *_: released.wait(30) and None
-    with couriers(webhook=hook.url) as running:
+    with senders(webhook=hook.url) as running:
         report(db, running, alarm(1))
         wait_for(lambda: hook.requests)
     assert not running.troubles()  # its time has not even run out
     hook.answer = lambda *_: 200
     released.set()
-    with couriers(webhook=hook.url):
+    with senders(webhook=hook.url):
         drained(db)
     assert hook.taken == [1]
 
 
-def test_what_waits_at_the_exit_is_delivered(db, couriers, tmp_path, monkeypatch):
+def test_what_waits_at_the_exit_is_delivered(db, senders, tmp_path, monkeypatch):
     monkeypatch.setattr(outputs, "DRAIN_SECONDS", 60)
-    with couriers(eve=tmp_path / "eve.json") as running:
+    with senders(eve=tmp_path / "eve.json") as running:
         report(db, running, *map(alarm, range(120)))
     assert eve_ids(tmp_path / "eve.json") == list(range(120))
 
 
-def test_a_locked_store_neither_stops_nor_repeats_delivery(db, couriers, tmp_path, monkeypatch):
+def test_a_locked_store_neither_stops_nor_repeats_delivery(db, senders, tmp_path, monkeypatch):
     monkeypatch.setattr(database, "_BUSY_SECONDS", 0.01)
-    running = couriers(eve=tmp_path / "eve.json")
+    running = senders(eve=tmp_path / "eve.json")
     report(db, running, *map(alarm, range(60)))
     db.execute("BEGIN IMMEDIATE")
     with running:
@@ -196,11 +196,11 @@ def test_a_locked_store_neither_stops_nor_repeats_delivery(db, couriers, tmp_pat
     assert eve_ids(tmp_path / "eve.json") == list(range(60))
 
 
-def test_a_store_that_fails_to_read_kills_no_courier(db, couriers, tmp_path, monkeypatch):
+def test_a_store_that_fails_to_read_kills_no_courier(db, senders, tmp_path, monkeypatch):
     def broken(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
-    running = couriers(eve=tmp_path / "eve.json")
+    running = senders(eve=tmp_path / "eve.json")
     report(db, running, alarm(1))
     with monkeypatch.context() as patch:
         patch.setattr(outbox, "waiting", broken)
@@ -239,13 +239,13 @@ def test_a_full_disk_leaves_no_half_line(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["s.db", ".", "absent/eve.json"])
-def test_a_bad_eve_path_is_refused_at_the_start(couriers, tmp_path, name):
+def test_a_bad_eve_path_is_refused_at_the_start(senders, tmp_path, name):
     with pytest.raises(InputError):
-        couriers(eve=tmp_path / name)
+        senders(eve=tmp_path / name)
 
 
 @pytest.mark.parametrize("how", ["local", "udp", "tcp"])
-def test_syslog_waits_for_its_receiver_and_keeps_text_inert(db, couriers, tmp_path, how):
+def test_syslog_waits_for_its_receiver_and_keeps_text_inert(db, senders, tmp_path, how):
     family = socket.AF_UNIX if how == "local" else socket.AF_INET
     kind = socket.SOCK_STREAM if how == "tcp" else socket.SOCK_DGRAM
     with socket.socket(family, kind) as receiver:
@@ -256,7 +256,7 @@ def test_syslog_waits_for_its_receiver_and_keeps_text_inert(db, couriers, tmp_pa
             (tmp_path / "log").rename(tmp_path / "away")
         elif how == "udp":
             receiver.connect(name)  # it now refuses everyone but itself
-        with couriers(syslog=name if how == "local" else f"{how}://127.0.0.1:{name[1]}") as running:
+        with senders(syslog=name if how == "local" else f"{how}://127.0.0.1:{name[1]}") as running:
             report(db, running, alarm(1, reason=HOSTILE))
             wait_for(running.troubles)
             assert outbox.backlog(db) == {"syslog": 1}
@@ -290,7 +290,7 @@ def test_a_syslog_server_that_reads_nothing_has_not_taken_it(monkeypatch):
         syslog.Syslog(f"tcp://127.0.0.1:{deaf.getsockname()[1]}").send(alarm())
 
 
-def test_https_is_verified(db, couriers, hook, tmp_path, tool, monkeypatch):
+def test_https_is_verified(db, senders, hook, tmp_path, tool, monkeypatch):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     command = [tool("openssl"), *request.split(), "-keyout", key, "-out", certificate]
@@ -299,11 +299,11 @@ def test_https_is_verified(db, couriers, hook, tmp_path, tool, monkeypatch):
     tls.load_cert_chain(certificate, key)
     hook.get_request = lambda: (tls.wrap_socket(hook.socket.accept()[0], server_side=True), ())
     url = hook.url.replace("http://", "https://me:p%40ss@")
-    with couriers(webhook=url) as running:
+    with senders(webhook=url) as running:
         report(db, running, alarm(1))
         assert "CERTIFICATE_VERIFY_FAILED" in wait_for(running.troubles)[0]
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    with couriers(webhook=url):
+    with senders(webhook=url):
         drained(db)
     assert [headers["Authorization"] for _, headers, _ in hook.requests] == ["Basic bWU6cEBzcw=="]
 
