@@ -30,7 +30,7 @@ from benchmarks.sender import Sender
 from flowjury.packets.af_packet import BLOCK_BYTES, BLOCKS
 from flowjury.store import health
 from flowjury.store.database import open_store
-from tests.sensor.testbed import Network, sealed
+from testing.testbed import Network, sealed
 
 MOST_RATE = 1_200_000  # packets are generated for so many a second
 LEAST_SHARE = 1 / 32  # of the sender's limit, where bisection starts

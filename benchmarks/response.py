@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from benchmarks.measure import Targets
-from tests.sensor.blocking import drill
-from tests.sensor.testbed import sealed, wait_for
+from testing import drill
+from testing.testbed import sealed, wait_for
 
 ALARM, BLOCK = "Scan of 100 ports to alarm", "First of 10 guesses to block"
 

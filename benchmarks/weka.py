@@ -19,13 +19,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks import measure, oracle
+from benchmarks import measure
 from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.ensembles.bagging import Bagging
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.trees.c45 import C45
 from flowjury.learners.trees.reptree import REPTree
 from flowjury.selection.cfs import CFS
+from testing import oracle
 
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 KDD99 = "kdd99/kddcup.data_10_percent.gz"

@@ -1,6 +1,5 @@
 import contextlib
 import ctypes
-import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from flowjury.cli.main import main
+from testing.needs import unavailable
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 PR_SET_THP_DISABLE = 41
@@ -17,12 +17,6 @@ CAPABILITY_VERSION_3, CAP_DAC_OVERRIDE = 0x20080522, 1
 # A test touches a few slots of large tables, and clearing a huge page for each is slow.
 if sys.platform == "linux":
     ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
-
-
-def unavailable(reason):
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{reason}, and tests may not skip in CI")
-    pytest.skip(reason)
 
 
 @pytest.fixture(scope="session")

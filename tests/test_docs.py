@@ -4,9 +4,9 @@ from pathlib import Path
 from flowjury.detection.allow.rules import read_allow_rules
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.sensor.settings import sensor_settings
-from tests.craft import write
-from tests.detection.scenes import scan
-from tests.labelled import write_labelled_flows
+from testing.craft import write
+from testing.labelled import write_labelled_flows
+from testing.scenes import scan
 from tools import command_reference, feature_dictionary
 
 ROOT = Path(__file__).parents[1]

@@ -11,7 +11,7 @@ from flowjury.detection.signatures.schema import parse_signatures
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import DOCUMENT, load_model
 from flowjury.sensor.sources.lines import header_in
-from tests.readers import samples
+from testing import log_samples as samples
 
 ZEEK = samples.LOGS["zeek"]
 SIGNATURE = """[[signature]]

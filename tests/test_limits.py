@@ -24,8 +24,8 @@ import pytest
 from flowjury.core.decompress import LINES, PACKETS, zstd
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import DOCUMENT
-from tests import capped, craft
-from tests.readers import samples
+from testing import capped, craft
+from testing import log_samples as samples
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 

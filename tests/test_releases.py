@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from flowjury.scoring.model_file import load_model
 from flowjury.store import blocks, flows, health, incidents, outbox, rules
 from flowjury.store.database import open_store
-from tests.craft import write
-from tests.detection.scenes import SSH_FAILURE, scan, sessions
-from tests.sensor.played import play, stored
+from testing.craft import write
+from testing.played import play, stored
+from testing.scenes import SSH_FAILURE, scan, sessions
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("releases").iterdir()), ids=lambda p: p.name)

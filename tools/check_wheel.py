@@ -19,7 +19,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.labelled import write_labelled_flows
+from testing.labelled import write_labelled_flows
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src/flowjury"

@@ -18,10 +18,10 @@ from flowjury.scoring.model_file import load_model
 from flowjury.sensor.outputs import OutputSettings
 from flowjury.store import blocks, outbox
 from flowjury.store.database import open_store, transaction
-from tests.craft import START, session
-from tests.detection.scenes import SSH_FAILURE, beacon, scan, sessions
-from tests.labelled import labelled_flows, write_labelled_flows
-from tests.sensor.played import play, stored
+from testing.craft import START, session
+from testing.labelled import labelled_flows, write_labelled_flows
+from testing.played import play, stored
+from testing.scenes import SSH_FAILURE, beacon, scan, sessions
 
 _SIGNATURE = """\
 [[signature]]

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from flowjury.cli.demo import CAPTURE
-from tests.craft import (
+from testing.craft import (
     CLIENT,
     SERVER,
     block,
@@ -19,7 +19,7 @@ from tests.craft import (
     section,
     write,
 )
-from tests.detection.scenes import ATTACKS, HARMLESS, OUTSIDE, beacon, scan, sessions, telemetry
+from testing.scenes import ATTACKS, HARMLESS, OUTSIDE, beacon, scan, sessions, telemetry
 
 CONTRACT = (
     "id revision kind severity sources targets first_seen last_seen flows jurors reason filter"

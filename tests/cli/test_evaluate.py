@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import polars as pl
 import pytest
 
-from tests.labelled import write_labelled_flows
+from testing.labelled import write_labelled_flows
 
 MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text()
 HOSTILE = "_$\\x$<b>[red]\x1b[2J語"

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 import flowjury
 from flowjury.cli.demo import CAPTURE
 from flowjury.flows.features.catalog import FEATURES
-from tests.craft import hello, session, write
+from testing.craft import hello, session, write
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "arff"])

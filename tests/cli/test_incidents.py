@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.craft import CLIENT, write
-from tests.detection.scenes import beacon, scan
-from tests.office import record
+from testing.craft import CLIENT, write
+from testing.office import record
+from testing.scenes import beacon, scan
 
 SCANS = scan(range(1, 99)) + scan(range(1, 99), start=200_000)
 PACKETS = SCANS + scan(range(1, 99), src="10.0.0.9", start=500) + beacon(start=1000)

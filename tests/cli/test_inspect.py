@@ -4,7 +4,7 @@ from importlib import resources
 import numpy as np
 import pytest
 
-from tests.readers.samples import LOGS
+from testing.log_samples import LOGS
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from flowjury.training.profile.baseline import baseline
 from flowjury.training.verdicts import holdout, retraining
 from flowjury.training.verdicts.retraining import Score
 from flowjury.training.verdicts.stored import read_recent
-from tests.craft import write
-from tests.detection.scenes import scan
-from tests.office import ATTACKS, attack, ordinary, record
+from testing.craft import write
+from testing.office import ATTACKS, attack, ordinary, record
+from testing.scenes import scan
 
 FIRST, NEXT = "10.0.1.101", "10.0.1.7"
 SIGNATURES = ["signatures"]

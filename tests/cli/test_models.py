@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from flowjury.scoring.model_file import load_model
-from tests.labelled import labelled_flows, write_labelled_flows
+from testing.labelled import labelled_flows, write_labelled_flows
 
 
 @pytest.fixture(autouse=True)

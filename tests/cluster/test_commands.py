@@ -9,8 +9,8 @@ import pytest
 
 from flowjury.cli.multi_sensor import each_archive
 from flowjury.cluster.workers import Workers
+from testing.labelled import write_labelled_flows
 from tests.cli.test_reproduce import gtcs  # noqa: F401
-from tests.labelled import write_labelled_flows
 from tests.pipeline.test_properties import DEMO, split
 
 

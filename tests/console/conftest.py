@@ -8,7 +8,7 @@ from flowjury.pipeline.jury import Jury
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic
 from flowjury.store.database import open_store
-from tests.console.stage import TOKEN, staged
+from testing.console import TOKEN, staged
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 
 from flowjury.console.access import Access
-from tests.console.stage import TOKEN, staged
+from testing.console import TOKEN, staged
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 

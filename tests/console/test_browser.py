@@ -14,7 +14,7 @@ from flowjury.console.app import console
 from flowjury.detection.incidents.reasons import Factor, Vote
 from flowjury.scoring.manifest import Manifest
 from flowjury.store import blocks, incidents, state
-from tests.console.stage import MARKUP, TOKEN, listening
+from testing.console import MARKUP, TOKEN, listening
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 PHONE = {"width": 360, "height": 740}

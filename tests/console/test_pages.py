@@ -17,7 +17,7 @@ from flowjury.scoring.manifest import Manifest
 from flowjury.store import incidents, state, summaries
 from flowjury.store.database import open_store
 from flowjury.store.incidents import Filter
-from tests.console.stage import MARKUP
+from testing.console import MARKUP
 
 PAGES = ["/", "/incidents", "/hosts", "/hosts/10.9.9.9", "/map", "/rules", "/models"]
 

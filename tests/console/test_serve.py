@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from flowjury.console import server
-from tests.console.stage import TOKEN, Stage
+from testing.console import TOKEN, Stage
 
 
 def test_serve_prints_its_address_once_and_logs_no_token(demo_store, monkeypatch):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.craft import write
+from testing.craft import write
 
 
 @pytest.fixture

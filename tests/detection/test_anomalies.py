@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from tests.craft import SERVER, hello, session, udp, write
-from tests.detection.scenes import scan
+from testing.craft import SERVER, hello, session, udp, write
+from testing.scenes import scan
 
 
 def office(seed, start=0, minutes=120):

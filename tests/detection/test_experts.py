@@ -8,8 +8,8 @@ from flowjury.lab.starter.recipe import VARIANTS, read_recipe
 from flowjury.pipeline.jury import STARTER, Jury, starter_path
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model, save_model
-from tests.craft import SERVER, write
-from tests.detection.scenes import ATTACKS, HARMLESS, OUTSIDE, SSH_FAILURE, scan, sessions, sweep
+from testing.craft import SERVER, write
+from testing.scenes import ATTACKS, HARMLESS, OUTSIDE, SSH_FAILURE, scan, sessions, sweep
 
 ALONE = "--jurors", "classifiers"
 TOO_SLOW_FOR_SIGNATURES = scan(range(1, 21), gap=900)

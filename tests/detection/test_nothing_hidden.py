@@ -6,8 +6,8 @@ import pytest
 
 from flowjury.store import flows, incidents
 from flowjury.store.database import open_store
-from tests.craft import CLIENT, SERVER, session, tcp, write
-from tests.detection.scenes import OUTSIDE, SSH_FAILURE, scan, sessions, spoofed, syn_flood
+from testing.craft import CLIENT, SERVER, session, tcp, write
+from testing.scenes import OUTSIDE, SSH_FAILURE, scan, sessions, spoofed, syn_flood
 
 HOME = "--home", SERVER
 MINE = """[[signature]]

@@ -6,8 +6,8 @@ from flowjury.flows.features.context import Context
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.pipeline.detector import Detector
-from tests.craft import CLIENT, SERVER, capture, pcap, session, write
-from tests.detection.scenes import ATTACKS, HARMLESS, scan, syn_flood
+from testing.craft import CLIENT, SERVER, capture, pcap, session, write
+from testing.scenes import ATTACKS, HARMLESS, scan, syn_flood
 
 SIGNATURE = """
 [[signature]]

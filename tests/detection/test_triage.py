@@ -7,8 +7,8 @@ from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.pipeline.detector import Detector
 from flowjury.readers.traffic import Traffic
-from tests.craft import CLIENT, SERVER, session, tcp, write
-from tests.detection.scenes import (
+from testing.craft import CLIENT, SERVER, session, tcp, write
+from testing.scenes import (
     ATTACKS,
     HARMLESS,
     OUTSIDE,

@@ -16,7 +16,7 @@ from flowjury.evaluation.protocols import Protocol, plan_splits
 from flowjury.training.feature_selection import choose
 from flowjury.training.spec import Spec, read_selectors
 from flowjury.training.train import train
-from tests.labelled import as_table
+from testing.labelled import as_table
 
 ROWS, COLUMNS, SELECTOR = 300, 400, "anova:80"
 # Selection, then resampling, then a choice between learners by inner cross-validation.

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.craft import CLIENT, SERVER, flows, session, tcp
+from testing.craft import CLIENT, SERVER, flows, session, tcp
 
 
 @pytest.fixture(scope="module")

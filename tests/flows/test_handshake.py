@@ -5,7 +5,7 @@ import pytest
 from flowjury.flows.batch import Flows
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
-from tests.craft import CLIENT, SERVER, capture, ip, pcap, tcp
+from testing.craft import CLIENT, SERVER, capture, ip, pcap, tcp
 
 IN, OUT = 0, 4
 COOKED = {

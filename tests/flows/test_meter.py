@@ -5,7 +5,7 @@ import statistics
 import polars as pl
 import pytest
 
-from tests.craft import CLIENT, SERVER, flows, icmp, pcap, records, session, tcp, udp
+from testing.craft import CLIENT, SERVER, flows, icmp, pcap, records, session, tcp, udp
 
 
 def exchange(script, start=0.0, step=0.01, seq=1):

@@ -7,7 +7,7 @@ import pytest
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Packets
-from tests.craft import CLIENT, SERVER, START, capture, hello, pcap, session, udp
+from testing.craft import CLIENT, SERVER, START, capture, hello, pcap, session, udp
 
 COLUMNS = ("flow_id", "clock", "start_clock", "opens", "closes", "state", "end", "new_packets")
 

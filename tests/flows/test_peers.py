@@ -8,7 +8,7 @@ import pytest
 from flowjury.flows.export.cic import as_cic
 from flowjury.packets.capture import CaptureReader
 from flowjury.packets.dedupe import SKIP_REASON
-from tests.craft import capture, records
+from testing.craft import capture, records
 
 FIELDS = ["frame.protocols", "ip.len", "ipv6.plen", "communityid", "arp.opcode"]
 

@@ -19,7 +19,7 @@ from flowjury.lab import programs, run
 from flowjury.lab.scenario import Scenario, read_scenario
 from flowjury.lab.testbed import isolation
 from flowjury.lab.testbed.topology import cast_for
-from tests.conftest import unavailable
+from testing.needs import unavailable
 
 FLOWJURY = Path(sys.executable).with_name("flowjury")
 SHORT = read_scenario("short")

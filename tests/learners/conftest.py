@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from benchmarks import oracle
+from testing import oracle
 
 
 class Agreement(NamedTuple):

@@ -5,11 +5,11 @@ from sklearn.datasets import make_circles
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks import oracle
 from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.trees.c45 import C45
 from flowjury.learners.trees.reptree import REPTree
+from testing import oracle
 
 
 @pytest.mark.parametrize(

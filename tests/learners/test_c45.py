@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import oracle
 from flowjury.learners.trees.c45 import C45
 from flowjury.readers.load import read_table
+from testing import oracle
 
 
 def test_the_tree_that_j48_builds_on_nsl_kdd(shared):

@@ -28,7 +28,7 @@ from flowjury.selection.columns import as_encoded
 from flowjury.training.build import make_learner
 from flowjury.training.registry import LEARNERS
 from flowjury.training.spec import Spec
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 X, Y = labelled_flows()
 QUICK = {

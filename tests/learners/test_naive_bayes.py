@@ -1,8 +1,8 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import oracle
 from flowjury.learners.naive_bayes import NaiveBayes
+from testing import oracle
 
 
 def test_it_gets_the_count_of_weka_on_nsl_kdd(shared):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks import oracle
 from flowjury.learners.holdout import hold_out
 from flowjury.learners.trees.reptree import REPTree
 from flowjury.selection.columns import as_encoded
 from flowjury.selection.contingency import as_cases
+from testing import oracle
 
 
 @pytest.mark.parametrize(("depth", "options"), [(None, []), (2, ["-L", 2])])

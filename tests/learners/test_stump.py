@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks import oracle
 from flowjury.learners.trees.stump import DecisionStump
+from testing import oracle
 
 
 @pytest.mark.parametrize("name", ["diabetes", "labor", "soybean"])

@@ -4,7 +4,7 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.packets.capture import CaptureReader
-from tests.craft import (
+from testing.craft import (
     CLIENT,
     SERVER,
     START,

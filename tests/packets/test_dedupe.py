@@ -7,8 +7,8 @@ from polars.testing import assert_frame_equal
 
 from flowjury.packets.capture import CaptureReader
 from flowjury.packets.dedupe import SKIP_REASON
-from tests import craft
-from tests.craft import CLIENT, SERVER, ethernet, pcap, session, tcp, udp
+from testing import craft
+from testing.craft import CLIENT, SERVER, ethernet, pcap, session, tcp, udp
 from tests.pipeline.test_properties import DEMO, detect, frames_of
 
 TALK = sorted(

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from tests import craft
-from tests.craft import flows, session
-from tests.logins import UNAUTHORIZED, WITH_PASSWORD, basic, ssh
+from testing import craft
+from testing.craft import flows, session
+from testing.logins import UNAUTHORIZED, WITH_PASSWORD, basic, ssh
 
 COUNTS = ["guesses", "opaque_denials", "form_guesses"]
 

@@ -4,7 +4,7 @@ import pytest
 from publicsuffixlist import PublicSuffixList
 
 from flowjury.packets.payload.public_suffix import registered_domain
-from tests.craft import CLIENT, SERVER, dns, flows, hello, icmp, session, udp
+from testing.craft import CLIENT, SERVER, dns, flows, hello, icmp, session, udp
 
 
 @pytest.mark.parametrize(

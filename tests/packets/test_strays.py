@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 from flowjury.packets.capture import CaptureReader
 from flowjury.readers.traffic import Traffic
-from tests import craft
-from tests.craft import START, pcap, session, udp
+from testing import craft
+from testing.craft import START, pcap, session, udp
 
 YEAR = 365 * 86400
 CALLS = [packet for n in range(40) for packet in session(n * 61.5, 4000 + n)]

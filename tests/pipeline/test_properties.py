@@ -16,8 +16,8 @@ from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.pipeline.detector import Detector
-from tests import craft
-from tests.packets.test_decode import WRAPPED
+from testing import craft
+from testing.frames import WRAPPED
 
 DEMO = gzip.decompress(CAPTURE.read_bytes())
 

@@ -11,7 +11,7 @@ from flowjury.errors import InputError
 from flowjury.readers.load import read_table
 from flowjury.readers.text import blocks, nuls
 from flowjury.readers.traffic import Traffic
-from tests.readers.samples import ARGUS, EVE, LOGS, NFDUMP, ZEEK, csv, json_lines, zeek_objects
+from testing.log_samples import ARGUS, EVE, LOGS, NFDUMP, ZEEK, csv, json_lines, zeek_objects
 from tests.readers.test_logs import NAMES, ZEEK_LOGS, zeek_text
 
 # Each format's header, and a row from port 40000.

@@ -9,7 +9,7 @@ import flowjury
 from flowjury.readers.logs import reader
 from flowjury.readers.logs.ordering import Sorter
 from flowjury.readers.traffic import Traffic
-from tests.readers.samples import LOGS, START, ZEEK, json_lines, zeek_objects, zeek_text
+from testing.log_samples import LOGS, START, ZEEK, json_lines, zeek_objects, zeek_text
 
 
 def rows_of(numbers):

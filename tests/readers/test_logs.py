@@ -10,8 +10,8 @@ import flowjury
 from flowjury.errors import InputError
 from flowjury.readers.load import read_table
 from flowjury.readers.traffic import Traffic
-from tests.readers import samples
-from tests.readers.samples import (
+from testing import log_samples as samples
+from testing.log_samples import (
     ARGUS,
     DELIMITED_LOGS,
     EVE,

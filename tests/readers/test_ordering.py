@@ -9,7 +9,7 @@ from flowjury.readers.logs.ordering import Sorter, interleave
 from flowjury.readers.logs.schema import ROW
 from flowjury.readers.text import blocks
 from flowjury.readers.traffic import Traffic
-from tests.readers.samples import START, ZEEK, zeek_text
+from testing.log_samples import START, ZEEK, zeek_text
 
 
 def rows_at(starts):

@@ -2,7 +2,7 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.readers.load import read_table
-from tests.readers.samples import LOGS
+from testing.log_samples import LOGS
 
 # The log's flows start at 22:13:20 UTC, a second apart.
 OK = "normal"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from flowjury.errors import InputError
 from flowjury.readers.load import read_table
 from flowjury.readers.text import blocks
-from tests.readers.samples import HEADER_SAVED_AGAIN, HEADERLESS, SAVED_AGAIN, TABLES, csv
+from testing.log_samples import HEADER_SAVED_AGAIN, HEADERLESS, SAVED_AGAIN, TABLES, csv
 
 NORMAL = ("normal", "normal", "normal")
 

@@ -11,7 +11,7 @@ import flowjury
 from flowjury.errors import InputError
 from flowjury.readers.load import read_table
 from flowjury.readers.traffic import Traffic
-from tests.readers.samples import LOGS, ZEEK, zeek_text
+from testing.log_samples import LOGS, ZEEK, zeek_text
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from flowjury.training.build import make_learner
 from flowjury.training.freezing import freeze
 from flowjury.training.spec import Spec
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 SMALL = {"n_estimators": 3}
 EVERY_NODE = {

@@ -3,9 +3,7 @@ import pytest
 
 from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.nodes.expert import DECLINED, Expert
-from tests.scoring.test_nodes import FIELDS
-
-LIMITS = {"limited": [0], "least": [2], "most": [5]}
+from testing.nodes import FIELDS, LIMITS
 
 
 def graph_of(*inputs, **changes):

@@ -7,7 +7,7 @@ from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.manifest import Manifest, ModelFeature
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 ROWS = labelled_flows(9000, seed=1)[0]
 FEW = ROWS[:50]

@@ -12,7 +12,7 @@ from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import DOCUMENT, is_model, load_model, save_model
 from flowjury.scoring.nodes import KINDS
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 ROWS = labelled_flows(40, seed=1)[0]
 ARRAY = "1/columns.npy"

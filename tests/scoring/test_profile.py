@@ -9,7 +9,7 @@ from flowjury.scoring.model_file import DOCUMENT, load_model, save_model
 from flowjury.scoring.profile import distances
 from flowjury.training.profile.baseline import baseline
 from flowjury.training.train import train
-from tests.labelled import labelled_flows, labelled_table
+from testing.labelled import labelled_flows, labelled_table
 from tests.scoring.test_model_file import npy, pack, unpack
 
 ROWS = labelled_flows(5000, seed=1)[0]

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks import oracle
+from testing import oracle
 
 
 @pytest.fixture

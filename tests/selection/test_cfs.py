@@ -7,10 +7,10 @@ import pytest
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
 
-from benchmarks import oracle
 from flowjury.learners.trees.c45 import C45
 from flowjury.readers.load import read_table
 from flowjury.selection.cfs import CFS
+from testing import oracle
 
 KDD99 = ["kdd99/kddcup.data_10_percent.gz"]
 NSL_KDD = ["nsl-kdd/KDDTrain+.txt.gz", "nsl-kdd/KDDTest+.txt.gz"]

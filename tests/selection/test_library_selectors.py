@@ -4,7 +4,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.utils.estimator_checks import check_estimator
 
 from flowjury.selection import AnovaF, ByName, CorrelationFilter, RecursiveElimination
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 X, Y = labelled_flows()
 X = X.with_columns(echo=-2 * pl.col("rate"), constant=0.1)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks import oracle
 from flowjury.selection.mdl import MDLDiscretiser
+from testing import oracle
 
 
 def test_numbers_become_bins_and_nominal_values_codes():

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import mutual_info_score
 
-from benchmarks import oracle
 from flowjury.selection.information import as_binned, entropies
 from flowjury.selection.rankers import GainRatio, InformationGain, Pearson, SymmetricalUncertainty
+from testing import oracle
 
 ROWS = [list(row) for row in ("kpa", "kpa", "kpa", "kpb", "kpb", "kqb", "kqb", "kqb")]
 LABELS = [0, 0, 0, 1, 1, 1, 1, 1]

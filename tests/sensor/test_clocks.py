@@ -10,10 +10,10 @@ from flowjury.sensor.settings import SensorSettings
 from flowjury.store import blocks, flows, retention, state
 from flowjury.store.database import open_store
 from flowjury.store.retention import Retention
-from tests.craft import START, write
-from tests.detection.scenes import scan, sessions
-from tests.sensor.alarms import stored_alarm
-from tests.sensor.played import play, stored
+from testing.alarms import stored_alarm
+from testing.craft import START, write
+from testing.played import play, stored
+from testing.scenes import scan, sessions
 
 YEAR = 365 * 86400
 SAMPLE = 100

@@ -5,9 +5,9 @@ import pytest
 
 from flowjury.store import health, incidents, open_incidents, verdicts
 from flowjury.store.database import open_store
-from tests.craft import CLIENT, START, write
-from tests.detection.scenes import ATTACKS, SSH_FAILURE, scan, sessions
-from tests.sensor.played import play, standing, stored
+from testing.craft import CLIENT, START, write
+from testing.played import play, standing, stored
+from testing.scenes import ATTACKS, SSH_FAILURE, scan, sessions
 
 BASELINE = Path(__file__).parents[1] / "releases" / "0.1.0" / "baseline.model"
 ONE_BY_ONE = [

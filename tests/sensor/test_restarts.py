@@ -13,9 +13,9 @@ from flowjury.sensor import service
 from flowjury.sensor.settings import SensorSettings
 from flowjury.sensor.state import tables
 from flowjury.store.incidents import Filter
-from tests.craft import START, write
-from tests.detection.scenes import OUTSIDE, SSH_FAILURE, beacon, scan, sessions
-from tests.sensor.played import play, stored
+from testing.craft import START, write
+from testing.played import play, stored
+from testing.scenes import OUTSIDE, SSH_FAILURE, beacon, scan, sessions
 
 SLOW = {
     "beacon": beacon(count=45, gap=300, jitter=0.2),

@@ -5,10 +5,10 @@ import pytest
 from flowjury.detection.allow.rules import AllowRule
 from flowjury.store import benign_sample, flows, incidents, rules, verdicts
 from flowjury.store.database import open_store
-from tests.craft import write
-from tests.detection.scenes import scan, sessions
+from testing.craft import write
+from testing.played import play, stored
+from testing.scenes import scan, sessions
 from tests.detection.test_anomalies import office, uploads
-from tests.sensor.played import play, stored
 
 BACKUP, SCANNER, OTHER = 7001, 7002, 7003  # the ports that their traffic goes to
 TRAFFIC = [

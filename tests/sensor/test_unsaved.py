@@ -8,9 +8,9 @@ import pytest
 from flowjury.sensor.outputs import OutputSettings
 from flowjury.store import flows, health, incidents, outbox
 from flowjury.store.database import open_store
-from tests.detection.scenes import scan
-from tests.sensor.played import play, standing, stored
-from tests.sensor.testbed import wait_for
+from testing.played import play, standing, stored
+from testing.scenes import scan
+from testing.testbed import wait_for
 
 CROWD = [p for n in range(4) for p in scan(range(1, 200), 0.5, f"10.3.3.{n + 1}", start=20 * n)]
 

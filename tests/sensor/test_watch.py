@@ -19,11 +19,11 @@ import pytest
 
 from flowjury.store import health
 from flowjury.store.database import open_store
-from tests.conftest import unavailable
-from tests.craft import SERVER, START, session, tcp, write
-from tests.detection.scenes import scan
-from tests.sensor.played import standing, stored
-from tests.sensor.testbed import sealed, wait_for
+from testing.craft import SERVER, START, session, tcp, write
+from testing.needs import unavailable
+from testing.played import standing, stored
+from testing.scenes import scan
+from testing.testbed import sealed, wait_for
 
 PATIENCE = 120  # seconds; the first start compiles
 

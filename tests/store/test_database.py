@@ -15,10 +15,10 @@ from flowjury.console.access import Access
 from flowjury.errors import InputError
 from flowjury.store import incidents
 from flowjury.store.database import VERSION, open_store
-from tests.conftest import unavailable
-from tests.console.stage import TOKEN, staged
-from tests.craft import write
-from tests.detection.scenes import beacon
+from testing.console import TOKEN, staged
+from testing.craft import write
+from testing.needs import unavailable
+from testing.scenes import beacon
 
 RELEASED = Path(__file__).parents[1] / "releases" / "0.1.0" / "store.db.gz"
 LEFT_BEHIND = [(), ("-wal",), ("-wal", "-shm")]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.conftest import unavailable
+from testing.needs import unavailable
 
 ROOT = Path(__file__).parents[2]
 LIBRARY = ROOT / "build" / "sqlite-3.34" / "lib" / "libsqlite3.so.0"

@@ -10,8 +10,8 @@ from flowjury.store import database, flows, incidents, outbox
 from flowjury.store.database import open_store, transaction
 from flowjury.store.incidents import Filter
 from flowjury.store.retention import Retention, prune
-from tests.craft import CLIENT, START, write
-from tests.detection.scenes import beacon, scan, sessions
+from testing.craft import CLIENT, START, write
+from testing.scenes import beacon, scan, sessions
 
 DAY = 86400
 PACKETS = scan(range(1, 200)) + beacon(start=100) + sessions(5, 9, [b"a", b"b"], src="10.0.0.7")

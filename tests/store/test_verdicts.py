@@ -6,8 +6,8 @@ from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder
 from flowjury.store import incidents, rules, suppression, verdicts
 from flowjury.store.database import open_store
-from tests.craft import CLIENT, SERVER
-from tests.made_up import hosts, incident
+from testing.craft import CLIENT, SERVER
+from testing.made_up import hosts, incident
 
 STORED = {
     "a": {},

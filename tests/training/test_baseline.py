@@ -7,10 +7,10 @@ import pytest
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.training.profile.sampling import sample_traffic
-from tests.craft import write
-from tests.detection.scenes import scan
+from testing.craft import write
+from testing.labelled import write_labelled_flows
+from testing.scenes import scan
 from tests.detection.test_anomalies import office
-from tests.labelled import write_labelled_flows
 
 FEATURES = ["source_flows_1h", "bwd_bytes"]
 

@@ -17,7 +17,7 @@ from flowjury.training.build import make_learner
 from flowjury.training.freezing import freeze
 from flowjury.training.registry import LEARNERS, SELECTORS
 from flowjury.training.spec import Spec
-from tests.labelled import labelled_flows
+from testing.labelled import labelled_flows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

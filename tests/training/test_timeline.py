@@ -10,8 +10,8 @@ from flowjury.scoring.model_file import load_model
 from flowjury.training.budget import Budget, read_budget
 from flowjury.training.thresholds import HeldOut, spend
 from flowjury.training.timeline import Timeline
-from tests.craft import CLIENT, SERVER, write
-from tests.detection.scenes import scan
+from testing.craft import CLIENT, SERVER, write
+from testing.scenes import scan
 from tests.detection.test_anomalies import office, uploads
 
 

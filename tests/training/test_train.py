@@ -11,7 +11,7 @@ from flowjury.training import build
 from flowjury.training import train as training
 from flowjury.training.fused import fit
 from flowjury.training.train import train
-from tests.labelled import as_table, labelled_table
+from testing.labelled import as_table, labelled_table
 
 QUICK = "fused:c45,logistic"
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.model_file import DOCUMENT
-from tests import craft
+from testing import craft
 
 WHOLE = [0, 1, -1, 2, 3, 127, 128, 255, 256, 65535, 65536, 2**31 - 1, -(2**31)]
 REAL = [0.0, -1.0, 0.5, 1e-320, 1e18, 1e38, 1e308, -1e308, np.inf, -np.inf, np.nan]

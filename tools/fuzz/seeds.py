@@ -14,13 +14,12 @@ from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import save_model
 from flowjury.scoring.nodes import KINDS
-from tests import craft
-from tests.craft import CLIENT, SERVER, icmp, ip, tcp, udp
-from tests.logins import WITH_PASSWORD
-from tests.packets.test_decode import WRAPPED
-from tests.readers import samples
-from tests.scoring.test_expert import LIMITS
-from tests.scoring.test_nodes import FIELDS
+from testing import craft
+from testing import log_samples as samples
+from testing.craft import CLIENT, SERVER, icmp, ip, tcp, udp
+from testing.frames import WRAPPED
+from testing.logins import WITH_PASSWORD
+from testing.nodes import FIELDS, LIMITS
 
 ARFF = r"""% A comment
 @relation 'some flows'

@@ -26,7 +26,7 @@ from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.sensor.sources import lines, logfiles
-from tests import craft
+from testing import craft
 from tools.fuzz import mutations, seeds
 
 

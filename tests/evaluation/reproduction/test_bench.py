@@ -10,7 +10,7 @@ from flowjury.evaluation.reproduction.outcome import outcome_of
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.protocols import rounds
 from flowjury.evaluation.reproduction.recipe import FeatureSet, RecipeLearner, RecipeProtocol
-from tests.labelled import as_table
+from testing.labelled import as_table
 
 MEMORY = RecipeLearner(spec={"learner": "knn", "options": {"n_neighbors": 1}})
 PROTOCOLS = [

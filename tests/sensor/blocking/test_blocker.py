@@ -15,9 +15,9 @@ from flowjury.sensor.blocking.blocker import CHECK_SECONDS
 from flowjury.sensor.blocking.commands import CommandError
 from flowjury.store import blocks
 from flowjury.store.database import open_store
-from tests.sensor.alarms import ATTACKER, dismiss, stored_alarm
-from tests.sensor.blocking.drill import ruleset
-from tests.sensor.testbed import sealed
+from testing.alarms import ATTACKER, dismiss, stored_alarm
+from testing.drill import ruleset
+from testing.testbed import sealed
 
 OTHER, SIX = "203.0.113.67", "2001:db8:2::66"
 LOGS = SimpleNamespace(is_capture=False, ended=False, local_networks=[ip_network("192.0.2.0/28")])

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from tests import craft
-from tests.logins import (
+from testing import craft
+from testing.alarms import ATTACKER, TARGET
+from testing.logins import (
     OK,
     SMTP_NO,
     UNAUTHORIZED,
@@ -17,7 +18,6 @@ from tests.logins import (
     ssh,
     telnet,
 )
-from tests.sensor.alarms import ATTACKER, TARGET
 from tests.sensor.blocking.test_verify import CROWD, Run, logins, sessions
 
 FAILED_SSH = ssh(68, 52, 84, 52, 84, 52)

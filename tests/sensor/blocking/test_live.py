@@ -15,10 +15,10 @@ import pytest
 
 import flowjury
 from flowjury.console.access import Access
-from tests.console.stage import TOKEN, staged
-from tests.sensor.blocking import drill
-from tests.sensor.blocking.drill import PATIENCE, Watch, guess, is_shut_out, log_in, ruleset
-from tests.sensor.testbed import sealed, wait_for
+from testing import drill
+from testing.console import TOKEN, staged
+from testing.drill import PATIENCE, Watch, guess, is_shut_out, log_in, ruleset
+from testing.testbed import sealed, wait_for
 
 UNIT = Path(__file__).parents[3] / "deploy" / "flowjury.service"
 NOBODY = 65534

@@ -17,9 +17,9 @@ from flowjury.readers.traffic import Traffic
 from flowjury.sensor.blocking import Blocker, BlockSettings
 from flowjury.sensor.blocking.verify import Verifier
 from flowjury.store import blocks, incidents
-from tests import craft
-from tests.sensor.alarms import ATTACKER, TARGET, dismiss
-from tests.sensor.blocking.drill import PORT, conversation, refused
+from testing import craft
+from testing.alarms import ATTACKER, TARGET, dismiss
+from testing.drill import PORT, conversation, refused
 
 CLIENT = "198.51.100.10"
 

@@ -21,8 +21,8 @@ from flowjury.sensor.outputs import Outputs, OutputSettings, delivery, syslog, w
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.store import database, incidents, outbox
 from flowjury.store.database import open_store, transaction
-from tests.sensor.alarms import alarm
-from tests.sensor.testbed import wait_for
+from testing.alarms import alarm
+from testing.testbed import wait_for
 
 HOSTILE = 'x\n<0>forged\r\x1b[2J\x00\x7f\u2028"é' + "\U0001f600" * 2000
 

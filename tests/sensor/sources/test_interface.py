@@ -15,8 +15,8 @@ from flowjury.errors import InputError
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.sources import open_source
 from flowjury.sensor.sources.interface import Interface
-from tests.craft import ethernet, tcp, udp
-from tests.sensor.testbed import sealed, wait_for
+from testing.craft import ethernet, tcp, udp
+from testing.testbed import sealed, wait_for
 
 COLUMNS = ("dst_port", "protocol", "state", "all_packets", "all_bytes", "verified")
 

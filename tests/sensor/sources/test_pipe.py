@@ -12,9 +12,9 @@ from flowjury.errors import InputError
 from flowjury.packets.capture import CaptureReader
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.sources import open_source
-from tests import craft
-from tests.craft import CLIENT, SERVER, START, pcap, session, udp
-from tests.sensor.testbed import wait_for
+from testing import craft
+from testing.craft import CLIENT, SERVER, START, pcap, session, udp
+from testing.testbed import wait_for
 
 COLUMNS = ("flow_id", "clock", "opens", "closes", "state", "all_packets")
 PACKETS = sorted(packet for n in range(40) for packet in session(n * 1.7, 1000 + n, step=0.6))

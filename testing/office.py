@@ -7,7 +7,7 @@ from flowjury.pipeline.jury import Jury
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic
 from flowjury.store.database import open_store
-from tests.craft import dns, hello, session, udp, write
+from testing.craft import dns, hello, session, udp, write
 
 RESOLVER, FILES, INTRANET = "10.0.0.53", "10.0.0.80", "10.0.0.81"
 

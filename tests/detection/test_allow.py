@@ -4,8 +4,8 @@ from flowjury.detection.allow.from_incident import Extent, covers, narrow_rule
 from flowjury.detection.allow.rules import AllowRule
 from flowjury.errors import InputError
 from flowjury.store.rules import text_of
-from tests.craft import CLIENT, SERVER
-from tests.made_up import hosts, incident
+from testing.craft import CLIENT, SERVER
+from testing.made_up import hosts, incident
 
 MOVING = {"targets": hosts(2), "names": dict.fromkeys(hosts(2), "up.example.com")}
 TUNNEL = {"kind": "dns_tunnel", "protocol": "udp", "ports": (53,), "domain": "example.com"}

@@ -20,7 +20,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.conftest import unavailable
+from testing.needs import unavailable
 
 MAX_SECONDS = 900
 _ORPHAN_PROOF = ("setpriv", "--pdeathsig", "KILL")

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.craft import CLIENT, SERVER, icmp, session, udp, write
-from tests.detection.scenes import HARMLESS, scan, syn_flood
+from testing.craft import CLIENT, SERVER, icmp, session, udp, write
+from testing.scenes import HARMLESS, scan, syn_flood
 
 SCANNER, VICTIM = "10.7.7.7", "10.0.0.99"
 SCHEDULE = f"src,dst,port,label\n{SCANNER},{VICTIM},,port_scan\n,{SERVER},7777,syn_flood\n"

@@ -4,7 +4,7 @@ import datetime
 from dataclasses import replace
 
 from flowjury.detection.incidents.incident import Incident
-from tests.craft import CLIENT, SERVER, START
+from testing.craft import CLIENT, SERVER, START
 
 _TIME = datetime.datetime.fromtimestamp(START, datetime.UTC)
 _PLAIN = Incident(

@@ -5,8 +5,8 @@ import pytest
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.lab.starter.fitting import features_of
 from flowjury.lab.starter.recipe import VARIANTS, read_recipe
-from tests.craft import write
-from tests.detection.scenes import HARMLESS, scan, syn_flood
+from testing.craft import write
+from testing.scenes import HARMLESS, scan, syn_flood
 
 
 def test_a_model_trained_on_a_run_finds_other_attacks_of_its_kinds(cli, folder, tmp_path):

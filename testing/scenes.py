@@ -3,7 +3,7 @@
 import base64
 import random
 
-from tests.craft import CLIENT, SERVER, dns, hello, icmp, session, tcp, udp
+from testing.craft import CLIENT, SERVER, dns, hello, icmp, session, tcp, udp
 
 OUTSIDE = "203.0.113.9"
 SSH_FAILURE = [b"SSH-2.0-a\r\n", b"SSH-2.0-b\r\n", bytes(900), bytes(1000), bytes(80), bytes(50)]

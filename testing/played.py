@@ -13,7 +13,7 @@ from flowjury.sensor.sources import SourceHealth
 from flowjury.sensor.state.connection import Connection
 from flowjury.store import incidents
 from flowjury.store.database import open_store
-from tests.craft import START, capture, pcap
+from testing.craft import START, capture, pcap
 
 EVERYTHING = incidents.Filter(severity="low")
 

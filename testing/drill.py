@@ -10,8 +10,8 @@ from pathlib import Path
 
 from flowjury.store import blocks, health
 from flowjury.store.database import open_store
-from tests.craft import tcp
-from tests.sensor.testbed import wait_for
+from testing.craft import tcp
+from testing.testbed import wait_for
 
 FLOWJURY = Path(sys.executable).with_name("flowjury")
 PATIENCE = 30

@@ -1,0 +1,1 @@
+"""What tests, tools and benchmarks share: made-up traffic, test hosts and oracles."""
