@@ -13,6 +13,7 @@ _LOCAL_IDS = range(1_000_000, 2_000_000)  # the signature ids that are set aside
 def eve_alert(incident: Incident) -> dict[str, Any]:
     """The schema forbids other keys, so all that is flowjury's own is in `alert.metadata`."""
     fields = incident.as_json()
+    sensor = fields.pop("sensor", None)
     fields["names"] = [f"{address} {name}" for address, name in incident.names.items()]
     fields["votes"], fields["factors"] = incident.votes, incident.factors
     fields["folded"] = [f"{other.id} {other.kind} {other.severity}" for other in incident.folded]
@@ -38,5 +39,6 @@ def eve_alert(incident: Incident) -> dict[str, Any]:
             "severity": _SEVERITIES[incident.severity],
             "metadata": metadata,
         },
+        "host": sensor,
     }
     return {key: value for key, value in event.items() if value is not None}

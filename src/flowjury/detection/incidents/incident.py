@@ -57,6 +57,7 @@ class Incident:
     withdrawn: bool = False  # a sensor reported it, and then another incident took its flows
     superseded_by: str | None = None  # the id of that incident
     folded: tuple[Folded, ...] = ()
+    sensor: str | None = None  # the name of the site that saw it, which has no bearing on `id`
     # For each side, packed pairs of address halves. They are too many for the JSON.
     parties: "dict[str, builtins.bytes]" = field(default_factory=dict, compare=False, repr=False)
 
@@ -66,7 +67,8 @@ class Incident:
 
     def as_json(self) -> dict[str, Any]:
         times = {name: stamp(getattr(self, name)) for name in ("first_seen", "last_seen")}
-        return {name: value for name, value in asdict(self).items() if name != "parties"} | times
+        left_out = ("parties",) if self.sensor else ("parties", "sensor")
+        return {name: value for name, value in asdict(self).items() if name not in left_out} | times
 
     def all_parties(self) -> Iterator[tuple[str, str]]:
         """Each side and address that is known, listed or not. Some come twice."""
