@@ -20,10 +20,10 @@ from pathlib import Path
 
 import polars as pl
 
+from flowjury.core.streams import Stream
 from flowjury.errors import InputError
 from flowjury.packets.capture import Capture, first_time
 from flowjury.protocols.extractor import read_events
-from flowjury.streams import Stream
 
 Packet = dict[str, list[str]]
 """The values of tshark's fields in one packet."""

@@ -6,8 +6,8 @@ from polars.testing import assert_frame_equal
 
 import flowjury
 from flowjury.cli.demo import CAPTURE
-from flowjury.flows.features import FEATURES
-from tests.craft import hello, session, write
+from flowjury.flows.features.catalog import FEATURES
+from testing.craft import hello, session, write
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "arff"])

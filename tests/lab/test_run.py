@@ -15,10 +15,11 @@ import polars as pl
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.lab import programs, run, seal
-from flowjury.lab.casting import cast_for
+from flowjury.lab import programs, run
 from flowjury.lab.scenario import Scenario, read_scenario
-from tests.conftest import unavailable
+from flowjury.lab.testbed import isolation
+from flowjury.lab.testbed.topology import cast_for
+from testing.needs import unavailable
 
 FLOWJURY = Path(sys.executable).with_name("flowjury")
 SHORT = read_scenario("short")
@@ -169,7 +170,7 @@ def test_nothing_is_left_after_a_signal(tmp_path, ending):
         family = family_when_recording(lab)
         lab.send_signal(ending)
         err = lab.communicate(timeout=30)[1]
-    assert lab.returncode in (130, -signal.SIGKILL), err
+    assert lab.returncode == (-ending if ending == signal.SIGKILL else 128 + ending), err
     patience = time.monotonic() + 10 * (ending == signal.SIGKILL)
     while family.keys() & processes().keys() and time.monotonic() < patience:
         time.sleep(0.1)
@@ -199,7 +200,7 @@ def test_a_capture_with_a_strange_address_is_refused_and_not_kept(tmp_path, monk
 
 def test_the_stage_refuses_a_namespace_with_a_link_that_leaves_it():
     """A throw-away namespace stands in for the machine, and keeps one end of the link."""
-    stage = f"{sys.executable} -m flowjury.lab.stage 1"
+    stage = f"{sys.executable} -m flowjury.lab.runner 1"
     script = (
         "ip link add kept type veth peer name leak;"
         "exec 3</proc/self/ns/net; exec unshare --net sh -ec '"
@@ -217,6 +218,6 @@ def test_the_stage_refuses_a_namespace_with_a_link_that_leaves_it():
 
 
 def test_a_fresh_namespace_passes_the_same_check():
-    survey = subprocess.check_output(["unshare", "--net", "sh", "-c", seal.SURVEY], text=True)
+    survey = subprocess.check_output(["unshare", "--net", "sh", "-c", isolation.SURVEY], text=True)
     assert '"lo"' in survey
-    seal.check_links({"fresh": survey})
+    isolation.check_links({"fresh": survey})

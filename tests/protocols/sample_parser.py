@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols import output
 from flowjury.protocols.declaration import (
     CLIENT,

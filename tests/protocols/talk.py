@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.protocols.cursor import FAILED, LOSSES
 from flowjury.protocols.extractor import Extractor, read_events
-from tests import craft
+from testing import craft
 
 CLIENT, SERVER = 0, 1
 MAX_FLOWS = 1 << 10

@@ -4,7 +4,7 @@ import pytest
 
 from flowjury.protocols import registry
 from flowjury.protocols.events import COMMON
-from tests import craft
+from testing import craft
 from tests.protocols import talk
 from tests.protocols.sample_parser import PARSER, SAMPLE
 from tests.protocols.talk import CLIENT, SERVER

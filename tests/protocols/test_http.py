@@ -5,7 +5,7 @@ import pytest
 
 from flowjury.protocols.events import schema_of
 from flowjury.protocols.http import HTTP
-from tests import craft
+from testing import craft
 from tests.protocols import talk
 from tests.protocols.talk import CLIENT, SERVER
 

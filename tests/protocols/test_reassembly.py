@@ -2,11 +2,11 @@ import collections
 
 import pytest
 
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.protocols import pairing
 from flowjury.protocols.extractor import Extractor
-from tests import craft
+from testing import craft
 from tests.protocols import talk
 from tests.protocols.talk import CLIENT, SERVER
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from flowjury.detection.allow import AllowRule
-from flowjury.store import flows, incidents, normal, rules, verdicts
+from flowjury.detection.allow.rules import AllowRule
+from flowjury.store import benign_sample, flows, incidents, rules, verdicts
 from flowjury.store.database import open_store
-from tests.craft import write
-from tests.detection.scenes import scan, sessions
+from testing.craft import write
+from testing.played import play, stored
+from testing.scenes import scan, sessions
 from tests.detection.test_anomalies import office, uploads
-from tests.sensor.played import play, stored
 
 BACKUP, SCANNER, OTHER = 7001, 7002, 7003  # the ports that their traffic goes to
 TRAFFIC = [
@@ -41,7 +41,7 @@ def test_traffic_that_a_file_allows_is_not_sampled(cli, store, tmp_path, command
     assert ports(store) == {OTHER}
 
 
-@pytest.mark.parametrize("read", [normal.for_baseline, normal.unsuspected])
+@pytest.mark.parametrize("read", [benign_sample.for_baseline, benign_sample.unsuspected])
 def test_a_rule_in_the_store_holds_with_no_sensor_running(store, read):
     play(store, TRAFFIC)
     with open_store(store) as db:

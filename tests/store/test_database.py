@@ -15,10 +15,10 @@ from flowjury.console.access import Access
 from flowjury.errors import InputError
 from flowjury.store import incidents
 from flowjury.store.database import VERSION, open_store
-from tests.conftest import unavailable
-from tests.console.stage import TOKEN, staged
-from tests.craft import write
-from tests.detection.scenes import beacon
+from testing.console import TOKEN, staged
+from testing.craft import write
+from testing.needs import unavailable
+from testing.scenes import beacon
 
 RELEASED = Path(__file__).parents[1] / "releases" / "0.1.0" / "store.db.gz"
 LEFT_BEHIND = [(), ("-wal",), ("-wal", "-shm")]
@@ -125,3 +125,11 @@ def test_a_write_during_a_read_without_locks_is_noticed(read_only, tmp_path):
         incidents.count(reader, incidents.Filter())
         with pytest.raises(InputError, match="written while it was being read"):
             reading.close()
+
+
+def test_a_false_alarm_of_an_old_store_ends_with_its_rule(cli, tmp_path):
+    store = released(tmp_path / "old")
+    origin = json.loads(cli("incidents", "rules", "--json", "--store", store).out.split("\n")[0])
+    cli("incidents", "forget", 1, "--store", store)
+    with open_store(store) as db:
+        assert incidents.get(db, origin["origin"]).status == "open"

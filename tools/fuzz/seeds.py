@@ -7,19 +7,19 @@ from pathlib import Path
 
 from flowjury.cli.demo import CAPTURE
 from flowjury.cli.flows import flows
-from flowjury.detection.signatures import BUILT_IN
-from flowjury.flows.features import FEATURE_VERSION, FEATURES
+from flowjury.detection.signatures.schema import BUILT_IN
+from flowjury.flows.features.catalog import FEATURE_VERSION, FEATURES
 from flowjury.scoring.graph import INPUT, Graph
 from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import save_model
 from flowjury.scoring.nodes import KINDS
-from tests import craft
-from tests.craft import CLIENT, SERVER, icmp, ip, tcp, udp
-from tests.packets.test_decode import WRAPPED
-from tests.readers import samples
-from tests.scoring.test_expert import LIMITS
-from tests.scoring.test_nodes import FIELDS
+from testing import craft
+from testing import log_samples as samples
+from testing.craft import CLIENT, SERVER, icmp, ip, tcp, udp
+from testing.frames import WRAPPED
+from testing.logins import WITH_PASSWORD
+from testing.nodes import FIELDS, LIMITS
 
 ARFF = r"""% A comment
 @relation 'some flows'
@@ -111,6 +111,10 @@ def pcap() -> Iterator[bytes]:
         yield from [craft.pcap(_packets(), **options)] * 2
 
 
+def logins() -> Iterator[bytes]:
+    return (b"\0".join(talk(b"secret", 1)) for talk in WITH_PASSWORD.values())
+
+
 def pcapng() -> Iterator[bytes]:
     options = struct.pack("<HHB3xHHq", 9, 1, 9, 14, 8, craft.START)
     interfaces, packets = [], []
@@ -193,7 +197,7 @@ def _every_node() -> Graph:
 
 
 def model() -> Iterator[bytes]:
-    from flowjury.training.baseline import baseline, read_sample
+    from flowjury.training.profile.baseline import baseline, read_sample
 
     transport = {"name": "transport", "categories": FEATURES["transport"].categories}
     common = {

@@ -12,24 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.detection.eve import eve_alert
-from flowjury.detection.signatures import Signatures
+from flowjury.core.streams import Stream
+from flowjury.detection.incidents.eve import eve_alert
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
-from flowjury.packets.capture import Capture, first_time
+from flowjury.packets.capture import Capture, CaptureReader, first_time
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
 from flowjury.protocols.cursor import FAILED, LOSSES
 from flowjury.protocols.extractor import Extractor, read_events
+from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.describe import describe_captures, describe_table
-from flowjury.readers.naming import Naming
-from flowjury.readers.packing import Packer
-from flowjury.readers.schedule import read_schedule
+from flowjury.readers.logs.hostnames import HostNames
+from flowjury.readers.logs.normalise import Normaliser
 from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.sensor.sources import lines, logfiles
-from flowjury.streams import Stream
+from testing import craft
 from tools.fuzz import mutations, seeds
 
 
@@ -76,6 +77,13 @@ def events(path: Path) -> None:
     assert LOSSES[FAILED] not in extractor.losses
 
 
+def logins(path: Path) -> None:
+    """The payloads of one connection, the client's first, with a NUL between them."""
+    talk = [part[:9000] for part in path.read_bytes().split(b"\0")]
+    reader = CaptureReader()
+    list(reader.read([craft.capture(craft.pcap(craft.session(0, 40000, 21, talk)))]))
+
+
 def table(path: Path) -> None:
     found = describe_table(sources_of(path))
     json.dumps(found, allow_nan=False)
@@ -93,7 +101,7 @@ def followed(path: Path) -> None:
     logfiles.mark_of(text)
     if not (found := lines.recognise(text)):
         raise InputError(path, "is no log that can be followed")
-    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Packer(Naming(1024)))
+    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Normaliser(HostNames(1024)))
     try:
         parser.first_time(text)
         while text:
@@ -131,6 +139,7 @@ TARGETS = {
     "pcap": Target(seeds.pcap, mutations.pcap, capture),
     "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
     "events": Target(seeds.pcap, mutations.pcap, events),
+    "logins": Target(seeds.logins, mutations.text, logins),
     "arff": Target(seeds.arff, mutations.text, table),
     "table": Target(seeds.table, mutations.text, table),
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),

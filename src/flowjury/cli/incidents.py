@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from flowjury.cli.detect_options import DEFAULT_STORE, Store
-from flowjury.cli.table_options import AsJson
+from flowjury.cli.options.detection import DEFAULT_STORE, Store
+from flowjury.cli.options.tables import AsJson
+from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
-from flowjury.words import counted
 
 if TYPE_CHECKING:
     from flowjury.store.incidents import Stored
@@ -27,7 +27,9 @@ log = logging.getLogger("flowjury")
 
 Status = enum.StrEnum("Status", "open confirmed dismissed allowed withdrawn")
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `list` prints them.")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="Kept with the verdict.")]
+Note = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Kept with the incident. An empty one erases it.")
+]
 Time = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Such as 2026-03-01 or 2026-03-01T14:00 (UTC), or 6h ago."),
@@ -40,7 +42,7 @@ def list_(
     since: Time = None,
     until: Time = None,
     host: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A listed source or target.")
+        str | None, typer.Option(metavar="ADDRESS", help="A source or a target.")
     ] = None,
     kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="One kind.")] = None,
     severity: Annotated[
@@ -58,9 +60,9 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List stored incidents, the most severe first."""
-    from flowjury.cli import stored_view
-    from flowjury.cli.filter_options import read_host, read_time
-    from flowjury.cli.incident_view import MAX_ROWS
+    from flowjury.cli.options.filters import read_host, read_time
+    from flowjury.cli.views import stored_incidents
+    from flowjury.cli.views.incident_list import MAX_ROWS
     from flowjury.store import incidents as stored
     from flowjury.store.database import open_store
 
@@ -76,58 +78,59 @@ def list_(
     with open_store(store) as db:
         found = stored.find(db, wanted, limit or (-1 if as_json else MAX_ROWS))
         if as_json:
-            stored_view.print_json(found)
+            stored_incidents.print_json(found)
         else:
             held = db.execute("SELECT count(*) FROM incidents").fetchone()[0]
-            stored_view.show_list(found, stored.count(db, wanted), held)
+            stored_incidents.show_list(found, stored.count(db, wanted), held)
 
 
 @incidents.command()
 def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
     """Show incidents in full, with a sample of their flows."""
-    from flowjury.cli import stored_view
+    from flowjury.cli.views import stored_incidents
     from flowjury.store import flows
     from flowjury.store.database import open_store
 
     with open_store(store) as db:
         for stored in _get(db, ids):
-            sample = stored_view.sample_rows(flows.of_incident(db, stored.number))
+            sample = stored_incidents.sample_rows(flows.of_incident(db, stored.number))
             if as_json:
-                print(json.dumps(stored_view.as_json(stored) | {"sample": sample}))
+                print(json.dumps(stored_incidents.as_json(stored) | {"sample": sample}))
             else:
-                stored_view.show_one(stored, sample)
+                stored_incidents.show_one(stored, sample)
 
 
 @incidents.command()
 def confirm(
     ids: Ids,
     store: Store = DEFAULT_STORE,
-    note: Note = "",
+    note: Note = None,
     label: Annotated[
-        str, typer.Option(metavar="NAME", help="The attack's name, for `train` to learn.")
-    ] = "",
+        str | None, typer.Option(metavar="NAME", help="The attack's name, for `train` to learn.")
+    ] = None,
     signature: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Make a signature for its like from the first incident."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Mark incidents as attacks."""
-    from flowjury.store import rules, verdicts
+    """Mark incidents as attacks, and remove the allow rules that would hide their like."""
+    from flowjury.store import rules
 
     with _deciding(store, ids, as_json) as (db, chosen, said):
         for stored in chosen:
-            verdicts.give(db, stored, True, time.time(), note, label or signature or "")
+            name = stored.label or signature if label is None else label
+            for number, rule in rules.confirm(db, stored, time.time(), note, name).items():
+                said.append(f"Removed allow rule {number}: {rules.text_of(rule)}.")
         if signature is not None:
             said.append(rules.make_signature(db, chosen[0], signature, time.time()).rstrip())
-            verdicts.give(db, chosen[0], True, time.time(), note, label)
 
 
 @incidents.command()
 def dismiss(
     ids: Ids,
     store: Store = DEFAULT_STORE,
-    note: Note = "",
+    note: Note = None,
     allow: Annotated[
         bool, typer.Option("--allow", help="Also add a narrow allow rule for each.")
     ] = False,
@@ -152,7 +155,7 @@ def dismiss(
 
 @incidents.command()
 def reopen(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
-    """Take verdicts back. The rules that were made from them stay."""
+    """Take verdicts back. Notes, labels and the rules that were made from them stay."""
     from flowjury.store import rules, verdicts
 
     with _deciding(store, ids, as_json) as (db, chosen, said):
@@ -175,7 +178,7 @@ def list_rules(
     as_json: AsJson = False,
 ) -> None:
     """List the allow rules and signatures that were made from verdicts."""
-    from flowjury.cli import rules_view
+    from flowjury.cli.views import rule_list
     from flowjury.store import rules
     from flowjury.store.database import open_store
 
@@ -184,11 +187,11 @@ def list_rules(
     with open_store(store) as db:
         allowed, learned = rules.list_allow(db), rules.list_signatures(db)
     if export == "allow":
-        print(rules_view.allow_file(allowed), end="")
+        print(rule_list.allow_file(allowed), end="")
     elif export:
         print("\n".join(made.text for made in learned) or "signature = []\n", end="")
     else:
-        (rules_view.print_json if as_json else rules_view.show)(allowed, learned)
+        (rule_list.print_json if as_json else rule_list.show)(allowed, learned)
 
 
 @incidents.command()
@@ -224,7 +227,7 @@ def _deciding(
     store: Path, ids: list[str], as_json: bool
 ) -> Iterator[tuple[sqlite3.Connection, list["Stored"], list[str]]]:
     """One transaction for all the incidents. Once it holds, says what became of them."""
-    from flowjury.cli import stored_view
+    from flowjury.cli.views import stored_incidents
     from flowjury.store.database import open_store, transaction
 
     said: list[str] = []
@@ -232,10 +235,10 @@ def _deciding(
         yield db, _get(db, ids), said
         decided = _get(db, ids)
     if as_json:
-        stored_view.print_json(decided)
+        stored_incidents.print_json(decided)
     else:
         for stored in decided:
             kind = printable(stored.incident.kind)
-            print(f"{stored.incident.id} {kind}: {stored_view.standing(stored)}")
+            print(f"{stored.incident.id} {kind}: {stored_incidents.standing(stored)}")
     for line in "\n".join(said).splitlines():
         (log.info if as_json else print)(line)

@@ -2,13 +2,12 @@
 
 import functools
 import logging
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from flowjury.cli import table_options as options
-from flowjury.cli.cluster_options import Cluster, fitting_on
+from flowjury.cli.options import tables as options
+from flowjury.cli.options.cluster import Cluster, fitting_on
 from flowjury.errors import InputError
 
 
@@ -66,23 +65,22 @@ def train(
 ) -> None:
     """Fit a model to labelled flows, or to the verdicts in a store, and write it to a file."""
     from flowjury.cli import retrain
+    from flowjury.core.writing import check_outputs
     from flowjury.readers.load import read_table
-    from flowjury.scoring.model_file import save_model
-    from flowjury.streams import expand, replacing
-    from flowjury.training import retraining
+    from flowjury.scoring.model_file import MODEL, save_model
     from flowjury.training import train as training
     from flowjury.training.budget import read_budget
-    from flowjury.training.filtering import train_filtered
+    from flowjury.training.kalman.tuning import train_filtered
     from flowjury.training.spec import DEFAULT, read_spec
-    from flowjury.training.stored import split_inputs
+    from flowjury.training.verdicts import retraining
+    from flowjury.training.verdicts.stored import split_inputs
 
     source, (store, others) = options.name_inputs(tables), split_inputs(tables)
-    inputs = [*expand(tables), *(Path(path) for path in (learner, labels) if path)]
+    check_outputs([(output, MODEL)], [*tables, *filter(None, [labels])])
     old = retraining.load_old(output) if store else None
     if learner is None:
         learner = retraining.LEARNER if store and not (old and old.profile) else DEFAULT
     spec = read_spec(learner, select, balance)
-    options.refuse_folder(output)
     read = functools.partial(
         read_table, others, label_column=label_column, normal_label=normal_label, schedule=labels
     )
@@ -99,15 +97,14 @@ def train(
     if store:
         with fitting_on(cluster):
             trial = retraining.retrain(store, read() if others else None, old, fit)
-        retrain.settle(trial, output, inputs, replaces=old is not None)
+        retrain.settle(trial, output, replaces=old is not None)
         return
-    # Opened first, so that a path that cannot be written is refused before a long fit.
-    with replacing(output, inputs) as scratch, fitting_on(cluster):
+    with fitting_on(cluster):
         if kalman or kalman_row_order:
             model = train_filtered(read(), fit, row_order=kalman_row_order, source=source)
         else:
             model = fit(read())
-        save_model(model, scratch)
+    save_model(model, output)
     rows = sum(model.manifest.training.rows.values())
     logging.getLogger("flowjury").info(
         f"Wrote {output}: {spec}, {rows:,} rows, {len(model.features)} features, "

@@ -16,11 +16,11 @@ from flowjury.console.pages import hosts, incident, listing, models, overview, r
 from flowjury.console.query import Query
 from flowjury.console.rendering import STATIC, TEMPLATES, Page, body
 from flowjury.console.snapshot import Snapshot
+from flowjury.core.wording import counted
 from flowjury.pipeline.detector import Detector, Found
 from flowjury.pipeline.recorder import Recorder
 from flowjury.store.database import open_store
 from flowjury.store.incidents import Filter
-from flowjury.words import counted
 
 LISTED, DETAILED, HOSTS, FLOWS = 1000, 150, 50, 10
 
@@ -75,7 +75,7 @@ def _pages(store: Snapshot, run: Run) -> dict[str, Page]:
     for stored in detailed:
         sides = stored.incident.sources, stored.incident.targets
         addresses += [address for side in sides if len(side) <= risk.FEW for address in side]
-    signatures = [rule for rule in run.detector.ledger.rules if rule.juror == "signatures"]
+    signatures = [rule for rule in run.detector.table.rules if rule.juror == "signatures"]
     applied = {"kinds": rules.triggers_by_kind(signatures), "hidden": run.detector.hidden()}
     return {
         anchor(): first._replace(values=first.values | {"run": run}),

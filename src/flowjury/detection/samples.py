@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.flows.batch import Flows
-from flowjury.flows.tally import combine
+from flowjury.flows.features.decaying_counters import combine
 
 ALARM_FLOWS, LOW_FLOWS = 30, 3
 RECENT_RECORDS = 20_000
@@ -58,7 +58,7 @@ def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterato
 
 
 class IncidentSamples:
-    """For each of the ledger's incidents, the latest record of the flows with the lowest lots."""
+    """For each of the table's incidents, the latest record of the flows with the lowest lots."""
 
     def __init__(self, features: Sequence[str]) -> None:
         self._features = features

@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.answers import pool
 from flowjury.evaluation.comparison import MAJORITY, Settings, fit_baselines
+from flowjury.evaluation.duplicates import fingerprints
+from flowjury.evaluation.fit_predict import Predictions, score
 from flowjury.evaluation.metrics import Metrics, metrics_of
 from flowjury.evaluation.other_data import finished_flows, plan_test_file
+from flowjury.evaluation.predictions import pool
 from flowjury.evaluation.protocols import labelled
 from flowjury.evaluation.results import Evaluation, Marker, Result
-from flowjury.evaluation.trial import Trial, score
-from flowjury.evaluation.twins import fingerprints
-from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.scoring.model import Model
 from flowjury.scoring.verdicts import Smoother
-from flowjury.training.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
+from flowjury.training.kalman.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
 
 
 class TrainedOn(NamedTuple):
@@ -75,7 +75,7 @@ def examine_model(
     )
 
 
-def _scored(model: Model, table: Table, source: str) -> tuple[Table, Trial, list[str]]:
+def _scored(model: Model, table: Table, source: str) -> tuple[Table, Predictions, list[str]]:
     """The labelled rows, the verdicts on them, and notes."""
     model.check(table.family, table.features, source)
     target, notes = model.manifest.target, []
@@ -126,4 +126,4 @@ def _majority(model: Model, marker: Marker, rows: int) -> list[Result]:
     if not (counts := model.manifest.training.rows):
         return []
     commonest = np.full(rows, max(counts, key=lambda name: counts[name]), dtype=object)
-    return [marker.mark(MAJORITY, [Trial(commonest, np.zeros(rows), {}, (), 0.0)])]
+    return [marker.mark(MAJORITY, [Predictions(commonest, np.zeros(rows), {}, (), 0.0)])]

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from flowjury.detection.allow import read_allow_rules
-from flowjury.detection.ballot import Juror
-from flowjury.detection.home import Home, parse_networks
-from flowjury.detection.signatures import Signatures
+from flowjury.detection.allow.rules import read_allow_rules
+from flowjury.detection.home_net import Home, parse_networks
+from flowjury.detection.juror import Juror
+from flowjury.detection.kinds import KINDS
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
-from flowjury.scoring.forgetting import ADOPT_HOURS, FORGET_DAYS, Forgetting
-from flowjury.scoring.profile import ANOMALY
+from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS, Forgetting
 from flowjury.store import rules
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def starter_path(variant: str) -> Path:
     return Path(__file__).parents[1] / "starter" / f"starter-{variant}.model"
 
 
-class Traffic(Protocol):
+class TrafficInfo(Protocol):
     """What a jury needs to know of files or of a sensor's source."""
 
     @property
@@ -63,7 +63,7 @@ class Jury:
         return [*models, *self.signatures, *filter(None, [self.allow, self.baseline])]
 
     def detector(
-        self, traffic: Traffic, trace: bool = False, db: sqlite3.Connection | None = None
+        self, traffic: TrafficInfo, trace: bool = False, db: sqlite3.Connection | None = None
     ) -> Detector:
         """With a store, its signatures and allow rules count too."""
         models = self._models(traffic)
@@ -74,15 +74,15 @@ class Jury:
             if name == "profile":
                 raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
             raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
-        kinds = [ANOMALY, *(rule.kind for juror in known for rule in juror.rules)]
+        kinds = [*KINDS, *(rule.kind for juror in known for rule in juror.rules)]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
-        seated = [juror for juror in known if juror.name in (self.jurors or JURORS)]
+        chosen = [juror for juror in known if juror.name in (self.jurors or JURORS)]
         allow = [*allow, *(rules.allow_rules(db) if db else ())]
-        detector = Detector(seated, Home(parse_networks(self.home)), allow, trace)
+        detector = Detector(chosen, Home(parse_networks(self.home)), allow, trace)
         detector.cards = {path.name: model.manifest for path, model in models.items()}
         return detector
 
-    def _models(self, traffic: Traffic) -> dict[Path, "Model"]:
+    def _models(self, traffic: TrafficInfo) -> dict[Path, "Model"]:
         from flowjury.scoring.model_file import load_model
 
         models = {path: load_model(path) for path in self.models if path != STARTER}
@@ -99,14 +99,14 @@ class Jury:
 
     def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
-        from flowjury.detection.experts import Experts
+        from flowjury.detection.models.experts import Experts
 
         yield from (Experts(model) for model in models if model.manifest.alarms)
         if not (models := [model for model in models if not model.manifest.alarms]):
             return
         # These load Polars, which signatures and experts do without.
-        from flowjury.detection.anomalies import Anomalies
-        from flowjury.detection.classifiers import Classifiers
+        from flowjury.detection.models.anomalies import Anomalies
+        from flowjury.detection.models.classifiers import Classifiers
 
         yield from (Classifiers(model) for model in models if model.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)

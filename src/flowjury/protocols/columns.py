@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.kernel import kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols import fields
 from flowjury.protocols.declaration import Protocol
 from flowjury.protocols.events import COMMON, DTYPES

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from flowjury.flows.community import community_digests
-from flowjury.flows.frames import TIME, address_series
+from flowjury.flows.community_id import community_digests
+from flowjury.flows.export.frames import TIME, address_series
 from flowjury.packets.layout import ARP
 from flowjury.protocols import fields
 from flowjury.protocols.declaration import Protocol

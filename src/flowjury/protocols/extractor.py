@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from flowjury.flows.meter import MAX_FLOWS
-from flowjury.flows.metering import Metering
+from flowjury.flows.meter.meter import MAX_FLOWS
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
 from flowjury.packets.layout import FRAME, PACKET
 from flowjury.protocols import cursor, reassembly, records, registry

@@ -6,11 +6,11 @@ So what is forgotten depends on the traffic alone, and never on the secret seed 
 
 import numpy as np
 
+from flowjury.core.lru_table import mix
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols.cursor import MAX_NOTE_TEXT, MAX_NOTES
 from flowjury.protocols.native import copy
-from flowjury.slots import mix
 
 ANY_FLOW = -1  # as a scope, which is otherwise `p.flow_id`
 MAX_NOTE = 1 << 14  # bytes of text

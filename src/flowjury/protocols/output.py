@@ -7,7 +7,7 @@ over the parts of an event. Several rows may be written at once, but only during
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import be16, u8
+from flowjury.packets.byteorder import be16, u8
 from flowjury.protocols.cursor import JOINED, MAX_CELLS, MAX_ROWS, MAX_TEXT, OUTPUT_FULL
 from flowjury.protocols.native import copy
 

@@ -9,7 +9,7 @@ it will be given the same bytes again.
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols import cursor
 from flowjury.protocols.native import call_python, copy
 

@@ -6,11 +6,11 @@ that have not been seen, so that a reply is read after its request even where a 
 
 import numpy as np
 
-from flowjury.flows.lifecycle import FINISHED_TIMEOUT, SESSION_TIMEOUT
+from flowjury.flows.meter.lifecycle import FINISHED_TIMEOUT, SESSION_TIMEOUT
 from flowjury.kernel import Record, kernel, prefetch
 from flowjury.packets import layout
+from flowjury.packets.byteorder import be64
 from flowjury.packets.layout import ACK, ARP, FIN, ICMP6, RST, SYN, TCP, UDP
-from flowjury.packets.octets import be64
 from flowjury.protocols import cursor
 from flowjury.protocols.declaration import OVER_ARP, OVER_ICMP6, OVER_UDP
 from flowjury.protocols.native import clear

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols.cursor import MAX_PARSERS
 from flowjury.protocols.declaration import CLIENT, EITHER, OVER_TCP, Parser
 from flowjury.protocols.native import clear

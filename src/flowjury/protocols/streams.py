@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols import cursor
 from flowjury.protocols.cursor import DONE, GO_ON, HAND_BACK, MAX_MESSAGE, REJECT
 from flowjury.protocols.declaration import OVER_TCP

@@ -8,16 +8,17 @@ from pathlib import Path
 import polars as pl
 
 from flowjury.errors import InputError
-from flowjury.readers import tables
-from flowjury.readers.flowfiles import FLOWS
-from flowjury.readers.flowtable import flow_table
+from flowjury.readers.datasets import reader
+from flowjury.readers.datasets.from_traffic import flow_table
+from flowjury.readers.datasets.joining import FileRows, join, shared_features
+from flowjury.readers.datasets.label_columns import label
+from flowjury.readers.datasets.memory_guard import require_room, size_of
+from flowjury.readers.datasets.schedule import read_schedule
+from flowjury.readers.datasets.table import NORMAL, Table
 from flowjury.readers.inputs import Inputs
-from flowjury.readers.joining import Part, join, shared_features
-from flowjury.readers.labelling import label
-from flowjury.readers.room import require_room, size_of
-from flowjury.readers.schedule import read_schedule
+from flowjury.readers.logs.flow_files import FLOWS
 from flowjury.readers.source import Source, sources_of
-from flowjury.readers.table import NORMAL, Table
+from flowjury.readers.text.bad_lines import LINE
 from flowjury.readers.traffic import Traffic
 
 _tell = logging.getLogger("flowjury").info
@@ -36,7 +37,7 @@ def read_table(
     schedule: labels for captures and logs, in place of any that they have.
     as_scored: give the records that a detector scores, as training needs: a capture's include
         those of flows that were still open. Otherwise a capture has one row for each flow, and a
-        log one for each of its rows.
+        log one for each of its rows, and bad lines in the text of `flowjury flows` are skipped.
     """
     sources = sources_of(paths)
     hashes = {source.name: source.sha256 for source in sources}
@@ -56,7 +57,12 @@ def read_table(
         )
     files, size = [], 0
     for source, found in inputs.tables:
-        files.append(Part(source.name, found.format, *found.read(source, label_column)))
+        if found.is_log and not as_scored:
+            source.skip_bad_lines()
+        family, frame = found.read(source, label_column)
+        files.append(FileRows(source.name, found.format, family, frame.drop(LINE, strict=False)))
+        if source.bad_lines.count:
+            _tell(source.bad_lines.note())
         size += size_of(files[-1].frame)
         require_room(size, source.name)
     if parts and files:
@@ -78,7 +84,7 @@ def read_table(
 
 def _traffic(
     traffic: Traffic, path: str | Path | None, normal_label: str | None, as_scored: bool
-) -> Part:
+) -> FileRows:
     schedule = None if path is None else read_schedule(path)
     frame = flow_table(traffic, schedule, normal_label, as_scored)
     for note in traffic.notes() + (schedule.notes() if schedule else []):
@@ -88,16 +94,16 @@ def _traffic(
         raise InputError(name, "holds no flows")
     if normal_label is not None and NORMAL not in frame["binary"]:
         raise InputError(name, f"no row is labelled {normal_label!r}")
-    return Part(name, traffic.format, FLOWS, frame)
+    return FileRows(name, traffic.format, FLOWS, frame)
 
 
 def _labelled(
-    parts: list[Part], label_column: str | None, normal_label: str | None
+    parts: list[FileRows], label_column: str | None, normal_label: str | None
 ) -> tuple[pl.DataFrame, tuple[str, ...]]:
     first, frame = parts[0], join(parts)
     if frame.is_empty():
         raise InputError(first.name, "holds no rows")
-    if label_column is None and first.format == "ARFF" and first.family is tables.OTHER:
+    if label_column is None and first.format == "ARFF" and first.family is reader.OTHER:
         label_column = frame.columns[-1] if frame.dtypes[-1] == pl.Enum else None
     return label(frame, first.family, label_column, normal_label, first.name)
 
@@ -106,6 +112,6 @@ def _has_partial_records(frame: pl.DataFrame) -> bool:
     return "record" in frame and frame["record"].cast(pl.String).is_in(["open", "update"]).any()
 
 
-def _format(part: Part) -> str:
-    own = part.family is not tables.OTHER and part.format in ("CSV", "ARFF", "Parquet")
+def _format(part: FileRows) -> str:
+    own = part.family is not reader.OTHER and part.format in ("CSV", "ARFF", "Parquet")
     return f"{part.family.title} ({part.format})" if own else part.format

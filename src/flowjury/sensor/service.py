@@ -6,15 +6,17 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from flowjury.detection.incidents import Incident
+from flowjury.core.writing import STORE, check_outputs
+from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
+from flowjury.sensor.health_log import summary
 from flowjury.sensor.loop import Sensor
-from flowjury.sensor.notices import summary
-from flowjury.sensor.outputs import Couriers
+from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.settings import SensorSettings
-from flowjury.sensor.sources import Source, open_source
+from flowjury.sensor.sources import LiveSource, open_source
+from flowjury.sensor.state.connection import Connection
 from flowjury.store import state
-from flowjury.store.database import open_store
+from flowjury.store.database import cause_of
 
 log = logging.getLogger("flowjury")
 
@@ -22,26 +24,33 @@ log = logging.getLogger("flowjury")
 def watch(
     settings: SensorSettings, report: Callable[[Incident], None], stopping: Callable[[], bool]
 ) -> None:
+    check_outputs([(settings.store, STORE)], settings.jury.files)
     with contextlib.ExitStack() as stack:
         # A mistyped source should leave no empty store behind.
         new = not settings.store.exists()
         source = _opened(stack, settings, None) if new else None
-        db = stack.enter_context(open_store(settings.store, create=True))
+        store = Connection(stack, settings.store)
         stack.enter_context(_only_sensor(settings.store))
-        source = source or _opened(stack, settings, state.get(db, settings.position_key))
+        source = source or _opened(stack, settings, state.get(store.db, settings.position_key))
         inputs = [*source.paths, *settings.jury.files, settings.store]
-        couriers = stack.enter_context(Couriers(settings.outputs, settings.store, inputs))
-        sensor = Sensor(settings, db, source, couriers, report)
+        outputs = stack.enter_context(Outputs(settings.outputs, settings.store, inputs))
+        sensor = Sensor(settings, store, source, outputs, report)
         if settings.metrics:
             from flowjury.sensor.metrics import serve_metrics
 
             stack.enter_context(serve_metrics(settings.metrics, lambda: sensor.health))
         log.info("Watching %s; incidents go to %s.", source.name, settings.store)
-        sensor.run(stopping)
+        try:
+            sensor.run(stopping)
+        except sqlite3.DatabaseError as error:
+            cause = cause_of(error, settings.store)
+            raise InputError(settings.store, f"the store cannot be used: {cause}") from error
         log.info("%s", summary(sensor.health, source.is_capture))
 
 
-def _opened(stack: contextlib.ExitStack, settings: SensorSettings, position: dict | None) -> Source:
+def _opened(
+    stack: contextlib.ExitStack, settings: SensorSettings, position: dict | None
+) -> LiveSource:
     return stack.enter_context(contextlib.closing(open_source(settings.source, position)))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import u8
+from flowjury.packets.byteorder import u8
 from flowjury.protocols.cursor import BLANK_LINE, LINE
 from flowjury.protocols.http import HTTP
 from flowjury.protocols.output import WHOLE, begin, extend, join, put_number, put_text

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.packets.octets import read16, read32, u8
+from flowjury.packets.byteorder import read16, read32, u8
 from flowjury.protocols.native import copy
 from flowjury.protocols.output import WHOLE, begin, put_number, put_real, put_text
 from flowjury.protocols.parsing import CR, LF, SPACE, TAB, done, number

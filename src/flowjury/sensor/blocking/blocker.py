@@ -1,20 +1,21 @@
 """Makes and ends blocks, and keeps the kernel in step with the store."""
 
+import functools
 import logging
 import sqlite3
 from dataclasses import replace
 
-from flowjury.detection.home import Home
-from flowjury.detection.incidents import Incident
+from flowjury.detection.home_net import Home
+from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector
-from flowjury.sensor.blocking import guards, nftables
+from flowjury.sensor.blocking import nftables, safety_checks
 from flowjury.sensor.blocking.commands import CommandError
-from flowjury.sensor.blocking.lifelines import lifelines
+from flowjury.sensor.blocking.protected_addresses import lifelines
 from flowjury.sensor.blocking.settings import BlockSettings
-from flowjury.sensor.blocking.witness import Witness
-from flowjury.sensor.sources.source import Source
+from flowjury.sensor.blocking.verify import Verifier
+from flowjury.sensor.sources.source import LiveSource
 from flowjury.store import blocks
 from flowjury.store.blocks import Block, State
 from flowjury.store.database import transaction
@@ -29,19 +30,24 @@ log = logging.getLogger("flowjury")
 Ending = tuple[Block, State, str]
 
 
+def _note_old(address: str, kind: str) -> None:
+    log.info("Not blocking %s for %s: its traffic is over %d s old.", address, kind, FRESH_SECONDS)
+
+
 class Blocker:
-    def __init__(self, settings: BlockSettings, source: Source) -> None:
+    def __init__(self, settings: BlockSettings, source: LiveSource) -> None:
         self._settings, self._source = settings, source
-        self._witness = None
+        self._verifier = None
         if settings.mode != "off" and source.is_capture:
-            self._witness = Witness(settings.kinds, settings.require_handshake)
+            self._verifier = Verifier(settings.kinds, settings.require_handshake)
         self._home = Home()
-        self._spared = guards.Spared(settings.never, {}, ())
+        self._spared = safety_checks.Spared(settings.never, {}, ())
         self._alarms: dict[tuple[str, str], Incident] = {}  # that await their stored incident
         self._seen: object = None  # the store's rows when they were last acted on
         self._checked = -CHECK_SECONDS
         self._in_step = settings.mode != "on"  # the kernel is known to hold no block
         self._troubles: dict[str, str] = {}
+        self._note_old = functools.lru_cache(settings.cap)(_note_old)  # once for each
         try:
             if settings.mode == "on":
                 nftables.check()
@@ -50,23 +56,23 @@ class Blocker:
         except CommandError as error:
             raise InputError("blocking", str(error)) from error
 
-    def seat(self, detector: Detector) -> None:
+    def use_jury(self, detector: Detector) -> None:
         self._home = detector.home
         if self._settings.mode == "off":
             return
-        rules = detector.ledger.rules
+        rules = detector.table.rules
         known = {rule.kind for rule in rules if rule.juror == "signatures"}
         unknown = ", ".join(sorted(set(self._settings.kinds) - known))
         self._troubles["kinds"] = unknown and f"no signature of kind {unknown} is in use"
-        if self._witness:
-            self._witness.seat(detector)
+        if self._verifier:
+            self._verifier.use_jury(detector)
             self._alarms.clear()
         else:
             log.info("Logs block nobody. Only an analyst's requests will be carried out.")
 
     def see(self, flows: Flows) -> None:
-        if self._witness:
-            self._witness.see(flows)
+        if self._verifier:
+            self._verifier.see(flows)
 
     def troubles(self) -> list[str]:
         return [f"Blocking: {trouble}." for trouble in self._troubles.values() if trouble]
@@ -75,6 +81,11 @@ class Blocker:
         """Call it outside any transaction. What fails is a trouble, and is tried again."""
         try:
             self._act(db, now)
+            if self._source.ended:  # there will be no further step
+                while self._verifier and self._verifier.has_alarms:
+                    self._act(db, now)
+                for _ in range(0, len(self._alarms), _AT_ONCE):
+                    self._act(db, now)
         except sqlite3.OperationalError as error:
             self._seen = None
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
@@ -87,7 +98,7 @@ class Blocker:
         accused = self._accused(db, now, {block.address for block in live})
         if not live and not accused and self._in_step:
             return
-        cleared = guards.cleared(db)
+        cleared = safety_checks.cleared(db)
         due = not 0 <= now - self._checked < CHECK_SECONDS or any(
             self._has_expired(block, now) for block in live
         )
@@ -106,16 +117,19 @@ class Blocker:
 
     def _accused(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
         """The blocks that the witness's alarms call for. An alarm waits until it is decided."""
-        for alarm in self._witness.alarms(_AT_ONCE) if self._witness else ():
+        for alarm in self._verifier.alarms(_AT_ONCE) if self._verifier else ():
             self._alarms[alarm.sources[0], alarm.kind] = alarm
         accused: dict[str, Block] = {}
         for key, alarm in list(self._alarms.items())[:_AT_ONCE]:
             del self._alarms[key]
             address, seen = alarm.sources[0], alarm.last_seen.timestamp()
-            if address in taken or now - seen > FRESH_SECONDS or self._rests(db, address, seen):
+            if address in taken or self._rests(db, address, seen):
                 continue
-            stored = guards.stored_match(db, alarm)
-            if stored and stored.status in guards.HARMLESS:
+            if now - seen > FRESH_SECONDS:
+                self._note_old(address, alarm.kind)
+                continue
+            stored = safety_checks.stored_match(db, alarm)
+            if stored and stored.status in safety_checks.HARMLESS:
                 continue
             self._alarms[key] = alarm
             if stored:
@@ -148,7 +162,9 @@ class Blocker:
         return True
 
     def _until(self, block: Block) -> float:
-        return min(block.until or 0, block.made + guards.REQUEST_SECONDS + self._settings.seconds)
+        return min(
+            block.until or 0, block.made + safety_checks.REQUEST_SECONDS + self._settings.seconds
+        )
 
     def _has_expired(self, block: Block, now: float) -> bool:
         return block.state != "requested" and self._until(block) <= now
@@ -192,13 +208,16 @@ class Blocker:
         """Store the outcome of each, and return those that were granted."""
         decided, taken = [], {block.address for block in standing}
         with transaction(db):
-            waiting, cleared = {block.number for block in blocks.live(db)}, guards.cleared(db)
+            waiting, cleared = (
+                {block.number for block in blocks.live(db)},
+                safety_checks.cleared(db),
+            )
             for block in asked:
                 objection = self._objection(block, len(taken))
                 if block.number:
                     if block.number not in waiting:
                         continue
-                    objection = objection or guards.against_request(db, block, now)
+                    objection = objection or safety_checks.against_request(db, block, now)
                     objection = objection or cleared.get(block.origin, "")
                 objection = objection or "it is blocked already" * (block.address in taken)
                 if not block.number:

@@ -1,26 +1,33 @@
 """Delivers incidents from the store's outbox to an EVE file, syslog and a webhook.
 
-The sensor only queues, in the transaction that saves an incident. Each output has a `Courier` with
+The sensor only queues, in the transaction that saves an incident. Each output has a `Delivery` with
 a thread and a connection of its own, which strikes an incident off once the receiver has it. So
-delivery is at least once, and no receiver can hold up detection or another output.
+delivery is at least once, and no receiver can hold up detection or another output. While the
+store takes nothing, a second one works from memory.
 """
 
+import collections
+import contextlib
+import functools
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, SecretStr
 
-from flowjury.detection.ballot import SEVERITIES, Severity
-from flowjury.detection.incidents import Incident
-from flowjury.sensor.outputs.courier import Courier, Send
+from flowjury.core.strict import Strict
+from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.juror import SEVERITIES, Severity
+from flowjury.sensor.outputs.delivery import Delivery, Send
 from flowjury.sensor.outputs.eve import EveFile
+from flowjury.sensor.outputs.queues import MemoryQueue, store_queue
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
 from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
-from flowjury.strict import Strict
 
 DRAIN_SECONDS = 3.0
+MOST_UNSAVED = 20_000  # incidents that wait in memory
 
 
 class OutputSettings(Strict):
@@ -33,7 +40,34 @@ class OutputSettings(Strict):
     severity: Severity = "medium"
 
 
-class Couriers:
+class _Output:
+    """Both its deliveries may get an incident. No revision is sent twice, or after a later one."""
+
+    def __init__(self, name: str, send: Send, store_path: Path) -> None:
+        self.unsaved = MemoryQueue()
+        self._send, self._sending = send, threading.Lock()
+        self._sent: collections.OrderedDict[str, list[int]] = collections.OrderedDict()
+        self.deliveries = [
+            Delivery(name, self._send_once, functools.partial(store_queue, store_path, name)),
+            Delivery(name, self._send_once, lambda: contextlib.nullcontext(self.unsaved)),
+        ]
+
+    def hand_over(self, incident: Incident) -> None:
+        self._sent.setdefault(incident.id, [0])
+        self._sent.move_to_end(incident.id)
+        if len(self._sent) > 2 * MOST_UNSAVED:
+            self._sent.popitem(last=False)
+        self.unsaved.add(incident)
+
+    def _send_once(self, incident: Incident) -> None:
+        with self._sending:
+            sent = self._sent.get(incident.id, [0])  # only the sensor's thread changes the keys
+            if incident.revision > sent[0]:
+                self._send(incident)
+                sent[0] = incident.revision
+
+
+class Outputs:
     """Runs while its block does. The EVE file may not be the store or one of `inputs`."""
 
     def __init__(self, settings: OutputSettings, store_path: Path, inputs: Sequence[Path]) -> None:
@@ -46,28 +80,39 @@ class Couriers:
             sends["webhook"] = Webhook(settings.webhook, settings.webhook_token).send
         self.names = list(sends)
         self._least = SEVERITIES.index(settings.severity)
-        self._couriers = [Courier(name, send, store_path) for name, send in sends.items()]
+        self._outputs = {name: _Output(name, send, store_path) for name, send in sends.items()}
+        self._deliveries = [d for output in self._outputs.values() for d in output.deliveries]
 
     def __enter__(self) -> Self:
-        for courier in self._couriers:
-            courier.start()
+        for delivery in self._deliveries:
+            delivery.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
-        for courier in self._couriers:
-            courier.finish_by(deadline)
-        for courier in self._couriers:
-            courier.join(max(deadline + 0.5 - time.monotonic(), 0))
+        for delivery in self._deliveries:
+            delivery.finish_by(deadline)
+        for delivery in self._deliveries:
+            delivery.join(max(deadline + 0.5 - time.monotonic(), 0))
 
     def wanting(self, incident: Incident) -> list[str]:
         """For `outbox.add`, which must be called even with none: it knows who had it before."""
         wanted = SEVERITIES.index(incident.severity) >= self._least and not incident.withdrawn
         return self.names if wanted else []
 
+    def hand_over(self, incident: Incident, audience: Iterable[str]) -> None:
+        """Deliver a revision that the store does not hold."""
+        for name in self._outputs.keys() & audience:
+            self._outputs[name].hand_over(incident)
+
+    def withhold(self, ids: Sequence[str]) -> None:
+        """Deliver these from memory no longer."""
+        for output in self._outputs.values():
+            output.unsaved.discard(ids)
+
     def wake(self) -> None:
-        for courier in self._couriers:
-            courier.wake()
+        for delivery in self._deliveries:
+            delivery.wake()
 
     def troubles(self) -> list[str]:
-        return [trouble for courier in self._couriers for trouble in courier.troubles()]
+        return [trouble for delivery in self._deliveries for trouble in delivery.troubles()]

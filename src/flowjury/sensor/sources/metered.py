@@ -4,13 +4,13 @@ import io
 import struct
 from pathlib import Path
 
+from flowjury.core.streams import Stream
 from flowjury.flows.addresses import Network
-from flowjury.flows.features import features_in
-from flowjury.flows.meter import Meter
-from flowjury.flows.metering import Metering
+from flowjury.flows.features.catalog import features_in
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
 from flowjury.sensor.sources.source import SourceHealth
-from flowjury.streams import Stream
 
 NAP = 0.05  # the longest wait, in seconds, between two looks at the clock
 
@@ -33,8 +33,8 @@ class Metered:
 
 
 def _compile() -> None:
-    """Meter one empty frame, so that no packet has to wait for the compiler."""
-    pcap = struct.pack("=IHH4I16x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1)
+    """Meter two empty frames an hour apart, so that no packet has to wait for the compiler."""
+    pcap = struct.pack("=IHH4I16xI12x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1, 3600)
     metering = Metering(meter=Meter(1, 1))
     for batch in metering.reader.read([Capture(0, lambda: Stream("", io.BytesIO(pcap)))]):
         list(metering.feed(batch))

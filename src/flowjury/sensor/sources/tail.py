@@ -5,9 +5,9 @@ import os
 import time
 from collections.abc import Generator
 
+from flowjury.core.streams import HEAD_BYTES, open_stream
 from flowjury.errors import InputError
 from flowjury.sensor.sources.logfiles import LogFile, first_byte, mark_of, start_of
-from flowjury.streams import HEAD_BYTES, open_stream
 
 CHUNK_BYTES = 1 << 22
 LINGER_SECONDS = 60.0  # for which a writer may still add to a file that was rotated
@@ -119,7 +119,9 @@ class Tail:
                 self.close()
         whole = self._unused.rfind(b"\n") + 1
         unending = not whole and (self.done or len(self._unused) >= CHUNK_BYTES)
-        return self._unused if unending else self._unused[:whole]
+        if unending:  # but what follows NULs may be the start of a sound line
+            whole = self._unused.rfind(b"\0") + 1 or len(self._unused)
+        return self._unused[:whole]
 
     def _fill(self, file: _Plain | _Packed) -> None:
         wanted = CHUNK_BYTES - len(self._unused)

@@ -1,13 +1,13 @@
 """Freezing flowjury's own trees, naive Bayes, neighbours, searched networks and AdaBoost.M1."""
 
-from flowjury.learners.adaboost import AdaBoostM1
-from flowjury.learners.cluster_tree import ClusterTree
+from flowjury.learners.ensembles.adaboost import AdaBoostM1
 from flowjury.learners.naive_bayes import NaiveBayes
 from flowjury.learners.neighbours import NearestNeighbours
-from flowjury.learners.network_search import NetworkSearch
-from flowjury.learners.tree_classifier import TreeClassifier
+from flowjury.learners.neural.network_search import NetworkSearch
+from flowjury.learners.trees.cluster_tree import ClusterTree
+from flowjury.learners.trees.tree_classifier import TreeClassifier
 from flowjury.scoring.graph import Graph
-from flowjury.scoring.nodes.votes import Link, Vote
+from flowjury.scoring.nodes.votes import Link, WeightedVote
 from flowjury.training.freezing.rules import add, add_member
 
 
@@ -42,5 +42,5 @@ def _boosting(ensemble: AdaBoostM1, graph: Graph, source: int) -> int:
     if len(members) == 1:
         return members[0]
     ballots = [graph.add(Link(function="winner"), member) for member in members]
-    votes = graph.add(Vote(weights=ensemble.estimator_weights_), *ballots)
+    votes = graph.add(WeightedVote(weights=ensemble.estimator_weights_), *ballots)
     return graph.add(Link(function="softmax"), votes)
