@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 
 Severity = Literal["low", "medium", "high"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
@@ -32,6 +32,7 @@ class Rule:
     min_flows: an incident with fewer flows is not reported.
     background: the incident is never raised, and still takes flows from lower ranks.
     echo: its juror reads the same signs as the signatures, so their agreement raises nothing.
+    event: the table whose records it marks.
     """
 
     juror: str
@@ -45,6 +46,7 @@ class Rule:
     min_flows: int = 1
     background: bool = False
     echo: bool = False
+    event: str = CONN
 
 
 class Explanation(NamedTuple):
@@ -66,8 +68,8 @@ class Juror(Protocol):
     @property
     def usual(self) -> Mapping[str, Value]: ...
 
-    def mark(self, flows: Flows, flagged: np.ndarray) -> Iterable[np.ndarray]:
-        """One row of int8 marks for each rule. `flagged` has the triggers of earlier jurors."""
+    def mark(self, flows: Flows, flagged: np.ndarray) -> Iterable[np.ndarray | None]:
+        """A row of int8 marks, or none, for each rule. `flagged` has earlier jurors' triggers."""
         ...
 
     def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:

@@ -2,13 +2,16 @@
 
 import math
 import string
+from collections.abc import Collection
 
 from flowjury.core.wording import counted
 from flowjury.flows.features.catalog import FEATURES
 
-# Facts of the whole incident. Any other field is a feature of its latest trigger.
-COUNTS = {"flows", "refusals", "queries"}
+# Facts of the whole incident. Any other field is a feature or field of its latest trigger.
+COUNTS = {"flows", "events", "refusals", "queries"}
 FACTS = COUNTS | {"sources", "targets", "ports", "packets", "bytes", "time", "domain", "transport"}
+
+_LONGEST_QUOTE = 120
 
 
 class Count(int):
@@ -22,12 +25,16 @@ def fields_of(sentence: str) -> list[str]:
     return [field for _, field, _, _ in string.Formatter().parse(sentence) if field is not None]
 
 
-def check_sentence(sentence: str) -> str:
+def check_sentence(sentence: str, quotable: Collection[str]) -> None:
     for _, field, spec, conversion in string.Formatter().parse(sentence):
         plain = not conversion and (not spec or (field in COUNTS and "{" not in spec))
-        if field is not None and not (plain and field in FACTS | FEATURES.keys()):
-            raise ValueError(f"{{{field}}} is not a plain fact or feature")
-    return sentence
+        if field is not None and not (plain and (field in FACTS or field in quotable)):
+            raise ValueError(f"{{{field}}} is not a plain fact, feature or field that is no secret")
+
+
+def quoted_in(sentence: str) -> list[str]:
+    """The features or fields whose values it gives."""
+    return [name for name in dict.fromkeys(fields_of(sentence)) if name not in FACTS]
 
 
 def duration(seconds: float) -> str:
@@ -63,6 +70,17 @@ def feature_text(name: str, value: float) -> str:
     if feature.unit == "share":
         return f"{value:.0%}"
     return size(value) if feature.unit.partition(",")[0] == "bytes" else _short(value)
+
+
+def field_text(value: object) -> str:
+    """
+    >>> field_text(["a", "b"]), field_text(None), len(field_text("x" * 500))
+    ('a, b', 'unknown', 121)
+    """
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    text = "unknown" if value is None else str(value)
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
 
 
 def _short(value: float) -> str:

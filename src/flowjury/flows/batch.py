@@ -1,7 +1,7 @@
 """A batch of flow records, as columns that are computed when first asked for."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from flowjury.flows.features.periodicity import goes_by_name
 from flowjury.flows.meter import records
 from flowjury.flows.meter.handshake import VERIFIED
 from flowjury.packets import layout
+
+if TYPE_CHECKING:
+    import polars as pl
+
+CONN = "conn"  # among the names of events, that of flows
 
 # Where clients stay connected or return all day: the web, mail, push, chat, games, remote help.
 _COMMON_PORTS = np.zeros(1 << 16, bool)
@@ -126,6 +131,8 @@ class Flows:
     `src_local` and `dst_local` (1 for a host of the home network, 0 for another).
     """
 
+    event = CONN
+
     def __init__(
         self,
         columns: Mapping[str, np.ndarray],
@@ -136,6 +143,7 @@ class Flows:
         self.metered = metered
         self.spell = spell
         self._keys: dict[tuple[str, ...], np.ndarray] = {}
+        self._worked_out: dict[str, Any] = {}
 
     def __len__(self) -> int:
         return len(self.columns["clock"] if self.metered is None else self.metered)
@@ -158,6 +166,27 @@ class Flows:
         if self.metered is not None and name in (records.FLOW.names or ()):
             return self.metered[name]
         return _DERIVED[name](self)
+
+    def number(self, name: str) -> np.ndarray:
+        """A column by the name that predicates give it."""
+        return self[name]
+
+    def text(self, name: str) -> "pl.Series":
+        """`name` or `domain`, spelled out."""
+        import polars as pl  # numbers alone need no Polars
+
+        def spelled() -> pl.Series:
+            ids, places = np.unique(self[name], return_inverse=True)
+            texts = [self.spell(key) or None if key else None for key in ids.tolist()]
+            return pl.Series(texts, dtype=pl.String).gather(places)
+
+        return self.once(name, spelled)
+
+    def once(self, key: str, work_out: Callable[[], Any]) -> Any:
+        """What several signatures may ask of one batch."""
+        if key not in self._worked_out:
+            self._worked_out[key] = work_out()
+        return self._worked_out[key]
 
     def key(self, names: tuple[str, ...]) -> np.ndarray:
         """A 64-bit hash of the named columns."""

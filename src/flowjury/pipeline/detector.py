@@ -89,7 +89,9 @@ class Detector:
         marks = self.table.new_marks(flows)
         flows.columns["allowed"] = marks.allowed  # it fills as the jurors speak
         for juror in self.jurors:
-            for rule, row in zip(juror.rules, juror.mark(flows, marks.flagged), strict=True):
+            takes = any(rule.event == flows.event for rule in juror.rules)
+            said = juror.mark(flows, marks.flagged) if takes else [None] * len(juror.rules)
+            for rule, row in zip(juror.rules, said, strict=True):
                 marks.add(rule, row)
         owners, runners_up = self.table.enter(flows, marks)
         rows, incidents = np.flatnonzero(owners >= 0), self.table.state.incidents

@@ -21,6 +21,7 @@ class Protocol:
     parts: how many parts make a whole event, such as a request and a reply. Each is one bit.
     wait: seconds of the traffic's clock for which an event's first part waits for the others.
     across_flows: parts are paired by their key alone, as when a reply answers a broadcast.
+    target_name: the field that holds the name by which the client calls the server.
     finish: a function from frame to frame, which derives fields of the events in packets.
     zeek, eve: the paths of Zeek's logs, and the types of EVE record, that fill the table.
     adapt: as `finish`, for the events in logs. Both get and give all the declared columns.
@@ -33,6 +34,7 @@ class Protocol:
     parts: int = 1
     wait: float = 30.0
     across_flows: bool = False
+    target_name: str = ""
     finish: str | None = None
     zeek: tuple[str, ...] = ()
     eve: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ from flowjury.detection.incidents.severity import Grader
 
 CROWD = 3
 
-_ADDED = ["flows", "packets", "bytes", "refusals", "queries", "closed", "votes"]
+_ADDED = ["flows", "records", "packets", "bytes", "refusals", "queries", "closed", "votes"]
 _ADDED += ["inbound", "outbound", "internal", "fragmented"]
 
 

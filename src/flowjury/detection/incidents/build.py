@@ -20,6 +20,7 @@ from flowjury.detection.juror import SEVERITIES, Rule
 from flowjury.detection.kinds import kind_of
 from flowjury.errors import printable
 from flowjury.flows.addresses import address_of
+from flowjury.flows.batch import CONN
 from flowjury.flows.features.statistics import PROTOCOLS
 from flowjury.packets.payload.public_suffix import registered_domain
 
@@ -50,8 +51,11 @@ def incident_of(
         "domain": domain or "no real domain",
         "transport": protocol.upper() if protocol else "several protocols",
     }
-    quoted = set(messages.fields_of(sentence)) - messages.FACTS
-    facts |= {name: messages.feature_text(name, values[name]) for name in quoted}
+    for place, name in enumerate(messages.quoted_in(sentence)):
+        if rule.event == CONN:
+            facts[name] = messages.feature_text(name, values[name])
+        else:
+            facts[name] = printable(spelling.get(int(entry["quotes"][place]), "unknown"))
     directions = {name: entry[name] for name in ("outbound", "internal", "inbound")}
     direction = max(directions, key=lambda name: directions[name])
     return Incident(
@@ -138,7 +142,8 @@ def _facts(
         "packets": counted(entry["packets"], "packet") if entry["packets"] else "no packet counts",
         "bytes": messages.size(entry["bytes"]),
         "time": messages.duration((entry["last_seen"] - entry["first_seen"]) / 1e9),
-        **{name: messages.Count(entry[name]) for name in messages.COUNTS},
+        **{name: messages.Count(entry[name]) for name in messages.COUNTS - {"events"}},
+        "events": messages.Count(entry["records"]),
     }
 
 

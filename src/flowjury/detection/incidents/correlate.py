@@ -16,6 +16,7 @@ from flowjury.detection.incidents.records import LISTED
 from flowjury.detection.incidents.severity import Grader
 from flowjury.detection.juror import LOW, Rule, Values
 from flowjury.detection.kinds import behaviour, kind_of
+from flowjury.flows.batch import CONN
 
 _MOST_SOURCES = 0.8
 
@@ -73,13 +74,14 @@ def _precedence(finding: Finding) -> tuple:
     """A finding comes after all that it could be folded under."""
     rank, record = _rank(finding), finding.record
     yields = (1, -rank) if finding.outranked else (0, 0)
-    model = finding.rule.juror != "signatures"
-    return not rank, model, yields, -finding.severity, -record["flows"], record["origin"]
+    model, of_events = finding.rule.juror != "signatures", finding.rule.event != CONN
+    return not rank, model, yields, of_events, -finding.severity, -record["flows"], record["origin"]
 
 
 def _may_fold(finding: Finding) -> bool:
     rule = finding.rule
-    return finding.outranked or rule.juror == "classifiers" or bool(kind_of(rule.kind).same_as)
+    second_view = rule.juror == "classifiers" or rule.event != CONN or kind_of(rule.kind).same_as
+    return finding.outranked or bool(second_view)
 
 
 def _key_side(rule: Rule) -> Side:
@@ -110,7 +112,9 @@ def _tells_of(head: Finding, other: Finding) -> bool:
 
 
 def _repeats(head: Finding, other: Finding) -> bool:
-    """Whether both found the same behaviour: a model and a signature, or two views of a channel."""
+    """Whether both found the same behaviour: by a model and a signature, in flows and in events,
+    or as two views of a channel.
+    """
     rule = other.rule
     if head.record["level"] == LOW or (head.is_allowed and not other.is_allowed):
         return False
@@ -119,7 +123,10 @@ def _repeats(head: Finding, other: Finding) -> bool:
     if same_as := kind_of(rule.kind).same_as:
         return behaviour(head.rule.kind) == same_as and other.record["level"] > LOW
     by_signature = head.rule.juror == "signatures" and head.rule.kind == rule.kind
-    return by_signature and rule.juror == "classifiers"
+    if rule.juror == "classifiers":
+        return by_signature
+    same_domain = "domain" not in rule.group or head.record["domain"] == other.record["domain"]
+    return by_signature and head.rule.event != rule.event and bool(same_domain)
 
 
 def _share_a_port(head: np.void, other: np.void) -> bool:

@@ -32,8 +32,10 @@ class Marks:
         """The allow rule that fits each record, as from `first_fitting`. "" is any kind."""
         return self._allowed_by.get(kind, self._allowed_by[""])
 
-    def add(self, rule: Rule, row: np.ndarray) -> None:
+    def add(self, rule: Rule, row: np.ndarray | None) -> None:
         number, self._count = self._count, self._count + 1
+        if row is None:
+            return
         if rule.juror in VOTERS:
             self.voted[VOTERS.index(rule.juror)] |= (row > MEMBER) | (row == VOTE)
             # What a signature calls background is no model's alarm.

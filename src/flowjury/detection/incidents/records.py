@@ -11,6 +11,8 @@ from flowjury.packets.layout import TCP, UDP
 
 LISTED = 32  # the ports that an incident lists, and the busiest addresses on each side
 MAX_PARTIES, MAX_LOW_PARTIES = 10_000, 1000  # on each side, by which an incident can be found
+MAX_QUOTES = 4  # the fields of an event that a sentence may give
+SCOPE_COLUMNS = ("src", "dst", "peer", "protocol", "src_port", "dst_port", "domain", "day")
 
 _TOTALS = ("all_packets", "all_bytes", "all_denials", "all_queries")  # of the flow so far
 
@@ -74,6 +76,7 @@ INCIDENT = np.dtype(
         *((name, "i8") for name in _COUNTS),
         ("votes", "i8", (len(VOTERS),)),  # on the closing records of its flows
         ("exemplar", "i8"),  # from 1: the record of this batch whose features it is to keep
+        ("quotes", "i8", (MAX_QUOTES,)),  # of an event: ids of texts, as names have
         ("outcome_start", "i8"),  # of the longest flow that suggests success
         ("outcome_end", "i8"),
         ("outcome_source", _HOST),

@@ -14,6 +14,7 @@ from flowjury.core.lru_table import claim
 from flowjury.detection.incidents.records import INCIDENT, recall_listed
 from flowjury.detection.incidents.table import HISTORY, IncidentTable, name_ids
 from flowjury.detection.juror import Rule
+from flowjury.flows.batch import CONN
 
 
 class Open(NamedTuple):
@@ -31,6 +32,8 @@ def _rule_names(rules: Sequence[Rule]) -> list[str]:
     names = []
     for rule in rules:
         name = " ".join([rule.juror, rule.kind, "+".join(rule.scope), "+".join(rule.group)])
+        if rule.event != CONN:
+            name += f" {rule.event}"
         met[name] += 1
         names.append(f"{name} {met[name]}")
     return names

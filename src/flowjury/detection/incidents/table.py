@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -23,9 +23,14 @@ from flowjury.detection.incidents.records import (
 from flowjury.detection.incidents.severity import Grader
 from flowjury.detection.juror import OUTCOME, SEVERITIES, Juror, Rule
 from flowjury.detection.kinds import behaviour
+from flowjury.detection.messages import field_text, quoted_in
 from flowjury.flows.addresses import address_of
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.meter.meter import MAX_FLOWS
+from flowjury.protocols.registry import PROTOCOLS
+
+if TYPE_CHECKING:
+    from flowjury.protocols.batch import EventBatch
 
 MAX_INCIDENTS = 1 << 15
 HISTORY = 1 << 18  # marked records that a trigger can look back over
@@ -48,7 +53,18 @@ class Owners(NamedTuple):
 def _salt(rule: Rule) -> int:
     """Rules that agree on these share their incidents."""
     text = repr((rule.juror, rule.kind, rule.group))
+    if rule.event != CONN:
+        text += rule.event
+    return _digest(text)
+
+
+def _digest(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7], "big")
+
+
+def _has_flow_scope(rule: Rule) -> bool:
+    fields = () if rule.event == CONN else PROTOCOLS[rule.event].fields
+    return all(field.name not in rule.scope for field in fields)
 
 
 class _Exemplar(Mapping[str, float]):
@@ -84,9 +100,11 @@ class IncidentTable:
         self.features = sorted({name for juror in jurors for name in juror.features})
         self.values = np.zeros((capacity, len(self.features)))
         self._claims: list[np.ndarray] | None = [] if trace else None
-        # The history keeps only the allow rule for any kind, so rules of a named kind never sleep.
+        # A rule can sleep only if the history holds its scope and the allow rules that bear on it.
         named = {kind for rule in allow for kind in rule.kind}
-        self.dormant = np.array([rule.kind not in named for rule in rules])
+        self.dormant = np.array(
+            [rule.kind not in named and _has_flow_scope(rule) for rule in rules]
+        )
         self.members = np.zeros(((len(rules) + 7) // 8, HISTORY), np.uint8)
         self.parties = Parties()
         self.grade = Grader(rules)
@@ -227,9 +245,19 @@ class IncidentTable:
         exemplars = self.used["exemplar"]
         changed = np.flatnonzero(exemplars)
         chosen = rows[exemplars[changed] - 1]
-        for column, name in enumerate(self.features):
-            self.values[changed, column] = flows[name][chosen]
         exemplars[changed] = 0
+        if flows.event == CONN:
+            for column, name in enumerate(self.features):
+                self.values[changed, column] = flows[name][chosen]
+            return
+        events = cast("EventBatch", flows).take(chosen).events.public()
+        for row, event in zip(changed, events.iter_rows(named=True), strict=True):
+            incident = self.state.incidents[row]
+            _, sentence = self.rules[incident["rule"]].triggers[incident["trigger"] - 1]
+            for place, name in enumerate(quoted_in(sentence)):
+                text = field_text(event[name])
+                incident["quotes"][place] = key = _digest(text)
+                self.names[key] = text
 
     def _spell_names(self, flows: Flows) -> None:
         """Copy the names that incidents list, before their source forgets them."""
@@ -268,7 +296,9 @@ class IncidentTable:
 
 
 def name_ids(incidents: np.ndarray) -> list[int]:
-    ids = np.concatenate([incidents["domain"], incidents["target_list"]["name"].ravel()])
+    ids = np.concatenate(
+        [incidents["domain"], incidents["target_list"]["name"].ravel(), incidents["quotes"].ravel()]
+    )
     return ids[ids != 0].tolist()
 
 

@@ -1,160 +1,374 @@
-"""Predicates over features, in a small part of Python's syntax. Nothing is ever executed.
+"""Predicates over flows or events, in a small part of Python's syntax. Nothing is ever executed.
 
-A predicate has feature names, numbers, quoted category names, `+ - * /`, comparisons, `in`,
-`and`, `or`, `not` and `missing(feature)`. A comparison with a null is false, and so is a null flag.
+A comparison with a null is false, and so is a null flag. Polars is loaded only for a predicate that
+reads text, so that signatures over numbers start quickly.
 """
 
 import ast
-import difflib
 import functools
 import operator
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowjury.flows.batch import Flows
+from flowjury.detection.signatures.vocabulary import Type, UnknownName, vocabulary
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
+from flowjury.flows.features.decaying_counters import combine
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 30
+WINDOWED = ("count", "distinct", "total")
 
-DIRECTIONS = ("inbound", "outbound", "internal", "exposed")
-_FLAGS = {
-    *DIRECTIONS,
-    "closes",
-    "common_port",
-    *(name for name, f in FEATURES.items() if f.unit == "flag"),
-}
-_NAMES = {*FEATURES, *_FLAGS, "src_port", "dst_port"}
-
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: np.divide,
+}
+_ORDER: dict[type, Callable[[Any, Any], Any]] = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
     ast.Eq: operator.eq,
     ast.NotEq: lambda a, b: (a < b) | (a > b),
-    ast.In: lambda a, values: functools.reduce(operator.or_, (a == value for value in values)),
-    ast.NotIn: lambda a, values: functools.reduce(operator.and_, (a != v for v in values), a == a),
 }
+_NEGATED = (ast.NotEq, ast.NotIn)
+_SMALL = 128  # a whole number below this fits any column's type
 
 Term = Callable[[Flows], Any]
+Lists = Mapping[str, Sequence[str]]  # of texts, which a predicate may use by name
+
+
+class Counted(NamedTuple):
+    """What a call of `count`, `distinct` or `total` adds up."""
+
+    weights: Term
+    values: Term | None  # if given, each counts once
+
+
+def _text() -> ModuleType:
+    from flowjury.detection.signatures import text
+
+    return text
 
 
 class Predicate:
-    """A checked predicate. Raises ValueError, with the cause, for text that is not one."""
+    """A checked predicate. Raises ValueError, with the cause, for text that is not one.
 
-    def __init__(self, text: str) -> None:
+    names: the features or fields that it reads.
+    windows: its windowed calls, by their text. The caller puts their values in the batch's columns.
+    """
+
+    def __init__(
+        self, text: str, event: str = CONN, windowed: bool = False, lists: Lists | None = None
+    ) -> None:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"a predicate may have at most {MAX_LENGTH} characters")
         try:
             with warnings.catch_warnings(action="ignore"):  # Python's advice on style
-                tree = ast.parse(f"({text}\n)", mode="eval")
-        except (SyntaxError, RecursionError, MemoryError) as error:
+                self._tree = ast.parse(f"({text}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise ValueError(f"cannot read the predicate {' '.join(text.split())!r}") from error
-        self._tree, self._test = tree.body, _condition(tree.body, 0)
-        self.names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & _NAMES
+        if _is_deeper(self._tree, MAX_DEPTH):
+            raise ValueError(f"a predicate may nest at most {MAX_DEPTH} deep")
+        self._event, self._types, self._windowed = event, vocabulary(event), windowed
+        self._lists = lists or {}
+        self.names: set[str] = set()
+        self.windows: dict[str, Counted] = {}
+        self._test = self._condition(self._tree)
 
     def __call__(self, flows: Flows) -> np.ndarray:
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._test(flows), len(flows))
 
+    def can_hold(self, supplied: Collection[str]) -> bool:
+        """False if it cannot hold while all other names are null."""
+        return self._can_hold(self._tree, supplied)
+
+    def _can_hold(self, node: ast.expr, supplied: Collection[str]) -> bool:
+        match node:
+            case ast.BoolOp(op, parts):
+                join = all if isinstance(op, ast.And) else any
+                return join(self._can_hold(part, supplied) for part in parts)
+            case ast.UnaryOp(ast.Not()) | ast.Call(ast.Name("missing")):
+                return True
+        calls = (part for part in ast.walk(node) if isinstance(part, ast.Call))
+        counts = any(ast.unparse(call) in self.windows for call in calls)  # a count may be 0
+        return counts or all(name in supplied for name in _names_in(node) if name in self.names)
+
     def deciding(self, values: Mapping[str, float]) -> list[str]:
-        """The measured features by which it holds for one record, in the order of its text."""
-        record = Flows({name: np.array([values[name]]) for name in self.names})
+        """The measured features by which it holds for one flow, in the order of its text."""
+        record = Flows({name: np.array([values[name]]) for name in self.names if name in values})
         with np.errstate(all="ignore"):
-            names = dict.fromkeys(_deciding(self._tree, record))
+            names = dict.fromkeys(self._deciding(self._tree, record))
         return [name for name in names if name in FEATURES and not FEATURES[name].categories]
 
+    def _deciding(self, node: ast.expr, record: Flows) -> list[str]:
+        match node:
+            case ast.BoolOp(ast.And(), parts):
+                return [name for part in parts for name in self._deciding(part, record)]
+            case ast.BoolOp(_, parts):
+                numeric = (
+                    part for part in parts if record.columns.keys() >= _names_in(part).keys()
+                )
+                holding = (part for part in numeric if np.all(self._condition(part)(record)))
+                return next((self._deciding(part, record) for part in holding), [])
+            case ast.Compare():
+                return [name for name in _names_in(node) if name in record.columns]
+        return []
 
-def _deciding(node: ast.expr, record: Flows) -> list[str]:
+    def _condition(self, node: ast.expr) -> Term:
+        match _as_function(node):
+            case ast.BoolOp(op, values):
+                join = _all if isinstance(op, ast.And) else _any
+                return functools.partial(join, list(map(self._condition, values)))
+            case ast.UnaryOp(ast.Not(), operand):
+                inner = self._condition(operand)
+                return lambda flows: np.logical_not(inner(flows))
+            case ast.Compare(left, ops, rights):
+                pairs = zip([left, *rights], ops, rights, strict=False)
+                return functools.partial(_all, [self._comparison(*pair) for pair in pairs])
+            case ast.Call(ast.Name("missing"), [ast.Name() as name], []):
+                known = self._known(name)
+                return lambda flows: ~known(flows)
+            case ast.Call(ast.Name(name), [subject, *values], []) if name in _text().TESTS:
+                return self._text_test(name, subject, ast.Tuple(_flattened(values)))
+            case ast.Name(name) if self._type(node) == "flag":
+                return lambda flows: _is_set(flows.number(name))
+        raise ValueError(f"{ast.unparse(node)!r} is not a condition")
+
+    def _type(self, node: ast.expr) -> Type:
+        match _as_function(node):
+            case ast.Name(name) if name not in self._types:
+                raise UnknownName(name, self._event, self._types)
+            case ast.Name(name):
+                self.names.add(name)
+                return self._types[name]
+            case ast.Call(ast.Name("lower" | "decoded"), [subject], []):
+                return "texts" if self._type(subject) == "texts" else "text"
+        return "number"
+
+    def _known(self, node: ast.expr) -> Term:
+        if self._type(node) in ("number", "flag"):
+            number = self._number(node)
+            return lambda flows: number(flows) == number(flows)
+        if self._type(node) == "address":
+            addresses = self._addresses(node)
+            return lambda flows: addresses(flows).known
+        text = self._text(node)
+        return lambda flows: text(flows).is_not_null().to_numpy()
+
+    def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
+        among = isinstance(op, ast.In | ast.NotIn)
+        if not among and type(op) not in _ORDER:
+            raise ValueError("compare with <, <=, >, >=, ==, !=, in or not in")
+        if _is_text(left) and self._type(right) in ("text", "texts") and among:
+            name = "equals" if self._type(right) == "texts" else "contains"
+            return self._unless(op, right, self._text_test(name, right, left))
+        if _is_text(left) and not _is_text(right) and isinstance(op, ast.Eq | ast.NotEq):
+            left, right = right, left
+        if self._type(left) in ("number", "flag"):
+            return self._numeric(left, op, right)
+        if not among and not isinstance(op, ast.Eq | ast.NotEq):
+            raise ValueError(f"compare {ast.unparse(left)} with ==, !=, in or not in")
+        if isinstance(right, ast.Name | ast.Call) and ast.unparse(right) not in self._lists:
+            return self._two_fields(left, op, right)
+        name = "within" if self._type(left) == "address" else "equals"
+        return self._unless(op, left, self._text_test(name, left, right))
+
+    def _unless(self, op: ast.cmpop, subject: ast.expr, test: Term) -> Term:
+        if not isinstance(op, _NEGATED):
+            return test
+        known = self._known(subject)
+        return lambda flows: known(flows) & ~test(flows)
+
+    def _two_fields(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
+        types = {self._type(left), self._type(right)}
+        if not isinstance(op, ast.Eq | ast.NotEq) or not types <= {"text", "address"}:
+            raise ValueError(f"{ast.unparse(left)} cannot be compared so with {ast.unparse(right)}")
+        a, b = map(self._addresses if "address" in types else self._text, (left, right))
+        both = functools.partial(_all, [self._known(left), self._known(right)])
+
+        def same(flows: Flows) -> np.ndarray:
+            if "address" in types:
+                return a(flows).same_as(b(flows))
+            return (a(flows) == b(flows)).fill_null(False).to_numpy()
+
+        return lambda flows: both(flows) & (same(flows) != isinstance(op, ast.NotEq))
+
+    def _numeric(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
+        first, categories = self._number(left), self._categories(left)
+        if isinstance(op, ast.In | ast.NotIn):
+            if not isinstance(right, ast.Tuple | ast.List | ast.Set) or not right.elts:
+                raise ValueError("`in` needs a list of values")
+            values = [_constant(value, categories) for value in right.elts]
+            return self._unless(op, left, lambda flows: _is_among(first(flows), values))
+        compare = _ORDER[type(op)]
+        if categories:
+            code = _constant(right, categories)
+            return lambda flows: compare(first(flows), code)
+        second = self._number(right)
+        return lambda flows: compare(first(flows), second(flows))
+
+    def _categories(self, node: ast.expr) -> tuple[str, ...]:
+        name = node.id if isinstance(node, ast.Name) else ""
+        is_feature = name in FEATURES and (self._event == CONN or name == "transport")
+        return FEATURES[name].categories if is_feature else ()
+
+    def _number(self, node: ast.expr) -> Term:
+        match node:
+            case ast.Name(name) if self._type(node) in ("number", "flag"):
+                return lambda flows: flows.number(name)
+            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
+                first, second, apply = (
+                    self._number(left),
+                    self._number(right),
+                    _ARITHMETIC[type(op)],
+                )
+                return lambda flows: apply(first(flows) * 1.0, second(flows))
+            case ast.UnaryOp(ast.USub(), operand):
+                inner = self._number(operand)
+                return lambda flows: inner(flows) * -1.0
+            case ast.Call(ast.Name("len"), [subject], []):
+                text = self._text(subject)
+                return lambda flows: _text().length(text(flows))
+            case ast.Call(ast.Name(name), [] | [_] as arguments, []) if name in WINDOWED:
+                column = ast.unparse(node)
+                self.windows[column] = self._counted(name, *arguments)
+                return lambda flows: flows[column]
+        value = _constant(node, ())
+        return lambda flows: value
+
+    def _counted(self, function: str, argument: ast.expr | None = None) -> Counted:
+        if not self._windowed:
+            raise ValueError(
+                f"{function}() may stand only in a trigger's `when`, and not in itself"
+            )
+        if argument is None and function != "count":
+            raise ValueError(f"{function}() needs a field")
+        # A flow has several records. It counts once, and adds to a total when it closes.
+        per_flow, self._windowed = self._event == CONN, False
+        if argument is None or function == "count":
+            counts = self._condition(argument) if argument else lambda flows: True
+            counted = Counted(counts, (lambda flows: flows["flow_id"]) if per_flow else None)
+        elif function == "total":
+            number = self._number(argument)
+            counted = Counted(
+                lambda f: np.nan_to_num(number(f)) * (f["closes"] | (not per_flow)), None
+            )
+        else:
+            counted = Counted(self._known(argument), self._identity(argument))
+        self._windowed = True
+        return counted
+
+    def _identity(self, node: ast.expr) -> Term:
+        if self._type(node) in ("number", "flag"):
+            number = self._number(node)
+            return lambda flows: np.full(len(flows), number(flows), np.float64).view(np.int64)
+        if self._type(node) == "address":
+            addresses = self._addresses(node)
+            return lambda flows: combine(*(half.copy() for half in addresses(flows)[:2]))
+        text = self._text(node)
+        return lambda flows: _text().text_ids(text(flows))
+
+    def _text(self, node: ast.expr) -> Term:
+        match _as_function(node):
+            case ast.Name(name) if name not in ("src", "dst") and self._type(node) not in (
+                "number",
+                "flag",
+            ):
+                return lambda flows: flows.text(name)
+            case ast.Call(ast.Name("lower" | "decoded" as name), [subject], []):
+                inner, change, key = self._text(subject), _text().CHANGES[name], ast.unparse(node)
+                return lambda flows: flows.once(key, lambda: _text().changed(change, inner(flows)))
+        raise ValueError(f"{ast.unparse(node)!r} is not text")
+
+    def _addresses(self, node: ast.expr) -> Term:
+        if isinstance(node, ast.Name) and (end := node.id) in ("src", "dst"):
+            self.names.add(end)
+            make = _text().Addresses
+            return lambda f: make(f[f"{end}_hi"], f[f"{end}_lo"], np.ones(len(f), bool))
+        text = self._text(node)
+        return lambda flows: _text().Addresses.parse(text(flows))
+
+    def _text_test(self, name: str, subject: ast.expr, wanted: ast.expr) -> Term:
+        values: list[str] = []
+        for part in _flattened([wanted]) or [wanted]:
+            if isinstance(part, ast.Name) and part.id in self._lists:
+                values += self._lists[part.id]
+            elif _is_text(part):
+                values.append(ast.literal_eval(part))
+            else:
+                raise ValueError(f"{ast.unparse(part)!r} is not a quoted text, or a list of them")
+        if name == "within" and self._type(subject) == "address":
+            addresses, networks = self._addresses(subject), _text().networks(values)
+            return lambda flows: addresses(flows).inside(networks)
+        text, test = self._text(subject), _text().TESTS[name](values)
+        return lambda flows: _text().holds(test, text(flows))
+
+
+def _as_function(node: ast.expr) -> ast.expr:
+    """`uri.startswith("/a")` is `startswith(uri, "/a")`."""
     match node:
-        case ast.BoolOp(op, parts):
-            holding = [part for part in parts if np.all(_condition(part, 0)(record))]
-            chosen = holding if isinstance(op, ast.And) else holding[:1]
-            return [name for part in chosen for name in _deciding(part, record)]
-        case ast.Compare():
-            return [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
-    return []
+        case ast.Call(ast.Attribute(subject, name), arguments, keywords):
+            return ast.Call(ast.Name(name), [subject, *arguments], keywords)
+    return node
 
 
-def _condition(node: ast.expr, depth: int) -> Term:
-    match _within_depth(node, depth):
-        case ast.BoolOp(op, values):
-            join = np.logical_and if isinstance(op, ast.And) else np.logical_or
-            parts = [_condition(value, depth + 1) for value in values]
-            return lambda flows: functools.reduce(join, (part(flows) for part in parts))
-        case ast.UnaryOp(ast.Not(), operand):
-            inner = _condition(operand, depth + 1)
-            return lambda flows: np.logical_not(inner(flows))
-        case ast.Compare(left, ops, rights):
-            pairs = zip([left, *rights], ops, rights, strict=False)
-            parts = [_comparison(a, op, b, depth + 1) for a, op, b in pairs]
-            return lambda flows: functools.reduce(np.logical_and, (part(flows) for part in parts))
-        case ast.Call(ast.Name("missing"), [ast.Name(name)], []):
-            _check_name(name)
-            return lambda flows: flows[name] != flows[name]
-        case ast.Name(name):
-            _check_name(name)
-            if name in _FLAGS:
-                return lambda flows: flows[name] if flows[name].dtype == bool else flows[name] == 1
-    raise ValueError(f"{ast.unparse(node)!r} is not a condition")
+def _flattened(nodes: list[ast.expr]) -> list[ast.expr]:
+    lists = (n.elts if isinstance(n, ast.Tuple | ast.List | ast.Set) else [n] for n in nodes)
+    return [node for part in lists for node in part]
 
 
-def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr, depth: int) -> Term:
-    if type(op) not in _OPERATORS:
-        raise ValueError("compare with <, <=, >, >=, ==, !=, in or not in")
-    compare, first = _OPERATORS[type(op)], _number(left, depth)
-    feature = FEATURES.get(left.id) if isinstance(left, ast.Name) else None
-    categories = feature.categories if feature else ()
-    if isinstance(op, ast.In | ast.NotIn):
-        if not isinstance(right, ast.Tuple | ast.List) or not right.elts:
-            raise ValueError("`in` needs a list of values")
-        values = [_constant(value, categories) for value in right.elts]
-        return lambda flows: compare(first(flows), values)
-    if categories:
-        code = _constant(right, categories)
-        return lambda flows: compare(first(flows), code)
-    second = _number(right, depth)
-    return lambda flows: compare(first(flows), second(flows))
+def _is_text(node: ast.expr) -> bool:
+    """Whether it is a quoted text, with no half of a surrogate pair in it."""
+    text = node.value if isinstance(node, ast.Constant) else None
+    return isinstance(text, str) and text == text.encode(errors="ignore").decode()
 
 
-def _number(node: ast.expr, depth: int) -> Term:
-    match _within_depth(node, depth):
-        case ast.Name(name):
-            _check_name(name)
-            return lambda flows: flows[name]
-        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-            first, second = _number(left, depth + 1), _number(right, depth + 1)
-            apply = _OPERATORS[type(op)]
-            return lambda flows: apply(first(flows) * 1.0, second(flows))
-    value = _constant(node, ())
-    return lambda flows: value
+def _names_in(node: ast.expr) -> dict[str, None]:
+    return {part.id: None for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def _is_deeper(node: ast.AST, depth: int) -> bool:
+    below = (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+    return depth < 0 or any(_is_deeper(child, depth - 1) for child in below)
+
+
+def _all(parts: list[Term], flows: Flows) -> Any:
+    """Once no record is left, the other parts are spared, and so are the columns that they read."""
+    held = parts[0](flows)
+    for part in parts[1:]:
+        if not np.any(held):
+            break
+        held = np.logical_and(held, part(flows))
+    return held
+
+
+def _any(parts: list[Term], flows: Flows) -> Any:
+    return functools.reduce(np.logical_or, (part(flows) for part in parts))
+
+
+def _is_set(flag: np.ndarray) -> np.ndarray:
+    return flag if flag.dtype == bool else flag == 1
+
+
+def _is_among(numbers: Any, values: list[float]) -> Any:
+    return functools.reduce(operator.or_, (numbers == value for value in values))
 
 
 def _constant(node: ast.expr, categories: tuple[str, ...]) -> float:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub) and not categories:
+        return -float(_constant(node.operand, ()))
     value = node.value if isinstance(node, ast.Constant) else None
     if categories and isinstance(value, str) and value in categories:
         return categories.index(value)
     if not categories and isinstance(value, int | float) and abs(value) < 1e18:
-        return value if isinstance(value, int) and value < 128 else float(value)
+        return value if isinstance(value, int) and value < _SMALL else float(value)
     wanted = f"one of {', '.join(categories)}" if categories else "a number or a feature"
     raise ValueError(f"{ast.unparse(node)!r} is not {wanted}")
-
-
-def _within_depth(node: ast.expr, depth: int) -> ast.expr:
-    if depth > MAX_DEPTH:
-        raise ValueError(f"a predicate may nest at most {MAX_DEPTH} deep")
-    return node
-
-
-def _check_name(name: str) -> None:
-    if name not in _NAMES:
-        close = difflib.get_close_matches(name, _NAMES, 1)
-        raise ValueError(f"no feature is named {name}" + "".join(f"; try {c}" for c in close))

@@ -1,41 +1,60 @@
 """Signatures: known behaviour, described in TOML. The built-in ones are in `rules/`."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    Field,
+    SkipValidation,
+    TypeAdapter,
+    model_validator,
+)
 
 from flowjury.core.config import parse_settings, read_settings
 from flowjury.core.strict import Strict
 from flowjury.detection.incidents.grouping import MAX_TRIGGERS
+from flowjury.detection.incidents.records import MAX_QUOTES, SCOPE_COLUMNS
 from flowjury.detection.juror import OUTCOME, UNMARKED, Explanation, Rule, Severity, Value, Values
-from flowjury.detection.messages import FACTS, check_sentence, fields_of
-from flowjury.detection.signatures.predicate import Predicate
+from flowjury.detection.messages import check_sentence, fields_of, quoted_in
+from flowjury.detection.signatures.predicate import Counted, Lists, Predicate
+from flowjury.detection.signatures.vocabulary import vocabulary
+from flowjury.detection.signatures.windows import SlidingCounter
 from flowjury.errors import InputError
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
+from flowjury.flows.features.catalog import FEATURES
+from flowjury.protocols.registry import PROTOCOLS
 
 BUILT_IN = Path(__file__).parents[1] / "rules"
 MAX_SIGNATURES = 2000
 
-Condition = Annotated[Predicate, BeforeValidator(lambda text: Predicate(str(text)))]
-Column = Literal["src", "dst", "peer", "protocol", "src_port", "dst_port", "domain", "day"]
-Key = Annotated[tuple[Column, ...], Field(min_length=1, max_length=8)]
+
+def _event(name: str) -> str:
+    vocabulary(name)
+    return name
+
+
+Key = Annotated[tuple[str, ...], Field(min_length=1, max_length=8)]
+_NamedLists = dict[str, Annotated[list[str], Field(min_length=1)]]
 Seconds = Annotated[float, Field(gt=0, le=2 * 86400)]
 
 
 class Trigger(Strict):
-    when: Condition
+    when: str
     severity: Severity = "medium"
-    sentence: Annotated[str, AfterValidator(check_sentence)]
+    sentence: str
 
 
 class Signature(Strict):
-    """`juror.Rule` explains the fields. `outcome` marks a later flow that suggests success."""
+    """`juror.Rule` explains the fields. `outcome` marks a later record that suggests success."""
 
     kind: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
-    flows: Condition
+    event: Annotated[str, AfterValidator(_event)] = CONN
+    flows: Annotated[str, Field(validation_alias=AliasChoices("flows", "events"))]
     scope: Key
     window: Seconds = 60
     group: Key | None = None
@@ -43,8 +62,43 @@ class Signature(Strict):
     rank: Annotated[int, Field(ge=3, le=100)] = 50
     min_flows: Annotated[int, Field(ge=1)] = 1
     background: bool = False
-    outcome: Condition | None = None
+    outcome: str | None = None
     trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
+    lists: SkipValidation[Lists] = {}  # its file's
+
+    @functools.cached_property
+    def members(self) -> Predicate:
+        return Predicate(self.flows, self.event, lists=self.lists)
+
+    @functools.cached_property
+    def success(self) -> Predicate | None:
+        return Predicate(self.outcome, self.event, lists=self.lists) if self.outcome else None
+
+    @functools.cached_property
+    def conditions(self) -> list[Predicate]:
+        return [
+            Predicate(t.when, self.event, windowed=True, lists=self.lists) for t in self.trigger
+        ]
+
+    @functools.cached_property
+    def windows(self) -> dict[str, Counted]:
+        return {text: call for when in self.conditions for text, call in when.windows.items()}
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        _ = self.members, self.success, self.conditions
+        fields = () if self.event == CONN else PROTOCOLS[self.event].fields
+        public = [field.name for field in fields if not field.secret]
+        for name in (*self.scope, *(self.group or ())):
+            if name not in (columns := [*SCOPE_COLUMNS, *public]):
+                raise ValueError(
+                    f"a scope or group has {name}, and not one of {', '.join(columns)}"
+                )
+        for trigger in self.trigger:
+            check_sentence(trigger.sentence, public if fields else FEATURES)
+            if fields and len(quoted_in(trigger.sentence)) > MAX_QUOTES:
+                raise ValueError(f"a sentence may quote at most {MAX_QUOTES} fields")
+        return self
 
     def rule(self) -> Rule:
         return Rule(
@@ -58,21 +112,53 @@ class Signature(Strict):
             triggers=tuple((trigger.severity, trigger.sentence) for trigger in self.trigger),
             min_flows=self.min_flows,
             background=self.background,
+            event=self.event,
         )
 
-    def mark(self, flows: Flows) -> np.ndarray:
-        members = self.flows(flows)
+    def can_fire(self, supplied: Collection[str]) -> bool:
+        """False if it never can while all other features or fields are null."""
+        triggers = any(when.can_hold(supplied) for when in self.conditions)
+        return triggers and self.members.can_hold(supplied)
+
+    def mark(self, flows: Flows, counters: dict[str, SlidingCounter]) -> np.ndarray:
+        members = self.members(flows)
         row = members.view(np.int8) + np.int8(UNMARKED)  # MEMBER is one above it
-        if self.outcome:
-            row[self.outcome(flows) & ~members] = OUTCOME
+        if self.success:
+            row[self.success(flows) & ~members] = OUTCOME
         if members.any():
-            for number, trigger in reversed(list(enumerate(self.trigger, 1))):
-                row[members & trigger.when(flows)] = number
+            for text, call in self.windows.items():
+                flows.columns[text] = self._count(flows, members, call, counters[text])
+            for number, when in reversed(list(enumerate(self.conditions, 1))):
+                row[members & when(flows)] = number
         return row
+
+    def _count(
+        self, flows: Flows, members: np.ndarray, call: Counted, counter: SlidingCounter
+    ) -> np.ndarray:
+        def of_members(column: Any) -> np.ndarray:
+            return np.broadcast_to(column, len(flows))[members]
+
+        sums = np.zeros(len(flows))
+        with np.errstate(all="ignore"):
+            weights = of_members(call.weights(flows))
+            values = of_members(call.values(flows)) if call.values else None
+        keys, times = flows.key(self.scope)[members], flows["clock"][members]
+        sums[members] = counter.add(keys, times, weights, values)
+        return sums
 
 
 class _File(Strict):
+    lists: _NamedLists = {}
     signature: list[Signature]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_lists(cls, file: dict[str, Any]) -> dict[str, Any]:
+        lists = TypeAdapter(_NamedLists).validate_python(file["lists"]) if "lists" in file else {}
+        for signature in file["signature"] if isinstance(file.get("signature"), list) else ():
+            if isinstance(signature, dict):
+                signature["lists"] = lists
+        return file
 
 
 def parse_signatures(text: str, source: object) -> list[Signature]:
@@ -89,20 +175,76 @@ class Signatures:
         self._signatures: list[Signature] = []
         for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
             self._signatures += read_settings(path, _File).signature
+            if path.parent == BUILT_IN:
+                self._built_in = len(self._signatures)
             if len(self._signatures) > MAX_SIGNATURES:
                 raise InputError(path, f"there are more than {MAX_SIGNATURES:,} signatures in all")
         self._signatures += more
         self.rules = tuple(signature.rule() for signature in self._signatures)
-        triggers = [trigger for signature in self._signatures for trigger in signature.trigger]
-        named = {name for t in triggers for name in (*t.when.names, *fields_of(t.sentence))}
-        # Of the facts in a sentence, only the transport is a feature too.
-        self.features = tuple(sorted(named - (FACTS - {"transport"})))
+        self.features = tuple(sorted({name for s in self._signatures for name in _features(s)}))
+        self._counters = {
+            _name(number, s): {text: SlidingCounter(s.window) for text in s.windows}
+            for number, s in enumerate(self._signatures)
+            if s.windows
+        }
+        self._filled: dict[str, set[str]] = {}  # by event: the names that some record had
+
+    @property
+    def events(self) -> set[str]:
+        """The tables that some signature reads."""
+        return {signature.event for signature in self._signatures}
 
     def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
         assert trigger is not None
         number = next(n for n, rule in enumerate(self.rules) if rule is trigger[0])
-        names = self._signatures[number].trigger[trigger[1] - 1].when.deciding(values)
+        if self._signatures[number].event != CONN:
+            return Explanation({}, {})
+        names = self._signatures[number].conditions[trigger[1] - 1].deciding(values)
         return Explanation({}, {name: values[name] for name in names})
 
-    def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        return (signature.mark(flows) for signature in self._signatures)
+    def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray | None]:
+        self._note_filled(flows)
+        for number, signature in enumerate(self._signatures):
+            counters = self._counters[_name(number, signature)] if signature.windows else {}
+            yield signature.mark(flows, counters) if signature.event == flows.event else None
+
+    def _note_filled(self, flows: Flows) -> None:
+        filled = self._filled.setdefault(flows.event, set())
+        own = (s for s in self._signatures[self._built_in :] if s.event == flows.event)
+        names = {name for s in own for each in (s.members, *s.conditions) for name in each.names}
+        filled |= {name for name in names - filled if _is_known(name, flows.event)(flows).any()}
+
+    def starved(self, features: Collection[str], is_capture: bool) -> list[str]:
+        """The kinds that could not have been found in what was marked, for lack of input.
+
+        A capture can feed any table. A log feeds the tables and fields that it was seen to fill.
+        """
+        if is_capture:
+            return []
+        fed: dict[str, bool] = {}
+        for number, s in enumerate(self._signatures):
+            lacking = FEATURES.keys() - features if s.event == CONN else set()
+            supplied = vocabulary(s.event).keys() - lacking
+            if number >= self._built_in:
+                supplied &= self._filled.get(s.event, set())
+            fed[s.kind] = fed.get(s.kind) or (s.event in self._filled and s.can_fire(supplied))
+        return [kind for kind, is_fed in fed.items() if not is_fed]
+
+
+def _name(number: int, signature: Signature) -> str:
+    """Under which its counts outlive a restart."""
+    return f"{signature.kind} {number} {signature.window:g}"
+
+
+def _features(signature: Signature) -> set[str]:
+    """The numbers that an incident keeps of its trigger, to explain it and to word it."""
+    if signature.event != CONN:
+        return set()
+    named = {name for when in signature.conditions for name in when.names}
+    named.update(name for trigger in signature.trigger for name in fields_of(trigger.sentence))
+    return {name for name in named if vocabulary(CONN).get(name) in ("number", "flag")}
+
+
+@functools.cache
+def _is_known(name: str, event: str) -> Predicate:
+    return Predicate(f"not missing({name})", event)

@@ -11,6 +11,7 @@ HTTP = Protocol(
     "An HTTP/1 request with its reply.",
     parts=4,
     wait=120.0,
+    target_name="host",
     finish="flowjury.protocols.http.derived:finish",
     zeek=("http",),
     eve=("http",),

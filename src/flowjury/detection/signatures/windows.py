@@ -1,0 +1,88 @@
+"""Counts for each key over a sliding window, for `count`, `distinct` and `total` in triggers.
+
+A window is kept as `STEPS` sums, so it reaches back by up to a fifteenth more than its length.
+"""
+
+import numpy as np
+
+from flowjury.flows.features.decaying_counters import Keyed, Table, combine
+from flowjury.kernel import kernel
+
+STEPS = 16
+MAX_KEYS, MAX_VALUES = 1 << 15, 1 << 17
+
+_SUMS = np.dtype([("step", "i8"), ("sums", "f4", (STEPS,))])
+_LAST_SEEN = np.dtype([("step", "i8")])
+
+
+class _Rows(Keyed):
+    def __init__(self, capacity: int, row: np.dtype, memory: float) -> None:
+        super().__init__(capacity)
+        self.state, self._memory = np.zeros(capacity, row), memory
+
+    def table(self) -> Table:
+        return Table(self._slots, self.state, self._memory)
+
+
+class SlidingCounter:
+    """
+    >>> counter, keys = SlidingCounter(60), np.zeros(4, np.int64)
+    >>> print(counter.add(keys, np.array([0.0, 1, 59, 100]), np.ones(4)))
+    [1. 2. 3. 2.]
+    """
+
+    def __init__(self, window: float) -> None:
+        self._step = window / (STEPS - 1)
+        self._sums = _Rows(MAX_KEYS, _SUMS, 2 * window)
+        self._values = _Rows(MAX_VALUES, _LAST_SEEN, 2 * window)
+
+    def add(
+        self,
+        keys: np.ndarray,
+        times: np.ndarray,
+        weights: np.ndarray,
+        values: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Each key's sum just after each record. With `values`, one that repeats counts once."""
+        steps = (times / self._step).astype(np.int64)
+        before = np.full(len(keys), -STEPS)
+        if values is not None:
+            _swap_steps(
+                self._values.state, *self._values.rows(combine(keys, values), times), steps, before
+            )
+        rows, fresh = self._sums.rows(keys, times)
+        records = np.rec.fromarrays(
+            [rows, fresh, steps, before, weights.astype(np.float64)],
+            names=["row", "fresh", "step", "before", "weight"],
+        ).view(np.ndarray)
+        totals = np.empty(len(keys))
+        _add(self._sums.state, records, totals)
+        return totals
+
+
+@kernel
+def _swap_steps(
+    seen: np.ndarray, rows: np.ndarray, fresh: np.ndarray, steps: np.ndarray, before: np.ndarray
+) -> None:
+    for number in range(len(rows)):
+        if not fresh[number]:
+            before[number] = seen[rows[number]].step
+        seen[rows[number]].step = steps[number]
+
+
+@kernel
+def _add(state: np.ndarray, records: np.ndarray, totals: np.ndarray) -> None:
+    for number in range(len(records)):
+        record = records[number]
+        key = state[record.row]
+        passed = STEPS if record.fresh else min(record.step - key.step, STEPS)
+        key.step = record.step if record.fresh else max(key.step, record.step)
+        for back in range(passed):
+            key.sums[(key.step - back) % STEPS] = 0
+        # A value that was seen before moves from its old step to this one.
+        if key.step - record.before < STEPS and key.sums[record.before % STEPS] >= record.weight:
+            key.sums[record.before % STEPS] -= record.weight
+        key.sums[key.step % STEPS] += record.weight
+        totals[number] = 0
+        for step in range(STEPS):
+            totals[number] += key.sums[step]

@@ -1,0 +1,69 @@
+"""Events in the form that detection and search take: as records beside those of flows."""
+
+import functools
+
+import numpy as np
+import polars as pl
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.features.decaying_counters import combine
+from flowjury.protocols.events import Events
+from flowjury.protocols.text_ids import text_ids
+
+_ENDS = ("src_hi", "src_lo", "dst_hi", "dst_lo", "src_port", "dst_port", "protocol")
+
+
+class EventBatch(Flows):
+    """A record for each event. It neither opens nor closes its flow, and counts no packets.
+
+    `batch[name]` gives the columns that flows have too. The protocol's own fields come from
+    `number` and `text`, and in `key` they go before a column of the same name.
+    """
+
+    def __init__(self, events: Events) -> None:
+        frame, never = events.frame, np.zeros(len(events), bool)
+        columns = {name: frame[name].fill_null(0).to_numpy(writable=True) for name in _ENDS}
+        time, clock = (frame[name].to_numpy(writable=True) for name in ("time", "clock"))
+        columns |= {"start": time, "end": time, "clock": clock}
+        columns |= {"opens": never, "closes": never, "by_name": never, "accepted": ~never}
+        super().__init__(columns, spell=lambda key: self._spelling.get(key, ""))
+        self.events, self.event = events, events.protocol.name
+        self.fields = {field.name: field for field in events.protocol.fields}
+        # A log does not number its flows. Negative ids keep clear of those that the meter gives.
+        connection = super().key(_ENDS) | np.int64(-1 << 63)
+        known = frame["flow_id"].fill_null(-1).to_numpy()
+        self.columns["flow_id"] = np.where(known >= 0, known, connection)
+        self._named = {"name": events.protocol.target_name, "domain": "domain"}
+
+    def _compute(self, name: str) -> np.ndarray:
+        if self._named.get(name) in self.fields:
+            return text_ids(self.text(self._named[name]))
+        return super()._compute(name)
+
+    @functools.cached_property
+    def _spelling(self) -> dict[int, str]:
+        columns = [self.text(field) for field in self._named.values() if field in self.fields]
+        texts = pl.concat([pl.Series(dtype=pl.String), *columns]).drop_nulls().unique()
+        return dict(zip(text_ids(texts).tolist(), texts, strict=True))
+
+    def number(self, name: str) -> np.ndarray:
+        if name not in self.fields:
+            return self["start"] / 1e9 if name == "time" else self[name]
+        column = self.events.frame[name]
+        if column.dtype == pl.Datetime:
+            column = column.dt.epoch("ms") / 1000
+        return column.cast(pl.Float64).to_numpy()
+
+    def text(self, name: str) -> pl.Series:
+        return self.events.frame[name]
+
+    def key(self, names: tuple[str, ...]) -> np.ndarray:
+        key = np.zeros(len(self), np.int64)
+        for name in names:
+            key = combine(key, text_ids(self.text(name)) if name in self.fields else self[name])
+        return key
+
+    def take(self, rows: np.ndarray) -> "EventBatch":
+        taken = EventBatch(Events(self.events.protocol, self.events.frame[rows]))
+        taken.columns |= {name: column.take(rows) for name, column in self.columns.items()}
+        return taken
