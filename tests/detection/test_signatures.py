@@ -69,7 +69,7 @@ def test_users_add_signatures(detect, tmp_path):
         (
             "fwd_payload",
             "fwd_paylod",
-            "signature 1 trigger 1 when: no feature is named fwd_paylod; try fwd_payload",
+            "signature 1: trigger 1 when: no feature is named fwd_paylod; try fwd_payload",
         ),
         ("not failed", "__import__('os')", "is not a condition"),
         ("not failed", "duration", "is not a condition"),

@@ -64,21 +64,26 @@ class Signature(Strict):
     background: bool = False
     outcome: str | None = None
     trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
-    lists: SkipValidation[Lists] = {}  # its file's
+    lists: SkipValidation[Lists] = Field({})  # its file's
 
     @functools.cached_property
     def members(self) -> Predicate:
-        return Predicate(self.flows, self.event, lists=self.lists)
+        return self._predicate("flows", self.flows)
 
     @functools.cached_property
     def success(self) -> Predicate | None:
-        return Predicate(self.outcome, self.event, lists=self.lists) if self.outcome else None
+        return self._predicate("outcome", self.outcome) if self.outcome else None
 
     @functools.cached_property
     def conditions(self) -> list[Predicate]:
-        return [
-            Predicate(t.when, self.event, windowed=True, lists=self.lists) for t in self.trigger
-        ]
+        triggers = enumerate(self.trigger, 1)
+        return [self._predicate(f"trigger {n} when", t.when, windowed=True) for n, t in triggers]
+
+    def _predicate(self, place: str, text: str, windowed: bool = False) -> Predicate:
+        try:
+            return Predicate(text, self.event, windowed, self.lists)
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from error
 
     @functools.cached_property
     def windows(self) -> dict[str, Counted]:
@@ -148,7 +153,7 @@ class Signature(Strict):
 
 
 class _File(Strict):
-    lists: _NamedLists = {}
+    lists: _NamedLists = Field({})
     signature: list[Signature]
 
     @model_validator(mode="before")
