@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flowjury.cli.demo import CAPTURE
 from flowjury.cli.options import detection as options
 from flowjury.errors import InputError, printable
 
@@ -68,7 +69,6 @@ def watch(
     """Run as a sensor: report incidents as they happen, and keep them in a store."""
     from flowjury.sensor import service
     from flowjury.sensor.settings import sensor_settings
-    from flowjury.sensor.warmup import warm_up
 
     given = {
         "source": source,
@@ -85,8 +85,8 @@ def watch(
     settings = sensor_settings(config, given)
     if not settings.source:
         raise InputError("watch", "name an interface, a log, a folder or -, here or in --config")
-    if not Path(settings.source).exists():
-        warm_up(settings.jury)
+    if not (Path(settings.source).is_file() or Path(settings.source).is_dir()):  # files can wait
+        service.warm_up(settings, CAPTURE)
     with _until_signalled() as stop:
         report = _while_read(_print_json if as_json else _Lines().print, stop)
         service.watch(settings, report, stop.is_set)
@@ -128,6 +128,7 @@ class _Lines:
     """A line when an alarm is raised, changes its severity or is withdrawn."""
 
     _REMEMBERED = 10_000
+    _WITHDRAWN = "Its flows belong to another incident."
 
     def __init__(self) -> None:
         self._shown: dict[str, str] = {}
@@ -138,8 +139,8 @@ class _Lines:
         if before or (incident.is_alarm and not incident.withdrawn):
             self._shown[incident.id] = word
             if word != before:
-                reason = "Its flows belong to another incident." * incident.withdrawn
+                reason = self._WITHDRAWN if incident.withdrawn else incident.reason
                 head = f"{incident.last_seen:%Y-%m-%d %H:%M:%S}Z {word:6} {incident.id}"
-                print(printable(f"{head} {incident.kind}: {reason or incident.reason}"), flush=True)
+                print(printable(f"{head} {incident.kind}: {reason}"), flush=True)
         if len(self._shown) > self._REMEMBERED:
             del self._shown[next(iter(self._shown))]

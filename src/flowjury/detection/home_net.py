@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from flowjury.flows.addresses import Network, address_of, is_version4, within
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.decaying_counters import combine
 
-SAMPLE_RECORDS = 20_000
-SAMPLE_COLUMNS = (
+_SAMPLE_RECORDS = 20_000
+_SAMPLE_COLUMNS = (
     *("src", "src_hi", "src_lo", "src_local", "dst_hi", "dst_lo", "dst_local"),
     *("clock", "opens", "unicast", "probe"),
 )
@@ -33,7 +34,8 @@ _PRIVATE = tuple(
         ],
     )
 )
-_MIN_PEER_NETWORKS = 20
+_BLOCK_PREFIXES = ((24, 64), (16, 48))  # for IPv4 and IPv6, the narrower blocks first
+_MIN_PEER_NETWORKS = 20  # of /16 or /32
 _MIN_SHARE = 0.1
 _MIN_HOSTS_OF_A_BLOCK = 3
 _NOISY_MINUTES = 10
@@ -66,10 +68,45 @@ class Home:
         self.stated = tuple(stated)
         self.inferred: tuple[Network, ...] = ()
         self._marked = self.noisy = False
+        self._sample: dict[str, np.ndarray] = {}
+        self._sampled = self._used = 0  # records: in the sample, and behind `inferred`
 
     @property
     def networks(self) -> tuple[Network, ...]:
         return self.stated or (*_PRIVATE, *self.inferred)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether further traffic can change nothing."""
+        return bool(self.stated) or self._used == _SAMPLE_RECORDS
+
+    def see(self, flows: Flows) -> None:
+        """Sample the first records, and infer again each time that the sample has doubled."""
+        if self.is_known:
+            return
+        for name in _SAMPLE_COLUMNS:
+            more = flows[name][: _SAMPLE_RECORDS - self._sampled]
+            self._sample[name] = np.concatenate([self._sample.get(name, more[:0]), more])
+        self._sampled = min(self._sampled + len(flows), _SAMPLE_RECORDS)
+        if self._sampled >= min(2 * self._used, _SAMPLE_RECORDS):
+            self.update()
+
+    def update(self) -> None:
+        """Infer from all that has been sampled."""
+        if self._used < self._sampled:
+            self.inferred, self._used = (), self._sampled
+            self.infer([Flows(self._sample)])
+
+    def saved(self) -> dict[str, Any] | None:
+        """What a full sample showed, for `restore` after a restart."""
+        if self._used < _SAMPLE_RECORDS:
+            return None
+        return {"inferred": list(map(str, self.inferred)), "noisy": self.noisy}
+
+    def restore(self, saved: dict[str, Any] | None) -> None:
+        if saved and not self.stated:
+            self.inferred = tuple(map(ipaddress.ip_network, saved["inferred"]))
+            self.noisy, self._used = saved["noisy"], _SAMPLE_RECORDS
 
     def infer(self, sample: Sequence[Flows]) -> None:
         """Find public home hosts in the first records.
@@ -82,8 +119,8 @@ class Home:
         ends = np.concatenate([_public_ends(flows) for flows in sample], axis=2)
         high, low = ends.transpose(1, 0, 2)  # each is [end, flow]
         left = np.ones(high.shape[1], bool)
-        for narrow in (True, False):
-            self.inferred += tuple(_talkative_networks(high, low, left, narrow))
+        for prefixes in _BLOCK_PREFIXES:
+            self.inferred += tuple(_talkative_networks(high, low, left, prefixes))
         self.noisy = self._is_probed_all_the_time(sample)
 
     def _is_probed_all_the_time(self, sample: Sequence[Flows]) -> bool:
@@ -115,8 +152,9 @@ class Home:
     def describe(self) -> str:
         if self.stated:
             return f"Home: {', '.join(map(str, self.stated))}."
-        parts = ["hosts that the log marks as local"] * self._marked + ["private addresses"]
-        parts += [f"{network} (inferred)" for network in self.inferred]
+        parts = ["private addresses", *(f"{network} (inferred)" for network in self.inferred)]
+        if self._marked:
+            parts.insert(0, "hosts that the log marks as local")
         return f"Home: {', '.join(parts)}. Set it with --home."
 
 
@@ -133,12 +171,12 @@ def _public_ends(flows: Flows) -> np.ndarray:
 
 
 def _talkative_networks(
-    high: np.ndarray, low: np.ndarray, left: np.ndarray, narrow: bool
+    high: np.ndarray, low: np.ndarray, left: np.ndarray, prefixes: tuple[int, int]
 ) -> Iterator[Network]:
-    """Among the flows in `left`, by /24 and /64 or else by /16 and /48. Theirs leave `left`."""
-    version4, bits = is_version4(high, low), 8 if narrow else 16
-    prefixes = np.where(version4, low >> bits, 0).ravel()
-    blocks = combine((high >> 2 * (bits - 8)).ravel(), prefixes).reshape(2, -1)
+    """Among the flows in `left`, by blocks of these prefix lengths. Theirs leave `left`."""
+    version4, (prefix4, prefix6) = is_version4(high, low), prefixes
+    blocks4 = np.where(version4, low >> (32 - prefix4), 0).ravel()
+    blocks = combine((high >> (64 - prefix6)).ravel(), blocks4).reshape(2, -1)
     regions, open_ = np.where(version4, low >> 16, high >> 32), left.copy()
     while open_.any():
         values, counts = np.unique(blocks[:, open_], return_counts=True)

@@ -1,13 +1,13 @@
 """Runs the jurors over batches of flows, and gathers what they find."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from flowjury.detection.allow.rules import AllowRule
-from flowjury.detection.home_net import SAMPLE_RECORDS, Home
+from flowjury.detection.home_net import Home
 from flowjury.detection.incidents.build import id_of, incident_of
 from flowjury.detection.incidents.correlate import correlate
 from flowjury.detection.incidents.finding import Finding
@@ -16,12 +16,11 @@ from flowjury.detection.incidents.reasons import collect_votes
 from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.juror import LOW, VOTERS, Juror
 from flowjury.flows.batch import Flows
+from flowjury.pipeline.engine import Engine
 
 if TYPE_CHECKING:
     from flowjury.detection.models.anomalies import Anomalies
     from flowjury.scoring.manifest import Manifest
-
-EXPLAINED = 100  # the incidents for which models say which features weighed most
 
 
 @dataclass(frozen=True)
@@ -78,11 +77,7 @@ class Detector:
         self, batches: Iterable[Flows], each: Callable[[Flows, Judged], None] | None = None
     ) -> list[Found]:
         """As `run`, in no order. `each` is told about every batch."""
-        for flows in self._after_finding_home(iter(batches)):
-            judged = self.judge(flows)
-            if each:
-                each(flows, judged)
-        return self.worded(self.reported(), EXPLAINED)
+        return Engine(self, record=each).run(batches)
 
     def judge(self, flows: Flows) -> Judged:
         self.home.mark(flows)
@@ -122,18 +117,6 @@ class Detector:
 
     def reported(self) -> list[Finding]:
         return [finding for finding in self.correlated() if not finding.is_allowed]
-
-    def _after_finding_home(self, batches: Iterator[Flows]) -> Iterator[Flows]:
-        held, sample, wanted = [], [], SAMPLE_RECORDS
-        while wanted > 0 and (flows := next(batches, None)) is not None:
-            held.append(flows)
-            sample.append(flows if len(flows) <= wanted else flows.take(np.arange(wanted)))
-            wanted -= len(flows)
-        self.home.infer(sample)
-        sample.clear()
-        while held:
-            yield held.pop(0)
-        yield from batches
 
     def flow_ids(self, incident_id: str) -> np.ndarray:
         """The sorted ids of an incident's flows, or none if there is no such incident."""

@@ -41,7 +41,8 @@ class Traffic:
         read = (*inputs.captures, *(source for source, _ in inputs.logs))
         self.paths = [source.path for source in (*read, *inputs.copies)]
         self.is_capture = bool(inputs.captures)
-        self.features = features_in("basic", "context", *["packet"] * self.is_capture)
+        groups = ("basic", "context", "packet") if self.is_capture else ("basic", "context")
+        self.features = features_in(*groups)
         formats = dict.fromkeys(log.format for _, log in inputs.logs if log.holds == "flows")
         self.format = ", ".join(formats) or "capture"
         self.context = Context()
@@ -54,11 +55,13 @@ class Traffic:
             self.reader = reader.LogReader(inputs.logs, label_column)
 
     def __iter__(self) -> Iterator[Flows]:
+        return map(self.context.add, self.records())
+
+    def records(self) -> Iterator[Flows]:
+        """The batches without context, read on a thread of their own."""
         if isinstance(self.reader, Metering):
-            batches = self.reader.run(self.captures())
-        else:
-            batches = self.reader.run()
-        return map(self.context.add, batches)
+            return self.reader.run(self.captures())
+        return self.reader.run()
 
     def captures(self) -> list[Capture]:
         """The captures, earliest first."""

@@ -59,29 +59,27 @@ class AutoBaseline:
                 self._begin()
 
     def _must_wait(self, now: float) -> bool:
-        """After a failure, or a baseline that could not be seated; not after one was deleted."""
+        """After a failure, or a baseline that could not be loaded; not after one was deleted."""
         lately = 0 <= now - self._ended < _RETRY_SECONDS
         return lately and bool(self.trouble or self._settings.baseline.exists())
 
     def _begin(self) -> None:
         store, output = self._settings.store.absolute(), self._settings.baseline.absolute()
         command = ["-Pm", "flowjury", "baseline", str(store), "-o", str(output)]
-        self._said = tempfile.TemporaryFile()  # noqa: SIM115
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = subprocess.Popen(
             [sys.executable, *command],
             stdin=subprocess.DEVNULL,
-            stdout=self._said,
-            stderr=self._said,
+            stdout=self._output,
+            stderr=self._output,
         )
 
     def _end(self, status: int, now: float) -> None:
-        with self._said as said:
-            said.seek(0)
-            last_words = said.read().decode(errors="replace").strip().rpartition("\n")[2]
+        with self._output as output:
+            output.seek(0)
+            last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
         self._child, self._ended = None, now
-        self.trouble = (
-            f"The baseline could not be learned: {last_words or status}" if status else ""
-        )
+        self.trouble = f"The baseline could not be learned: {last_line or status}" if status else ""
 
     def close(self) -> None:
         if self._child:

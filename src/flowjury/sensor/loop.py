@@ -11,11 +11,11 @@ from flowjury.detection.incidents.incident import Incident
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.context import Context
 from flowjury.pipeline.detector import Found
+from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.recorder import Recorder, save_jury
 from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.blocking import Blocker
 from flowjury.sensor.health_log import HealthLog
-from flowjury.sensor.home_net import HomeNetLearner
 from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.reload import JuryLoader
 from flowjury.sensor.revisions import Revisions
@@ -32,12 +32,13 @@ from flowjury.store.health import Health
 
 ROUND = 0.25  # seconds between looks at the table, at least
 
-_CHORES = 60.0  # seconds between rounds that also prune the store
-_PROFILE_SAVES = 600.0  # and between those that save the profile
+_PRUNE_SECONDS = 60.0  # seconds between rounds that also prune the store
+_PROFILE_SECONDS = 600.0  # and between those that save the profile
 _ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the table is large
 _LONGEST_ROUND = 3.0
 _BRIEF_LOCK = 2.0  # seconds for which a revision waits for a locked store before it is reported
 _PATIENCE_MS, _LAST_PATIENCE_MS = 100, 10_000  # with a locked store, in one commit
+_PRIMARY_CODE = 0xFF  # the bits of SQLite's extended error code
 
 
 class Sensor:
@@ -58,7 +59,8 @@ class Sensor:
         self._jury = JuryLoader(db, settings.jury, source)
         detector = self._jury.detector
         self._open = OpenIncidents(db, detector.table)
-        self._home_net = HomeNetLearner(db, detector.home, source.name)
+        self._home_key = f"home of {source.name}"
+        detector.home.restore(state.get(db, self._home_key))
         self._auto_baseline = AutoBaseline(db, settings)
         self._blocker = Blocker(settings.blocking, source)
         self._blocker.use_jury(detector)
@@ -67,17 +69,20 @@ class Sensor:
         self._evidence = SavedEvidence(settings.store, self._context, self._timeline.reached)
         self._evidence.restore(db, detector)
         self._recorder = Recorder(source.features, live=True)
+        self._engine = Engine(
+            detector, self._context, record=self._recorder.add, verify=self._blocker.see, live=True
+        )
         self._unsaved = Unsaved(settings.store, outputs, self._recorder)
         self._clock: float | None = None  # the traffic's
         self._clock_zero = 0.0  # the time of day at which that read 0
         self._flows = self._growth = 0
-        self._last = dict.fromkeys(["commit", "chores", "profile"], -np.inf)
+        self._last = dict.fromkeys(["commit", "prune", "profile"], -np.inf)
         self._ran = 0.0  # seconds since the last commit
-        self._heeded: tuple[AllowRule, ...] = ()  # the rules whose traffic is out of the sample
+        self._applied_rules: tuple[AllowRule, ...] = ()  # their traffic is out of the sample
         self._locked_since: float | None = None
         self._store_trouble = self._report_trouble = ""
         self._started = now()
-        self.health = self._health(False)
+        self.health = self._health(stopped=False)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Until the source ends or `stopping` says so. Raises if the last commit fails."""
@@ -88,7 +93,7 @@ class Sensor:
                 spent = time.monotonic() - began
                 pause = min(max(spent / _ROUND_SHARE, ROUND), _LONGEST_ROUND)
                 self._read(pause, stopping)
-                self._ran += min(max(time.monotonic() - began, 0), _CHORES)
+                self._ran += min(max(time.monotonic() - began, 0), _PRUNE_SECONDS)
             self._judge(self._source.finish())
             try:
                 self._commit(final=True)
@@ -106,13 +111,9 @@ class Sensor:
                 return
 
     def _judge(self, batches: Iterable[Flows]) -> None:
-        detector = self._jury.detector
         for flows in filter(len, batches):
-            self._blocker.see(flows)
             self._follow_clock(flows)
-            self._context.add(flows)
-            self._home_net.see(flows)
-            self._recorder.add(flows, detector.judge(flows))
+            self._engine.step(flows)
             self._flows += int(flows["opens"].sum())
 
     def _follow_clock(self, flows: Flows) -> None:
@@ -143,8 +144,9 @@ class Sensor:
             self._growth = grown
         db = self._store.db
         if jury.renew(db):
+            self._engine.detector = jury.detector
             self._blocker.use_jury(jury.detector)
-            self._last["chores"] = -np.inf
+            self._last["prune"] = -np.inf
         if jury.profile_state:
             jury.profile_state.heed_verdicts(db)
         self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
@@ -152,14 +154,14 @@ class Sensor:
     def _note_failure(self, error: sqlite3.OperationalError) -> bool:
         """Returns whether it is more than a lock that has only just been taken."""
         lasting, now = True, self._now()
-        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+        if error.sqlite_errorcode & _PRIMARY_CODE == sqlite3.SQLITE_BUSY:
             self._locked_since = now if self._locked_since is None else self._locked_since
             lasting = not 0 <= now - self._locked_since < _BRIEF_LOCK
         if lasting:
             cause = cause_of(error, self._settings.store)
             self._store_trouble = f"The store cannot be written ({cause}); incidents are reported"
             self._store_trouble += ", and wait in memory to be stored."
-        self.health = self._health(False)
+        self.health = self._health(stopped=False)
         return lasting
 
     def _is_time(self, task: str, interval: float) -> bool:
@@ -167,9 +169,9 @@ class Sensor:
 
     def _commit(self, final: bool) -> None:
         detector, now = self._jury.detector, self._now()
-        tasks = {"chores": _CHORES, "profile": _PROFILE_SAVES, "commit": 0}
+        tasks = {"prune": _PRUNE_SECONDS, "profile": _PROFILE_SECONDS, "commit": 0}
         done = [task for task, every in tasks.items() if final or self._is_time(task, every)]
-        clock = self._clock if "chores" in done else None
+        clock = self._clock if "prune" in done else None
         cut = -np.inf if clock is None else clock + self._clock_zero
         due = self._revisions.due(detector, now, final, cut)
         if not (due or final or self._unsaved or self._is_time("commit", health.INTERVAL)):
@@ -216,9 +218,9 @@ class Sensor:
         self._recorder.saved()
         self._open.saved()
         allow = self._jury.detector.table.allow
-        if allow != self._heeded:
+        if allow != self._applied_rules:
             self._recorder.lower_bar()
-        self._ran, self._heeded, self._locked_since = 0.0, allow, None
+        self._ran, self._applied_rules, self._locked_since = 0.0, allow, None
         return revised
 
     def _save(
@@ -233,10 +235,11 @@ class Sensor:
         state.put(db, self._settings.position_key, self._source.position())
         self._timeline.save(db)
         self._auto_baseline.save(db)
-        if jury.detector.table.allow != self._heeded:
+        if jury.detector.table.allow != self._applied_rules:
             benign_sample.drop_allowed(db, jury.detector.table.allow)
-        if "chores" in tasks:
-            self._home_net.save(db)
+        if "prune" in tasks:
+            if home := jury.detector.home.saved():
+                state.put(db, self._home_key, home)
             save_jury(db, jury.detector)
             retention.prune(db, self._settings.retention, self._outputs.names, age)
         if "profile" in tasks and jury.profile_state:

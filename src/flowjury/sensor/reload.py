@@ -14,7 +14,7 @@ log = logging.getLogger("flowjury")
 
 
 class JuryLoader:
-    """trouble: why the jury could not be changed. The one before stays seated."""
+    """trouble: why the jury could not be changed. The one before stays in use."""
 
     def __init__(self, db: sqlite3.Connection, jury: Jury, source: TrafficInfo) -> None:
         self._jury, self._source = jury, source
@@ -30,7 +30,7 @@ class JuryLoader:
         return not self.detector.anomalies and "profile" in (self._jury.jurors or ["profile"])
 
     def renew(self, db: sqlite3.Connection) -> bool:
-        """Seat a new jury if anything has changed, and hand it the open incidents."""
+        """Load a new jury if anything has changed, and give it the open incidents."""
         edition = self._current_edition(db)
         if edition == self._edition:
             return False

@@ -4,11 +4,15 @@ import contextlib
 import logging
 import sqlite3
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from flowjury.core.writing import STORE, check_outputs
 from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
+from flowjury.pipeline.engine import Engine
+from flowjury.pipeline.recorder import Recorder
+from flowjury.readers.traffic import Traffic
 from flowjury.sensor.health_log import summary
 from flowjury.sensor.loop import Sensor
 from flowjury.sensor.outputs import Outputs
@@ -19,6 +23,14 @@ from flowjury.store import state
 from flowjury.store.database import cause_of
 
 log = logging.getLogger("flowjury")
+
+
+def warm_up(settings: SensorSettings, capture: Path) -> None:
+    """Compile and load all that a batch needs, before packets start to queue up for it."""
+    traffic = Traffic(capture)
+    detector = replace(settings.jury, jurors=(), allow=None, baseline=None).detector(traffic)
+    recorder = Recorder(traffic.features, live=True)
+    Engine(detector, traffic.context, record=recorder.add).run(traffic.records())
 
 
 def watch(

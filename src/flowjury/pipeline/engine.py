@@ -1,0 +1,60 @@
+"""The one step that every batch takes, from files or a live source, here or on a worker."""
+
+import collections
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.features.context import Context
+
+if TYPE_CHECKING:
+    from flowjury.pipeline.detector import Detector, Found, Judged
+
+EXPLAINED = 100  # the incidents for which models say which features weighed most
+
+
+@dataclass
+class Engine:
+    """detector: a sensor replaces it when its models or rules change.
+    context: None if the batches have theirs already.
+    record: is told what became of each batch.
+    verify: sees each batch first, to judge by itself who may be blocked.
+    live: no batch may wait.
+    """
+
+    detector: "Detector"
+    context: Context | None = None
+    record: "Callable[[Flows, Judged], None] | None" = None
+    verify: Callable[[Flows], None] | None = None
+    live: bool = False
+    _held: collections.deque[Flows] = field(default_factory=collections.deque, init=False)
+
+    def step(self, flows: Flows) -> None:
+        if not len(flows):
+            return
+        if self.verify:
+            self.verify(flows)
+        if self.context:
+            self.context.add(flows)
+        self.detector.home.see(flows)
+        self._held.append(flows)
+        # Severity depends on direction. A file's first batches wait until home is known, so that
+        # the result does not depend on their size. A sensor must report at once, on its best guess.
+        if self.live or self.detector.home.is_known:
+            self._judge_held()
+
+    def run(self, batches: Iterable[Flows]) -> "list[Found]":
+        """Step through input that ends, and return its incidents in no order."""
+        for flows in batches:
+            self.step(flows)
+        self.detector.home.update()
+        self._judge_held()
+        return self.detector.worded(self.detector.reported(), EXPLAINED)
+
+    def _judge_held(self) -> None:
+        while self._held:
+            flows = self._held.popleft()
+            judged = self.detector.judge(flows)
+            if self.record:
+                self.record(flows, judged)
