@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from flowjury.detection.models.experts import Experts
+from flowjury.detection.models.classifiers import Classifiers
 from flowjury.lab.starter.fitting import features_of
 from flowjury.lab.starter.recipe import VARIANTS, read_recipe
 from flowjury.pipeline.jury import STARTER, Jury, starter_path
@@ -99,7 +99,7 @@ def test_a_model_of_ones_own_replaces_the_starter_unless_both_are_named(tmp_path
     traffic = Traffic(write(tmp_path / "in.pcap", HARMLESS["traceroute"]))
     paths = [STARTER if name == "starter" else tmp_path / name for name in models]
     sitting = Jury(models=paths).detector(traffic)
-    assert sum(isinstance(juror, Experts) for juror in sitting.jurors) == chosen
+    assert sum(isinstance(juror, Classifiers) for juror in sitting.jurors) == chosen
     assert ("starter-captures.model" in sitting.cards) == (models != ["own"])
 
 

@@ -99,17 +99,13 @@ class Jury:
 
     def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
-        from flowjury.detection.models.experts import Experts
-
-        yield from (Experts(model) for model in models if model.manifest.alarms)
-        if not (models := [model for model in models if not model.manifest.alarms]):
-            return
-        # These load Polars, which signatures and experts do without.
-        from flowjury.detection.models.anomalies import Anomalies
         from flowjury.detection.models.classifiers import Classifiers
 
-        yield from (Classifiers(model) for model in models if model.has_classifiers)
+        experts_first = sorted(models, key=lambda model: not model.manifest.alarms)
+        yield from (Classifiers(model) for model in experts_first if model.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)
         if profiled:
+            from flowjury.detection.models.anomalies import Anomalies  # it loads Polars
+
             forgetting = Forgetting(self.forget_days * 86400, self.adopt_hours * 3600)
             yield Anomalies(profiled[-1], forgetting if self.forget_days else None)

@@ -3,7 +3,13 @@
 import numpy as np
 import polars as pl
 
-from flowjury.detection.models.thresholds import ANOMALY_GAP, GAP, Objections, Sustained, group_keys
+from flowjury.detection.models.thresholds import (
+    ANOMALY_GAP,
+    GAP,
+    anomaly_counter,
+    default_counter,
+    group_keys,
+)
 from flowjury.flows.batch import Flows
 from flowjury.readers.datasets.table import Table
 from flowjury.readers.text.times import SECOND
@@ -49,14 +55,18 @@ class Timeline:
         if not len(rows := np.flatnonzero(classified)):
             return 0
         incident, closes = self._incidents(rows, GAP), self._flows["closes"][rows]
-        sustained = np.bincount(incident, Sustained(self._partial_records).add(self._flows, rows))
+        sustained = np.bincount(
+            incident, default_counter(self._partial_records).add(self._flows, rows)
+        )
         agreed = 2 * np.bincount(incident, far[rows] & closes) > np.bincount(incident, closes)
         return int(np.count_nonzero((sustained > 0) | agreed))
 
     def _by_profile(self, classified: np.ndarray, far: np.ndarray) -> int:
         if not len(rows := np.flatnonzero(far & ~classified)):
             return 0
-        sustained = Objections().add(self._flows, np.arange(len(far)), far, classified)
+        sustained = anomaly_counter().add(
+            self._flows, np.arange(len(far)), flagged=far, taken=classified
+        )
         return len(np.unique(self._incidents(rows, ANOMALY_GAP)[sustained[rows]]))
 
     def _incidents(self, rows: np.ndarray, gap: float) -> np.ndarray:

@@ -3,8 +3,13 @@
 import numpy as np
 
 from flowjury.detection.juror import UNMARKED, VOTE, Explanation, Rule, Values
-from flowjury.detection.models.common import GROUPS, frame_of, reasons_of, scored_rows
-from flowjury.detection.models.thresholds import ANOMALY_GAP, WINDOW, Objections, is_crowded
+from flowjury.detection.models.classifiers import ALARM, BELOW_ALARM, as_flows, scored_rows
+from flowjury.detection.models.thresholds import (
+    ANOMALY_ALARM,
+    ANOMALY_GAP,
+    anomaly_counter,
+    is_crowded,
+)
 from flowjury.flows.batch import Flows
 from flowjury.flows.export.frames import feature_frame
 from flowjury.scoring.clustering import families
@@ -15,6 +20,7 @@ from flowjury.scoring.profile import ANOMALY
 
 MAX_FAMILIES = 12
 
+_RANK = 1  # below every other juror
 _SENTENCE = "Traffic from {sources} is unlike this network's usual: {flows:flow} in {time}."
 
 
@@ -30,19 +36,19 @@ class Anomalies:
         self.usual = model.usual
         self.rules = tuple(
             Rule(
-                self.name,
-                ANOMALY,
-                key,
-                WINDOW,
-                key,
-                ANOMALY_GAP,
-                1,
-                (("medium", _SENTENCE), ("low", _SENTENCE)),
+                juror=self.name,
+                kind=ANOMALY,
+                scope=key,
+                window=ANOMALY_ALARM.window,
+                group=key,
+                gap=ANOMALY_GAP,
+                rank=_RANK,
+                triggers=(("medium", _SENTENCE), ("low", _SENTENCE)),
             )
-            for key in GROUPS
+            for key in (("src",), ("dst",))
         )
         self.profile = AdaptiveProfile(model.profile, forgetting)
-        self._objections = Objections()
+        self._counter = anomaly_counter()
 
     def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
@@ -53,15 +59,16 @@ class Anomalies:
             points, clocks, hosts=hosts[rows], flagged=flagged[rows], allowed=flows["allowed"][rows]
         )
         crowded = is_crowded(flows, rows)
-        sustained = self._objections.add(flows, rows, far, flagged[rows])
-        mark = np.where(flagged[rows], VOTE, np.where(sustained, 1, 2))
+        sustained = self._counter.add(flows, rows, flagged=far, taken=flagged[rows])
+        mark = np.where(flagged[rows], VOTE, np.where(sustained, ALARM, BELOW_ALARM))
         marks[crowded[far].astype(int), rows[far]] = mark[far]
         return marks
 
     def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
-        frame = frame_of([values], self.features)
+        frame = feature_frame(as_flows([values], self.features), self.features)
         score = self.frozen.attack_scores(self.frozen.distances(frame))[0]
-        return Explanation({"profile": float(score)}, reasons_of(self._model, frame, "profile"))
+        (reasons,) = self._model.explain(frame, "profile")
+        return Explanation({"profile": float(score)}, {r.feature: r.value for r in reasons})
 
     def points(self, flows: Flows) -> np.ndarray:
         """Where the flows lie among the profile's prototypes."""
@@ -71,12 +78,11 @@ class Anomalies:
 
     def families(self, exemplars: list[Values]) -> np.ndarray:
         """The family of each anomaly, by one flow from each."""
-        return families(self.frozen.embed(frame_of(exemplars, self.features)), MAX_FAMILIES)
+        return families(self.points(as_flows(exemplars, self.features)), MAX_FAMILIES)
 
     def notes(self) -> list[str]:
         profile = self.profile
+        if not (profile.learned or profile.adopted or profile.forgotten):
+            return []
         changes = f"{profile.learned:,} learned, {profile.adopted:,} adopted from lasting clusters"
-        changed = profile.learned or profile.adopted or profile.forgotten
-        return [f"The profile's prototypes: {changes}, {profile.forgotten:,} forgotten."] * bool(
-            changed
-        )
+        return [f"The profile's prototypes: {changes}, {profile.forgotten:,} forgotten."]

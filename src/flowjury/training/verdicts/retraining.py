@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowjury.detection.models.common import scored_rows
+from flowjury.detection.models.classifiers import scored_rows
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.export.frames import TIME, feature_frame
