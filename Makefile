@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint wheel fuzz bench
+.PHONY: demo test lint reference wheel fuzz bench
 
 demo: $(READY)
 	$(BIN)/flowjury demo
@@ -15,6 +15,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(READY)
+	$(BIN)/python -m tools.command_reference > docs/reference/commands.md
+	$(BIN)/python -m tools.feature_dictionary > docs/reference/features.md
+	$(BIN)/python -m tools.kind_reference > docs/reference/kinds.md
 
 wheel: $(READY)
 	$(BIN)/python -m tools.check_wheel

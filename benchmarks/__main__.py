@@ -2,7 +2,8 @@
 
     python -m benchmarks [NAME...] [--nfstream-python PYTHON]
 
-All of them take some hours, and need root and an idle machine. docs/benchmarks.md lists the peers.
+All of them take some hours, and need root and an idle machine.
+docs/research/benchmarks.md lists the peers.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Holds saved results of `flowjury reproduce` to the papers' figures.
 
     flowjury reproduce RECIPE --data DIR --json > RESULTS/RECIPE.json    # for each recipe
-    python -m benchmarks.papers RESULTS [--page docs/papers.md]
+    python -m benchmarks.papers RESULTS [--page docs/research/papers.md]
 
 Under the papers' protocols, the rows in HELD may be at most half a point below the paper. `--page`
 also writes each recipe's tables, as the command prints them, between its markers in the page.

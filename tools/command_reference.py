@@ -1,6 +1,6 @@
-"""Prints docs/commands.md from the commands' own help.
+"""Prints docs/reference/commands.md from the commands' own help.
 
-python -m tools.command_reference > docs/commands.md
+python -m tools.command_reference > docs/reference/commands.md
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from flowjury.cli.main import app
 _INTRODUCTION = """\
 # Commands
 
-`python -m tools.command_reference` writes this page from the help of each command.
+`make reference` writes this page from the help of each command.
 
 Results go to standard output, and progress and notes to standard error. The exit status is 0 when
 the job ran, whatever it found. It is 2 for bad input, with a line that names the file and cause.

@@ -1,6 +1,6 @@
-"""Prints docs/features.md from the feature declarations.
+"""Prints docs/reference/features.md from the feature declarations.
 
-python -m tools.feature_dictionary > docs/features.md
+python -m tools.feature_dictionary > docs/reference/features.md
 """
 
 from flowjury.flows.features.catalog import FEATURES
@@ -8,7 +8,7 @@ from flowjury.flows.features.catalog import FEATURES
 _INTRODUCTION = """\
 # Feature dictionary
 
-`python -m tools.feature_dictionary` writes this page from the declarations in the source.
+`make reference` writes this page from the declarations in the source.
 
 `fwd` is from the client and `bwd` from the server. A value that the source lacks, or that is
 undefined, is null and never zero. Addresses, ports, times and ids are columns of a flow table,

@@ -11,7 +11,7 @@ import pytest
 
 from testing.labelled import write_labelled_flows
 
-MANUAL = (Path(__file__).parents[2] / "docs/evaluation.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/research/evaluation.md").read_text()
 HOSTILE = "_$\\x$<b>[red]\x1b[2J語"
 
 

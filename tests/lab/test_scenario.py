@@ -10,7 +10,7 @@ from flowjury.lab.catalog import ACTIVITIES, PLAYS
 from flowjury.lab.scenario import BUILT_IN, Scenario, read_scenario
 from flowjury.lab.testbed.topology import cast_for
 
-PAGE = (Path(__file__).parents[2] / "docs/lab.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/research/lab.md").read_text()
 SCAN = 'seconds = 9\n[[attack]]\nplay = "syn_scan"\n'
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from flowjury.training.build import make_learner
 from flowjury.training.registry import LEARNERS, SELECTORS
 
-MANUAL = (Path(__file__).parents[2] / "docs/models.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/learners.md").read_text()
 
 
 def test_every_name_is_in_the_manual():
