@@ -105,7 +105,7 @@ def _fill_recent(db: sqlite3.Connection) -> None:
     rows = itertools.cycle(db.execute("SELECT layout, record, name, domain FROM recent").fetchall())
     db.execute("DELETE FROM recent")
     numbered = ((number, *next(rows)) for number in range(RECENT_RECORDS))
-    db.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?)", numbered)
+    db.executemany("INSERT INTO recent VALUES (?, ?, ?, ?, ?, '')", numbered)
 
 
 def write(store: Path, count: int, stop: Event) -> None:

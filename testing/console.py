@@ -37,7 +37,7 @@ class Answer:
 
     @property
     def listed(self):
-        return re.findall(r'/incidents/(\w+)" class="row-link"', self.html)
+        return re.findall(r'/incidents/([^"]+)" class="row-link"', self.html)
 
 
 @dataclass
@@ -90,7 +90,8 @@ class Stage:
             incidents.save(db, replace(incident, kind="anomaly", jurors=("profile",)), time.time())
             for _ in range(3):  # the demo has too little normal traffic to test a signature on
                 db.execute(
-                    "INSERT INTO recent SELECT NULL, layout, record, name, domain FROM recent"
+                    "INSERT INTO recent SELECT NULL, layout, record, name, domain, sensor"
+                    " FROM recent"
                 )
 
     def report_health(self, age=0, **fields):

@@ -5,7 +5,7 @@ import pytest
 
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.recorder import Recorder
-from flowjury.store import blocks, incidents, record_formats, rules
+from flowjury.store import blocks, flows, incidents, rules
 
 
 @pytest.fixture
@@ -148,11 +148,9 @@ def test_an_address_that_no_handshake_proves_may_be_forged(stage, scan, doubted)
     with stage.db() as db:
         query = "SELECT rowid, layout, record FROM flows WHERE incident = ?"
         row, layout, packed = db.execute(query, [incidents.get(db, scan.id).number]).fetchone()
-        record = record_formats.unpack(db, layout, [packed]).copy()
+        record = flows.unpack(db, layout, [packed]).copy()
         record["verified"] = not doubted
-        db.execute(
-            "UPDATE flows SET record = ? WHERE rowid = ?", [record_formats.pack(record), row]
-        )
+        db.execute("UPDATE flows SET record = ? WHERE rowid = ?", [flows.pack(record), row])
     path, address = f"/incidents/{scan.id}", scan.sources[0]
     assert (f"{address} (may be forged)" in stage.get(path).text) == doubted
     stage.post(path, do="block", address=address)

@@ -10,7 +10,7 @@ from flowjury.detection.samples import ATTACK, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.store import flows, verdicts
-from flowjury.store.blocks import parse_address
+from flowjury.store.user_input import parse_address
 
 NAN = np.nan
 

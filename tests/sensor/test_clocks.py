@@ -61,7 +61,7 @@ def test_rows_stamped_ahead_go_after_the_usual_time(store):
         stored_alarm(db)
         ahead = retention.clock(db) + 50 * YEAR
         db.execute("UPDATE incidents SET updated = ?", [ahead])
-        db.execute("INSERT INTO traffic VALUES (1, 1, 1, 1, ?)", [ahead])
+        db.execute("INSERT INTO traffic VALUES (1, '', 1, 1, 1, ?)", [ahead])
         blocks.add(db, blocks.Block(0, "192.0.2.1", "a", "sensor", "", "expired", "", ahead, ahead))
         left = []
         for days in (0, 89, 2):

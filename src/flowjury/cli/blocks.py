@@ -13,6 +13,7 @@ import typer
 from flowjury.cli.options import detection as options
 from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
+from flowjury.store.database import open_store
 
 if TYPE_CHECKING:
     from flowjury.store.blocks import Block
@@ -39,7 +40,6 @@ def list_blocks(
     """List the blocks that have not ended, the latest first."""
     from flowjury.sensor.blocking.unblock import sensor_runs
     from flowjury.store.blocks import LIVE, find
-    from flowjury.store.database import open_store
 
     with open_store(store) as db:
         now, running = time.time(), sensor_runs(db)
@@ -55,10 +55,10 @@ def list_blocks(
         return
     if listed:
         _show(listed)
-    ended = len(found) - len(listed)
-    print(
-        f"{counted(len(listed), 'block')}." + f" {ended:,} ended; --all lists them." * bool(ended)
-    )
+    summary = f"{counted(len(listed), 'block')}."
+    if ended := len(found) - len(listed):
+        summary += f" {ended:,} ended; --all lists them."
+    print(summary)
 
 
 @blocks.command()
@@ -72,7 +72,6 @@ def lift(
 ) -> None:
     """Lift the block of one address, or all. The sensor then leaves them alone for a time."""
     from flowjury.sensor.blocking import unblock
-    from flowjury.store.database import open_store
 
     if everything == (address is not None):
         raise InputError("blocks lift", "give either an ADDRESS or --all")
@@ -105,7 +104,7 @@ def _show(listed: Sequence["Block"]) -> None:
     table.add_column("State\nUntil", no_wrap=True)
     table.add_column("Why", overflow="fold")
     for block in listed:
-        remark = f" ({block.remark})" * bool(block.remark)
+        remark = f" ({block.remark})" if block.remark else ""
         table.add_row(
             f"{printable(block.address)}\n{printable(block.origin)}",
             f"{printable(block.state)}\n{_stamp(block.until) or ''}",

@@ -16,6 +16,7 @@ from flowjury.cli.options.detection import DEFAULT_STORE, Store
 from flowjury.cli.options.tables import AsJson
 from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
+from flowjury.store.database import open_store, transaction
 
 if TYPE_CHECKING:
     from flowjury.store.incidents import Stored
@@ -26,7 +27,9 @@ incidents = typer.Typer(
 log = logging.getLogger("flowjury")
 
 Status = enum.StrEnum("Status", "open confirmed dismissed allowed withdrawn")
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `list` prints them.")]
+Ids = Annotated[
+    list[str], typer.Argument(metavar="ID...", help="As `list` prints them: ID or ID@SENSOR.")
+]
 Note = Annotated[
     str | None, typer.Option(metavar="TEXT", help="Kept with the incident. An empty one erases it.")
 ]
@@ -45,6 +48,7 @@ def list_(
         str | None, typer.Option(metavar="ADDRESS", help="A source or a target.")
     ] = None,
     kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="One kind.")] = None,
+    sensor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this sensor's.")] = None,
     severity: Annotated[
         Literal["low", "medium", "high"] | None,
         typer.Option(help="The least. Medium unless given."),
@@ -60,20 +64,20 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List stored incidents, the most severe first."""
-    from flowjury.cli.options.filters import read_host, read_time
     from flowjury.cli.views import stored_incidents
     from flowjury.cli.views.incident_list import MAX_ROWS
     from flowjury.store import incidents as stored
-    from flowjury.store.database import open_store
+    from flowjury.store.user_input import parse_address, parse_time
 
-    statuses: Any = status or (list(Status) if show_all else stored.Filter.statuses)
+    statuses: Any = status or (stored.EVERY_STATUS if show_all else stored.Filter.statuses)
     wanted = stored.Filter(
-        read_time(since, "--since", time.time()),
-        read_time(until, "--until", time.time()),
-        read_host(host),
-        kind and printable(kind),
-        severity or ("low" if show_all else "medium"),
-        tuple(map(str, statuses)),  # type: ignore[arg-type]
+        since=parse_time(since, "--since", time.time()),
+        until=parse_time(until, "--until", time.time()),
+        host=None if host is None else str(parse_address(host, "--host")),
+        kind=kind,
+        sensor=sensor,
+        severity=severity or ("low" if show_all else "medium"),
+        statuses=tuple(statuses),
     )
     with open_store(store) as db:
         found = stored.find(db, wanted, limit or (-1 if as_json else MAX_ROWS))
@@ -89,7 +93,6 @@ def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> Non
     """Show incidents in full, with a sample of their flows."""
     from flowjury.cli.views import stored_incidents
     from flowjury.store import flows
-    from flowjury.store.database import open_store
 
     with open_store(store) as db:
         for stored in _get(db, ids):
@@ -145,7 +148,7 @@ def dismiss(
             verdicts.give(db, stored, False, time.time(), note)
             if allow:
                 rule = rules.propose_allow(db, stored)
-                numbers.add(rules.add_allow(db, rule, stored.incident.id, time.time()))
+                numbers.add(rules.add_allow(db, rule, stored.incident.key, time.time()))
         said += [
             f"Allow rule {a.number}: {a.text}. It hides {counted(a.hides, 'stored incident')}."
             for a in rules.list_allow(db)
@@ -161,7 +164,7 @@ def reopen(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> N
     with _deciding(store, ids, as_json) as (db, chosen, said):
         for stored in chosen:
             verdicts.take_back(db, stored)
-        origins = {stored.incident.id for stored in chosen}
+        origins = {stored.incident.key for stored in chosen}
         left = [str(a.number) for a in rules.list_allow(db) if a.origin in origins]
         left += [s.name for s in rules.list_signatures(db) if s.origin in origins]
         if left:
@@ -180,7 +183,6 @@ def list_rules(
     """List the allow rules and signatures that were made from verdicts."""
     from flowjury.cli.views import rule_list
     from flowjury.store import rules
-    from flowjury.store.database import open_store
 
     if export and as_json:
         raise InputError("--export", "prints TOML, so it cannot go with --json")
@@ -204,11 +206,10 @@ def forget(
 ) -> None:
     """Remove allow rules or signatures. What an allow rule hid in the store comes back."""
     from flowjury.store import rules
-    from flowjury.store.database import open_store, transaction
 
     with open_store(store) as db, transaction(db):
         for name in (names := list(dict.fromkeys(names))):
-            if name.isdecimal() and len(name) < 19:
+            if name.isdecimal() and len(name) <= rules.MAX_DIGITS:
                 rules.remove_allow(db, int(name))
             else:
                 rules.remove_signature(db, name)
@@ -218,7 +219,7 @@ def forget(
 def _get(db: sqlite3.Connection, ids: list[str]) -> list["Stored"]:
     from flowjury.store.incidents import get
 
-    found = (get(db, printable(incident_id)) for incident_id in ids)
+    found = (get(db, name) for name in ids)
     return list({stored.number: stored for stored in found}.values())
 
 
@@ -228,7 +229,6 @@ def _deciding(
 ) -> Iterator[tuple[sqlite3.Connection, list["Stored"], list[str]]]:
     """One transaction for all the incidents. Once it holds, says what became of them."""
     from flowjury.cli.views import stored_incidents
-    from flowjury.store.database import open_store, transaction
 
     said: list[str] = []
     with open_store(store) as db, transaction(db):
@@ -239,6 +239,6 @@ def _deciding(
     else:
         for stored in decided:
             kind = printable(stored.incident.kind)
-            print(f"{stored.incident.id} {kind}: {stored_incidents.standing(stored)}")
+            print(f"{stored.incident.key} {kind}: {stored_incidents.standing(stored)}")
     for line in "\n".join(said).splitlines():
         (log.info if as_json else print)(line)

@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from flowjury.console import actions, query
+from flowjury.console import actions
 from flowjury.console.access import Access, Guard, read_form
 from flowjury.console.links import Served
 from flowjury.console.pages import hosts, incident, listing, models, overview, rules, traffic_map
@@ -26,6 +26,7 @@ from flowjury.errors import InputError
 from flowjury.store import incidents
 from flowjury.store.database import open_store, transaction
 from flowjury.store.incidents import Stored
+from flowjury.store.user_input import parse_address
 
 _NOT_FOUND = "There is no such page. Check the address, or start again from the overview."
 
@@ -91,31 +92,27 @@ def _incident(visit: Visiting, name: str) -> Response:
 @routes.post("/incidents/{name}")
 def _settle(visit: Visiting, name: str) -> Response:
     form = {**visit.form, **visit.query}  # a button names its rule or its host in the address
-    action = _chosen(actions.ON_INCIDENT, form)
-
-    def write(db: sqlite3.Connection) -> str:
-        stored, now = _stored(db, name), time.time()
-        actions.save_words(db, stored, form, now)
-        return action(db, stored, form, now)
-
     return visit.act(
-        write,
+        lambda db: actions.on_incident(db, _stored(db, name), form, time.time()),
         lambda store: incident.incident(store, _stored(store.db, name), form),
-        *("incidents", name),
+        "incidents",
+        name,
     )
 
 
 @routes.get("/hosts")
 def _hosts(visit: Visiting) -> Response:
+    sensor = visit.query.get("sensor") or None
     if typed := visit.query.get("address", "").strip():
-        return RedirectResponse(visit.link("hosts", query.address(typed)), HTTPStatus.SEE_OTHER)
-    return visit.show(hosts.hosts)
+        there = visit.link("hosts", parse_address(typed, "Host"), sensor=sensor)
+        return RedirectResponse(there, HTTPStatus.SEE_OTHER)
+    return visit.show(lambda store: hosts.hosts(store, sensor))
 
 
 @routes.get("/hosts/{address}")
 def _host(visit: Visiting, address: str) -> Response:
-    page = Query.of(visit.query).page_number()
-    return visit.show(lambda store: hosts.host(store, query.address(address), page))
+    address, query = str(parse_address(address, "Host")), Query.of(visit.query)
+    return visit.show(lambda store: hosts.host(store, address, query.sensor or None, query.page))
 
 
 @routes.get("/map")
@@ -125,14 +122,13 @@ def _map(visit: Visiting) -> Response:
 
 @routes.get("/rules")
 def _rules(visit: Visiting) -> Response:
-    pages = [Query(page=visit.query.get(name, "1")).page_number() for name in ("blocks", "allow")]
+    pages = [visit.query.get(name, "1") for name in ("blocks", "allow")]
     return visit.show(lambda store: rules.rules(store, *pages))
 
 
 @routes.post("/rules")
 def _change_rules(visit: Visiting) -> Response:
-    action = _chosen(actions.ON_RULES, visit.form)
-    return visit.act(lambda db: action(db, visit.form, time.time()), rules.rules, "rules")
+    return visit.act(lambda db: actions.on_rules(db, visit.form, time.time()), rules.rules, "rules")
 
 
 @routes.get("/models")
@@ -140,16 +136,12 @@ def _models(visit: Visiting) -> Response:
     return visit.show(models.models)
 
 
-def _chosen(table: Mapping[str, Callable[..., str]], form: Mapping[str, str]) -> Callable[..., str]:
-    if form.get("do") not in table:
-        raise InputError("The form", f"`do` must be one of {', '.join(table)}")
-    return table[form["do"]]
-
-
 def _stored(db: sqlite3.Connection, name: str) -> Stored:
     try:
         return incidents.get(db, name)
     except InputError as error:
+        if error.cause != incidents.NO_SUCH_INCIDENT:
+            raise
         advice = "The store holds no such incident. Old ones without a verdict are dropped in time."
         raise HTTPException(HTTPStatus.NOT_FOUND, advice) from error
 
@@ -166,7 +158,7 @@ def _explain(visit: Visit, request: Request, error: Exception) -> Response:
     else:
         page = problem(500, "Something went wrong", "The console's log on standard error has more.")
     unsaved = getattr(request.state, "form", {})
-    return visit.framed(page._replace(values=page.values | {"unsaved": unsaved}))
+    return visit.framed(page.adding(unsaved=unsaved))
 
 
 def console(store: Path, access: Access) -> ASGIApp:

@@ -2,12 +2,13 @@
 
 import math
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from flowjury.console.wording import moment
-from flowjury.store import summaries
-from flowjury.store.incidents import Filter
+from flowjury.store import summaries, traffic
+from flowjury.store.incidents import Filter, Stored
 from flowjury.store.summaries import SeverityCounts
 
 _DAY = 86400
@@ -82,17 +83,12 @@ class ActivityChart:
         origin = (int(first // step) - max(_FEWEST_BARS - count, 0) // 2) * step
         begun = summaries.starts(db, wanted, origin, step)
         edges = [origin + place * step for place in range(max(count, _FEWEST_BARS))]
-        return cls(
-            [
-                Bar(
-                    at,
-                    at + step,
-                    begun.get(n, SeverityCounts(0, 0, 0)),
-                    *summaries.traffic(db, at, at + step),
-                )
-                for n, at in enumerate(edges)
-            ]
-        )
+        none = SeverityCounts(0, 0, 0)
+        bars = [
+            Bar(at, at + step, begun.get(place, none), *traffic.total(db, at, at + step))
+            for place, at in enumerate(edges)
+        ]
+        return cls(bars)
 
     @property
     def axis(self) -> Axis:
@@ -107,8 +103,33 @@ class ActivityChart:
         return ceiling(max(bar.flows for bar in self.bars))
 
     def incident_scale(self, with_low: bool) -> int:
-        counts = (bar.incidents.alarms + with_low * bar.incidents.low for bar in self.bars)
+        counts = (sum(bar.incidents) if with_low else bar.incidents.alarms for bar in self.bars)
         return ceiling(max(counts))
+
+
+class Lane(NamedTuple):
+    stored: Stored
+    left: float
+    width: float
+
+
+class TimelineChart(NamedTuple):
+    """Incidents as lanes along one axis of time."""
+
+    axis: Axis
+    lanes: list[Lane]
+
+    @classmethod
+    def of(cls, found: Iterable[Stored]) -> Self:
+        ordered = sorted(found, key=lambda stored: stored.incident.first_seen)
+        firsts = [stored.incident.first_seen.timestamp() for stored in ordered]
+        lasts = [stored.incident.last_seen.timestamp() for stored in ordered]
+        axis = Axis.around(firsts[0], max(lasts))
+        lanes = [
+            Lane(stored, axis.place(first), axis.place(last) - axis.place(first))
+            for stored, first, last in zip(ordered, firsts, lasts, strict=True)
+        ]
+        return cls(axis, lanes)
 
 
 def ceiling(value: int) -> int:

@@ -23,7 +23,7 @@ _CATEGORIES = ("transport", "app")
 _CATEGORY_WEIGHT = 2.0
 _FLOWS_PER_CLUSTER = 5
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
-_PULL = 0.992 + 0.95j  # towards the middle, and most from above and below: screens are wide
+_PULL_X, _PULL_Y = 0.992, 0.95  # to the middle, and most from above and below: screens are wide
 _ROUNDS = 150
 
 
@@ -47,7 +47,7 @@ def load_kernels() -> None:
 def spiral(count: int) -> np.ndarray:
     """Evenly spread dots, from the middle of a disc of radius `sqrt(count)` outwards."""
     steps = np.arange(count)
-    return np.sqrt(steps + 0.5 * (count > 1)) * np.exp(1j * _GOLDEN_ANGLE * steps)
+    return np.sqrt(steps + 0.5 if count > 1 else steps) * np.exp(1j * _GOLDEN_ANGLE * steps)
 
 
 def arrange(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def arrange(centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
     sizes = radii.tolist()
     for turn in range(_ROUNDS):
         if turn < 0.8 * _ROUNDS:
-            middles = [complex(m.real * _PULL.real, m.imag * _PULL.imag) for m in middles]
+            middles = [complex(m.real * _PULL_X, m.imag * _PULL_Y) for m in middles]
         for one, other in itertools.combinations(range(len(sizes)), 2):
             apart = middles[other] - middles[one] or 1e-6
             if (overlap := sizes[one] + sizes[other] - abs(apart)) > 0:

@@ -16,8 +16,7 @@ from flowjury.flows.addresses import address_of, within
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.nodes.votes import compressed
-from flowjury.store import benign_sample as normal_traffic
-from flowjury.store import incidents, summaries
+from flowjury.store import benign_sample, incidents, summaries
 from flowjury.store.incidents import Filter
 
 MOST_FEATURES = 8
@@ -60,7 +59,7 @@ def without_attacks(db: sqlite3.Connection, recent: Flows) -> Flows:
             stored = incidents.get(db, name)
             known = tuple({*stored.incident.sources, *sources})  # a crowd lists few of its hosts
             attacks.append(replace(stored, incident=replace(stored.incident, sources=known)))
-    return passed.take(np.flatnonzero(~normal_traffic.within(passed, attacks)))
+    return passed.take(np.flatnonzero(~benign_sample.within(passed, attacks)))
 
 
 def contrasts(incident: Incident, recent: Flows) -> list[Contrast]:

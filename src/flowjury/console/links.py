@@ -15,7 +15,7 @@ class Served:
         >>> Served("/c")("hosts", "a/b", kind="x&y", page=None)
         '/c/hosts/a%2Fb?kind=x%26y'
         """
-        path = "/".join(quote(str(part), safe=":") for part in parts)
+        path = "/".join(quote(str(part), safe=":@") for part in parts)
         given = urlencode({name: value for name, value in query.items() if value}, safe=":")
         return f"{self.base}/{path}" + (given and f"?{given}")
 
@@ -27,11 +27,11 @@ class Written:
     sections: Collection[str]
     served = False
 
-    def __call__(self, *parts: object, **query: object) -> str | None:
-        """None if the file does not hold that page. It holds no filtered ones."""
+    def __call__(self, *parts: object, sensor: object = None, **query: object) -> str | None:
+        """None if the file does not hold that page. It holds one sensor's, and none filtered."""
         held = anchor(*parts) in self.sections and not any(query.values())
         return f"#{anchor(*parts)}" if held else None
 
 
 def anchor(*parts: object) -> str:
-    return "-".join(quote(str(part), safe=":") for part in parts) or "overview"
+    return "-".join(quote(str(part), safe=":@") for part in parts) or "overview"

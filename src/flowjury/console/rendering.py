@@ -22,6 +22,9 @@ class Page(NamedTuple):
     values: dict[str, Any]
     status: int = 200
 
+    def adding(self, **values: Any) -> "Page":
+        return self._replace(values=self.values | values)
+
 
 def problem(status: int, title: str, advice: str) -> Page:
     return Page("problem", title, {"advice": advice, "unsaved": {}}, status)

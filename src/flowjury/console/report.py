@@ -17,6 +17,7 @@ from flowjury.console.query import Query
 from flowjury.console.rendering import STATIC, TEMPLATES, Page, body
 from flowjury.console.snapshot import Snapshot
 from flowjury.core.wording import counted
+from flowjury.detection.cases import main_hosts
 from flowjury.pipeline.detector import Detector, Found
 from flowjury.pipeline.recorder import Recorder
 from flowjury.store.database import open_store
@@ -73,24 +74,22 @@ def _pages(store: Snapshot, run: Run) -> dict[str, Page]:
     detailed = listed.values["found"][:DETAILED]
     addresses = [each.address for each in risk.riskiest(store.db, Filter())[:HOSTS]]
     for stored in detailed:
-        sides = stored.incident.sources, stored.incident.targets
-        addresses += [address for side in sides if len(side) <= risk.FEW for address in side]
+        addresses += main_hosts(stored.incident.sources, stored.incident.targets)
     signatures = [rule for rule in run.detector.table.rules if rule.juror == "signatures"]
     applied = {"kinds": rules.triggers_by_kind(signatures), "hidden": run.detector.hidden()}
-    return {
-        anchor(): first._replace(values=first.values | {"run": run}),
-        anchor("incidents"): listed._replace(values=listed.values | {"detailed": len(detailed)}),
+    pages = {
+        anchor(): first.adding(run=run),
+        anchor("incidents"): listed.adding(detailed=len(detailed)),
         anchor("hosts"): hosts.hosts(store),
         anchor("map"): traffic_map.traffic_map(store),
         anchor("rules"): Page("rules", "Rules", applied),
         anchor("models"): models.models(store),
-        **{
-            anchor("incidents", s.incident.id): incident.evidence(store, s, FLOWS) for s in detailed
-        },
-        **{
-            anchor("hosts", a): hosts.host(store, a) for a in list(dict.fromkeys(addresses))[:HOSTS]
-        },
     }
+    for stored in detailed:
+        pages[anchor("incidents", stored.incident.key)] = incident.evidence(store, stored, FLOWS)
+    for address in list(dict.fromkeys(addresses))[:HOSTS]:
+        pages[anchor("hosts", address)] = hosts.host(store, address)
+    return pages
 
 
 def _hash(source: str) -> str:

@@ -7,12 +7,12 @@ one thing that repeats. A source weighs twice as much as a target: it may be in 
 import sqlite3
 from dataclasses import dataclass, field
 
+from flowjury.detection.cases import FEW
 from flowjury.detection.juror import SEVERITIES
 from flowjury.store import summaries
 from flowjury.store.incidents import Filter
 
 WEIGHED = 2000  # the highest-ranked alarms
-FEW = 4  # a host among more sources or targets than this is one of a crowd
 
 _SEVERITY_WEIGHTS = (0, 1, 3)
 _ROLE_WEIGHTS = {"source": 2, "target": 1}
@@ -22,6 +22,7 @@ _OUTSIDERS = {("inbound", "source"), ("outbound", "target")}
 @dataclass
 class Risk:
     address: str
+    sensor: str  # the same address at another site is another host
     alarms: int = 0  # among those weighed; it breaks ties
     worst: dict[tuple[str, str], int] = field(default_factory=dict)  # by role and kind
 
@@ -39,12 +40,15 @@ class Risk:
 
 
 def riskiest(db: sqlite3.Connection, wanted: Filter) -> list[Risk]:
-    hosts: dict[str, Risk] = {}
+    hosts: dict[tuple[str, str], Risk] = {}
     for side in summaries.sides(db, wanted, WEIGHED, FEW):
         if (side.direction, side.role) in _OUTSIDERS:
             continue
         for address in side.addresses:
-            risk = hosts.get(address) or hosts.setdefault(address, Risk(address))
+            host = address, side.sensor
+            risk = hosts.get(host) or hosts.setdefault(host, Risk(*host))
             risk.alarms += 1
             risk.worst.setdefault((side.role, side.kind), side.severity)  # the worst come first
-    return sorted(hosts.values(), key=lambda risk: (-risk.score, -risk.alarms, risk.address))
+    return sorted(
+        hosts.values(), key=lambda risk: (-risk.score, -risk.alarms, risk.address, risk.sensor)
+    )

@@ -36,11 +36,8 @@ def rows(flows: Flows) -> list[FlowRow]:
 
 def proven_hosts(flows: Flows) -> set[str]:
     """Both ends of each flow whose handshake was verified."""
-    return {
-        str(address_of(flows[f"{end}_hi"][place], flows[f"{end}_lo"][place]))
-        for place in np.flatnonzero(flows["verified"])
-        for end in ("src", "dst")
-    }
+    verified = rows(flows.take(np.flatnonzero(flows["verified"])))
+    return {host for flow in verified for host in (flow.source, flow.target)}
 
 
 def row(flows: Flows, place: int) -> FlowRow:

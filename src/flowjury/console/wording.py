@@ -89,5 +89,7 @@ def pattern(sentence: str) -> str:
     """
     text = ""
     for literal, field, noun, _ in string.Formatter().parse(sentence):
-        text += literal + (f"n {noun}s" if noun else _STAND_INS.get(field or "", "…" * bool(field)))
+        text += literal
+        if field:
+            text += f"n {noun}s" if noun else _STAND_INS.get(field, "…")
     return text[:1].upper() + text[1:]

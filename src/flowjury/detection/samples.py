@@ -27,14 +27,15 @@ COLUMNS = [
 
 _MAX_HELD = 50_000  # flows of incidents; past this, only alarms get more
 _RECENT_SECONDS = 86400  # a record this much older is e times less likely to be kept
-_WITNESSES = 32  # records in a row that show a time more than a day after theirs to be wrong
+_CONFIRMING = 32  # records in a row that show a time more than a day after theirs to be wrong
+_PRIORITY_SCALE = 2.0**40  # a priority is in days, kept as a whole number
 FLOW_KEY = ("src", "dst", "src_port", "dst_port", "protocol", "start")
 _NO_BAR = np.iinfo(np.int64).max
 NO_PRIORITY = -_NO_BAR
 
 
 class Sampled(NamedTuple):
-    key: int  # a lot or a priority
+    key: int  # a hash of the flow, or a priority
     record: bytes
     dtype: np.dtype
     name: str
@@ -58,7 +59,7 @@ def _sampled(flows: Flows, keys: np.ndarray, features: Sequence[str]) -> Iterato
 
 
 class IncidentSamples:
-    """For each of the table's incidents, the latest record of the flows with the lowest lots."""
+    """For each of the table's incidents, the latest record of the flows with the lowest hashes."""
 
     def __init__(self, features: Sequence[str]) -> None:
         self._features = features
@@ -70,21 +71,21 @@ class IncidentSamples:
         rows = np.flatnonzero((serials > 0) & (alarming | (self._size < _MAX_HELD)))[::-1]
         if not len(rows):
             return
-        lots = flows.key(FLOW_KEY)
-        rows = rows[np.unique(combine(lots[rows], serials[rows]), return_index=True)[1]]
-        rows = rows[np.lexsort([lots[rows], serials[rows]])]
+        hashes = flows.key(FLOW_KEY)
+        rows = rows[np.unique(combine(hashes[rows], serials[rows]), return_index=True)[1]]
+        rows = rows[np.lexsort([hashes[rows], serials[rows]])]
         owners, first, owner = np.unique(serials[rows], return_index=True, return_inverse=True)
         room = np.where(
             alarming[rows[first]] & (self._size < 2 * _MAX_HELD), ALARM_FLOWS, LOW_FLOWS
         )
         bars = np.array(list(map(self._bar, owners.tolist(), room)))
         rows = rows[
-            (np.arange(len(rows)) - first[owner] < room[owner]) & (lots[rows] <= bars[owner])
+            (np.arange(len(rows)) - first[owner] < room[owner]) & (hashes[rows] <= bars[owner])
         ]
         if not len(rows):
             return
         sizes = dict(zip(owners.tolist(), room.tolist(), strict=True))
-        drawn = _sampled(flows.take(rows), lots[rows], self._features)
+        drawn = _sampled(flows.take(rows), hashes[rows], self._features)
         for serial, flow in zip(serials[rows].tolist(), drawn, strict=True):
             held = self._held.setdefault(serial, {})
             self._size -= len(held)
@@ -98,8 +99,8 @@ class IncidentSamples:
         return max(held) if len(held) >= room else _NO_BAR
 
     def of(self, serials: Iterable[int]) -> list[Sampled]:
-        flows = {lot: flow for n in serials for lot, flow in self._held.get(n, {}).items()}
-        return [flows[lot] for lot in sorted(flows)[:ALARM_FLOWS]]
+        flows = {key: flow for n in serials for key, flow in self._held.get(n, {}).items()}
+        return [flows[key] for key in sorted(flows)[:ALARM_FLOWS]]
 
     def keep_only(self, serials: Iterable[int]) -> None:
         self._held = {n: self._held[n] for n in serials if n in self._held}
@@ -124,8 +125,8 @@ class RecentSample:
 
     def _drop_future(self, ends: np.ndarray) -> None:
         """Records from the future outrank all that follow, so only what follows can expose them."""
-        self._last_ends = np.concatenate([self._last_ends, ends[-_WITNESSES:]])[-_WITNESSES:]
-        if len(self._last_ends) == _WITNESSES:
+        self._last_ends = np.concatenate([self._last_ends, ends[-_CONFIRMING:]])[-_CONFIRMING:]
+        if len(self._last_ends) == _CONFIRMING:
             present = max(int(self._last_ends.max()), self._present)
             self.horizon = present + _RECENT_SECONDS * 10**9
             if self._latest > self.horizon:
@@ -138,10 +139,11 @@ class RecentSample:
         if self.horizon is not None:
             wanted = wanted & (flows["end"] <= self.horizon)
         self._latest = int(flows["end"].max(initial=self._latest, where=wanted))
-        lots = combine(flows.key(FLOW_KEY), flows["end"] + flows["closes"])
-        uniform = ((lots >> 12) + 0.5) / 2.0**52 + 0.5
+        hashes = combine(flows.key(FLOW_KEY), flows["end"] + flows["closes"])
+        # The top 52 bits of the signed hash, as a number strictly between 0 and 1.
+        uniform = ((hashes >> 12) + 0.5) / 2.0**52 + 0.5
         days = flows["end"] / (_RECENT_SECONDS * 1e9)
-        priorities = ((days - np.log(-np.log(uniform))) * 2.0**40).astype(np.int64)
+        priorities = ((days - np.log(-np.log(uniform))) * _PRIORITY_SCALE).astype(np.int64)
         rows = np.flatnonzero(wanted & (priorities > self.bar))
         if len(rows):
             self.drawn += _sampled(flows.take(rows), priorities[rows], self._features)

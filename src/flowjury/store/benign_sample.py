@@ -9,7 +9,6 @@ import ipaddress
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
-from typing import get_args
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.decaying_counters import combine
 from flowjury.store import flows, incidents, suppression
-from flowjury.store.incidents import Filter, Status, Stored
+from flowjury.store.incidents import AMONG, BARE_ID, EVERY_STATUS, Filter, Stored
 
 _LEAD_SECONDS = 600  # an attack may run this long before and after the flows of its incident
 _MOST = 2000  # alarms or dismissed incidents that are read, since a sensor may wait to write
@@ -64,7 +63,7 @@ def _allowed(db: sqlite3.Connection, recent: Flows, rules: Sequence[AllowRule]) 
         )
         if len(rows := np.flatnonzero(fitting & ~allowed)):
             sample = recent.take(rows)
-            wanted = Filter(_since(sample), kind=kind, severity="low", statuses=get_args(Status))
+            wanted = Filter(_since(sample), kind=kind, severity="low", statuses=EVERY_STATUS)
             allowed[rows] = within(sample, incidents.find(db, wanted, _MOST))
     return allowed
 
@@ -135,9 +134,9 @@ def lots(sample: Flows) -> np.ndarray:
 def sampled_lots(
     db: sqlite3.Connection, recent: Flows, also: Sequence[Stored]
 ) -> list[tuple[str, int]]:
-    """The id and lots of each incident that may share a flow with `recent`, and of some more."""
+    """Ids and flow hashes of the incidents that may share a flow with `recent`, and of `also`."""
     return db.execute(
-        "SELECT id, lot FROM incidents JOIN flows ON incident = number"
-        " WHERE last_seen >= ? OR number IN (SELECT value FROM json_each(?))",
+        f"SELECT {BARE_ID}, lot FROM incidents JOIN flows ON incident = number"
+        f" WHERE last_seen >= ? OR number {AMONG}",
         [_since(recent), json.dumps([stored.number for stored in also])],
     ).fetchall()

@@ -3,14 +3,12 @@
 Whoever can write the store may ask. Only a sensor makes a block, and it checks each row anew.
 """
 
-import ipaddress
 import sqlite3
 from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
-from flowjury.errors import InputError
-from flowjury.flows.addresses import Address
 from flowjury.store import incidents
+from flowjury.store.user_input import parse_address
 
 KEPT = 10_000  # rows, after which expired and refused ones go
 BY_ANALYST = "an analyst lifted it"
@@ -25,7 +23,7 @@ class Block:
 
     number: int
     address: str
-    origin: str  # the id of an incident
+    origin: str  # the key of an incident
     asked_by: Literal["sensor", "analyst"]
     reason: str
     state: State
@@ -39,31 +37,14 @@ class Block:
         return "expired" if over else self.state
 
 
-def parse_address(text: str) -> Address:
-    """One host. A zone is refused, since it may be any text at all.
-
-    >>> parse_address(" ::ffff:192.0.2.1 ")
-    IPv4Address('192.0.2.1')
-    """
-    try:
-        address = ipaddress.ip_address(text.strip())
-    except ValueError:
-        raise InputError(text[:60], "is not an IP address") from None
-    if address.version == 4:
-        return address
-    if address.scope_id:
-        raise InputError(text[:60], "is not an IP address without a zone")
-    return address.ipv4_mapped or address
-
-
-def request(db: sqlite3.Connection, address: str, incident_id: str, now: float) -> Block:
+def request(db: sqlite3.Connection, address: str, incident_key: str, now: float) -> Block:
     """Ask the sensor for a block. If the address has one, or one is asked for, return that."""
-    address, incident = str(parse_address(address)), incidents.get(db, incident_id).incident
+    address, incident = str(parse_address(address)), incidents.get(db, incident_key).incident
     for block in find(db, address, limit=1):
         if block.state_at(now) in ("requested", "active"):
             return block
     reason = f"{incident.kind}: {incident.reason}"
-    return add(db, Block(0, address, incident.id, "analyst", reason, "requested", "", now, None))
+    return add(db, Block(0, address, incident.key, "analyst", reason, "requested", "", now, None))
 
 
 def ask_to_lift(db: sqlite3.Connection, address: str | None, now: float) -> list[Block]:

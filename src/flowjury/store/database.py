@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from flowjury.errors import InputError
+from flowjury.errors import InputError, printable
 
 APPLICATION_ID = int.from_bytes(b"FJRY", "big")
 # The script at place n turns version n into version n + 1.
@@ -73,6 +73,11 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
+
+
+def sensor_column(sensor: str | None) -> str:
+    """A sensor's name as the tables hold it. A folder's name need not be valid UTF-8."""
+    return printable(sensor or "")
 
 
 def _beside(path: Path, suffix: str) -> Path:

@@ -2,27 +2,33 @@
 
 They come back as a `Flows` batch with the columns of `detection.samples`, so features, frames,
 predicates and allow rules work on them as on live traffic. They have no `clock` to speak of.
+Each record is packed, and carries the number of its layout: the description of its fields.
 """
 
 import collections
 import contextlib
+import functools
 import itertools
+import json
 import sqlite3
+import zlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from flowjury.detection.samples import COLUMNS, RECENT_RECORDS, Sampled
 from flowjury.flows.batch import Flows
-from flowjury.store.record_formats import layout_of, pack, unpack
+from flowjury.flows.features.catalog import FEATURE_VERSION
+from flowjury.store.database import sensor_column
 
 _DEMOTION = 1 << 62  # far more than any two priorities differ
+_MOST_SHIFT = 1 << 24  # a second or so, in the units of a priority
 
 
 def save_of_incident(
     db: sqlite3.Connection, incident: int, flows: Sequence[Sampled], keep: int
 ) -> None:
-    """Add to an incident's sample, and keep the `keep` lowest lots."""
+    """Add to an incident's sample, and keep the `keep` with the lowest hashes."""
     rows = [(incident, *row) for row in _rows(db, flows)]
     db.executemany("INSERT OR REPLACE INTO flows VALUES (?, ?, ?, ?, ?, ?)", rows)
     db.execute(
@@ -33,7 +39,7 @@ def save_of_incident(
 
 
 def save_recent(
-    db: sqlite3.Connection, flows: Sequence[Sampled], horizon: int | None
+    db: sqlite3.Connection, flows: Sequence[Sampled], horizon: int | None, sensor: str | None = None
 ) -> int | None:
     """Add to the sample of recent traffic. Once it is full, returns the priority to beat.
 
@@ -41,7 +47,12 @@ def save_recent(
     """
     if horizon is not None:
         _demote_future(db, horizon)
-    db.executemany("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?)", _rows(db, flows))
+    # A priority follows from the record. A slight shift for each sensor keeps one site's records
+    # from replacing the same ones of another.
+    name = sensor_column(sensor)
+    shift = zlib.crc32(name.encode()) % _MOST_SHIFT
+    rows = [(priority + shift, *rest, name) for priority, *rest in _rows(db, flows)]
+    db.executemany("INSERT OR REPLACE INTO recent VALUES (?, ?, ?, ?, ?, ?)", rows)
     last = db.execute(
         "SELECT priority FROM recent ORDER BY priority DESC LIMIT 1 OFFSET ?", [RECENT_RECORDS - 1]
     ).fetchone()
@@ -81,13 +92,14 @@ def of_incident(db: sqlite3.Connection, incident: int) -> Flows:
     return _batch(db, db.execute("SELECT lot, * FROM flows WHERE incident = ?", [incident]))
 
 
-def recent(db: sqlite3.Connection, limit: int = RECENT_RECORDS) -> Flows:
-    """A sample of all records, earliest first. Any `limit` gives a fair sample."""
-    return _batch(db, db.execute("SELECT * FROM recent ORDER BY priority DESC LIMIT ?", [limit]))
+def recent(db: sqlite3.Connection, limit: int = RECENT_RECORDS, sensor: str | None = None) -> Flows:
+    """A sample of the records of all sensors or one, earliest first. Any `limit` is fair."""
+    query = "SELECT * FROM recent WHERE sensor = coalesce(?, sensor) ORDER BY priority DESC LIMIT ?"
+    return _batch(db, db.execute(query, [sensor, limit]))
 
 
 def _batch(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Flows:
-    """The first column of the rows, a lot or a priority, becomes `sample_key`."""
+    """The first column of the rows, a hash or a priority, becomes `sample_key`."""
     by_layout = collections.defaultdict(list)
     for row in rows:
         by_layout[row["layout"]].append(row)
@@ -109,3 +121,24 @@ def _batch(db: sqlite3.Connection, rows: Iterable[sqlite3.Row]) -> Flows:
 def _column(records: np.ndarray, name: str) -> np.ndarray:
     held = name in (records.dtype.names or ())
     return records[name] if held else np.full(len(records), np.nan, np.float32)
+
+
+def layout_of(db: sqlite3.Connection, dtype: np.dtype) -> int:
+    key = FEATURE_VERSION, json.dumps(dtype.descr)
+    db.execute("INSERT OR IGNORE INTO layouts VALUES (NULL, ?, ?)", key)
+    found = db.execute("SELECT number FROM layouts WHERE feature_version = ? AND fields = ?", key)
+    return found.fetchone()[0]
+
+
+def pack(record: bytes) -> bytes:
+    return zlib.compress(record, 1)
+
+
+def unpack(db: sqlite3.Connection, layout: int, packed: Iterable[bytes]) -> np.ndarray:
+    (fields,) = db.execute("SELECT fields FROM layouts WHERE number = ?", [layout]).fetchone()
+    return np.frombuffer(b"".join(map(zlib.decompress, packed)), _dtype(fields))
+
+
+@functools.lru_cache(maxsize=16)
+def _dtype(fields: str) -> np.dtype:
+    return np.lib.format.descr_to_dtype(json.loads(fields))

@@ -2,22 +2,29 @@
 
 import json
 import sqlite3
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, get_args
 
-from flowjury.detection.incidents.incident import Incident
+from flowjury.core.wording import listed
+from flowjury.detection.incidents.incident import Incident, key_of
 from flowjury.detection.incidents.severity import SUCCESS
 from flowjury.detection.juror import SEVERITIES, Severity
-from flowjury.errors import InputError
+from flowjury.errors import InputError, printable
+from flowjury.store.database import sensor_column
 
 KEPT_REVISIONS = 20  # the first so many, and the latest so many
+NO_SUCH_INCIDENT = "the store holds no such incident"
 
 Status = Literal["open", "confirmed", "dismissed", "allowed", "withdrawn"]
+EVERY_STATUS: tuple[Status, ...] = get_args(Status)
 
 JOINED = "incidents LEFT JOIN verdicts ON verdicts.incident = incidents.number"
 STATUS = """CASE WHEN attack THEN 'confirmed' WHEN hidden_by THEN 'allowed'
     WHEN NOT attack THEN 'dismissed' WHEN withdrawn THEN 'withdrawn' ELSE 'open' END"""
 RANK = "severity DESC, direction = 'inbound', last_seen DESC, incidents.number DESC"
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes a list, as JSON
+BARE_ID = "substr(id, 1, instr(id || '@', '@') - 1)"  # the column `id` holds `Incident.key`
 
 
 @dataclass(frozen=True)
@@ -31,14 +38,20 @@ class Stored:
     note: str
     hidden_by: int | None  # the number of an allow rule
     lapse: str  # why it is no longer a false alarm, until the next verdict
+    sensor: str  # as `sensor_column` spells it
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Times are seconds since 1970. `severity` is the least that passes."""
+    """Times are seconds since 1970. `severity` is the least that passes.
+
+    sensor: None for any, or "" for the incidents that have none.
+    """
 
     since: float | None = None
     until: float | None = None
+    _: KW_ONLY
+    sensor: str | None = None
     host: str | None = None
     kind: str | None = None
     severity: Severity = "medium"
@@ -50,7 +63,8 @@ class Filter:
             "severity >= ?": SEVERITIES.index(self.severity),
             "last_seen >= ?": self.since,
             "first_seen <= ?": self.until,
-            "kind = ?": self.kind,
+            "kind = ?": self.kind and printable(self.kind),
+            "sensor = ?": self.sensor and sensor_column(self.sensor),
             "incidents.number IN (SELECT incident FROM parties WHERE address = ?)": self.host,
         }
         given = {term: value for term, value in terms.items() if value is not None}
@@ -62,17 +76,18 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
     """Its number in the store and, unless it says nothing new, its new revision."""
     before = db.execute(
         "SELECT * FROM incidents JOIN bodies ON incident = number WHERE id = ?",
-        [incident.id],
+        [incident.key],
     ).fetchone()
     if before and adds_nothing(replace(incident, revision=before["revision"]), before["body"]):
         return before["number"], None
     incident = replace(incident, revision=before["revision"] + 1 if before else 1)
     row = {
-        **{name: getattr(incident, name) for name in ("id", "revision", "kind", "direction")},
+        **{name: getattr(incident, name) for name in ("revision", "kind", "direction", "flows")},
+        "id": incident.key,
+        "sensor": sensor_column(incident.sensor),
         "severity": SEVERITIES.index(incident.severity),
         "first_seen": incident.first_seen.timestamp(),
         "last_seen": incident.last_seen.timestamp(),
-        "flows": incident.flows,
         "withdrawn": incident.withdrawn,
         "updated": now,
     }
@@ -123,15 +138,12 @@ def _body(incident: Incident) -> str:
     return json.dumps(incident.as_json())
 
 
-def find(db: sqlite3.Connection, wanted: Filter, limit: int = -1, offset: int = 0) -> list[Stored]:
-    """The most severe first; then those that start at home; then the latest."""
+def find(
+    db: sqlite3.Connection, wanted: Filter, limit: int = -1, offset: int = 0, order: str = RANK
+) -> list[Stored]:
+    """By RANK: the most severe first; then those that start at home; then the latest."""
     condition, values = wanted.sql()
-    rows = db.execute(
-        f"SELECT incidents.number FROM {JOINED} WHERE {condition} ORDER BY {RANK} LIMIT ? OFFSET ?",
-        [*values, limit, offset],
-    )
-    found = (_read(db, "incidents.number", number) for (number,) in rows.fetchall())
-    return [stored for stored in found if stored]
+    return where(db, f"{condition} ORDER BY {order} LIMIT ? OFFSET ?", [*values, limit, offset])
 
 
 def count(db: sqlite3.Connection, wanted: Filter) -> int:
@@ -139,19 +151,31 @@ def count(db: sqlite3.Connection, wanted: Filter) -> int:
     return db.execute(f"SELECT count(*) FROM {JOINED} WHERE {condition}", values).fetchone()[0]
 
 
-def get(db: sqlite3.Connection, incident_id: str) -> Stored:
-    stored = _read(db, "id", incident_id.strip().lower())
-    if not stored:
-        raise InputError(incident_id, "the store holds no such incident")
-    return stored
+def get(db: sqlite3.Connection, name: str) -> Stored:
+    """By ID@SENSOR, as a key or as typed. An id alone will do if only one sensor has it."""
+    incident_id, at, sensor = name.partition("@")
+    incident_id = printable(incident_id.strip().lower())
+    for key in (incident_id + at + printable(sensor), key_of(incident_id, sensor)):
+        if found := where(db, "id = ?", [key]):
+            return found[0]
+    # "A" follows "@", so the keys between the two are those of this id.
+    found = [] if at else where(db, "id > ? AND id < ?", [f"{incident_id}@", f"{incident_id}A"])
+    if len(found) > 1:
+        keys = listed([stored.incident.key for stored in found])
+        raise InputError(name, f"several sensors have this incident; name one of {keys}")
+    if not found:
+        raise InputError(name, NO_SUCH_INCIDENT)
+    return found[0]
 
 
-def _read(db: sqlite3.Connection, column: str, value: object) -> Stored | None:
-    row = db.execute(
+def where(db: sqlite3.Connection, condition: str, values: Sequence[object] = ()) -> list[Stored]:
+    """Those that meet a condition on JOINED. Bodies are read last, so that sorting stays quick."""
+    numbers = db.execute(f"SELECT incidents.number FROM {JOINED} WHERE {condition}", values)
+    query = (
         f"SELECT incidents.number, body, {STATUS}, coalesce(label, ''), coalesce(note, ''),"
-        f" hidden_by, coalesce(account, '') FROM {JOINED}"
+        f" hidden_by, coalesce(account, ''), sensor FROM {JOINED}"
         " JOIN bodies ON bodies.incident = incidents.number"
-        f" LEFT JOIN lapses ON lapses.incident = incidents.number WHERE {column} = ?",
-        [value],
-    ).fetchone()
-    return Stored(row[0], Incident.from_json(json.loads(row[1])), *row[2:]) if row else None
+        " LEFT JOIN lapses ON lapses.incident = incidents.number WHERE incidents.number = ?"
+    )
+    rows = (row for number in numbers.fetchall() for row in db.execute(query, number))
+    return [Stored(row[0], Incident.from_json(json.loads(row[1])), *row[2:]) for row in rows]

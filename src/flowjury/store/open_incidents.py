@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 
 from flowjury.detection.incidents.snapshot import Open
-from flowjury.store.record_formats import layout_of, pack, unpack
+from flowjury.store.flows import layout_of, pack, unpack
 
 
 def save(db: sqlite3.Connection, changed: Sequence[Open], gone: Iterable[int]) -> None:

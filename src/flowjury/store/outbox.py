@@ -20,18 +20,15 @@ def add(db: sqlite3.Connection, incident: int, outputs: Iterable[str]) -> None:
     )
 
 
-def number_of(db: sqlite3.Connection, incident_id: str) -> int:
-    return db.execute("SELECT number FROM incidents WHERE id = ?", [incident_id]).fetchone()[0]
+def number_of(db: sqlite3.Connection, key: str) -> int:
+    return db.execute("SELECT number FROM incidents WHERE id = ?", [key]).fetchone()[0]
 
 
-def last_told(db: sqlite3.Connection, incident_id: str) -> tuple[Incident | None, set[str]]:
+def last_told(db: sqlite3.Connection, key: str) -> tuple[Incident | None, set[str]]:
     """An incident's latest revision, if it has one, and the outputs that had any."""
-    of_id = "JOIN incidents ON incident = number WHERE id = ?"
-    body = db.execute(f"SELECT body FROM bodies {of_id}", [incident_id]).fetchone()
-    audience = {
-        row[0] for row in db.execute(f"SELECT output FROM audiences {of_id}", [incident_id])
-    }
-    return Incident.from_json(json.loads(body[0])) if body else None, audience
+    told = [stored.incident for stored in incidents.where(db, "id = ?", [key])]
+    query = "SELECT output FROM audiences JOIN incidents ON incident = number WHERE id = ?"
+    return next(iter(told), None), {output for (output,) in db.execute(query, [key])}
 
 
 def repeats(incident: Incident, before: Incident) -> bool:

@@ -13,10 +13,10 @@ from typing import Annotated
 from pydantic import Field
 
 from flowjury.core.strict import Strict
-from flowjury.store import blocks, health, state
+from flowjury.store import blocks, health, state, traffic
 
 _AT_ONCE = 1000  # incidents, so that one call takes little time
-_MOST_MINUTES = 1 << 20  # of traffic counts: two years
+_DAY = 86400
 _BLOCK_MARKS = 100  # in one span of retention
 
 Days = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -58,8 +58,8 @@ def prune(db: sqlite3.Connection, kept: Retention, outputs: Sequence[str], now: 
     for table in ("incidents", "traffic"):
         db.execute(f"UPDATE {table} SET updated = :now WHERE updated > :now", {"now": now})
     limits = {
-        "old": now - kept.days * 86400,
-        "old_for_low": now - min(kept.days, kept.low_days) * 86400,
+        "old": now - kept.days * _DAY,
+        "old_for_low": now - min(kept.days, kept.low_days) * _DAY,
         "outputs": json.dumps(list(outputs)),
         "count": _AT_ONCE,
     }
@@ -70,13 +70,8 @@ def prune(db: sqlite3.Connection, kept: Retention, outputs: Sequence[str], now: 
     if excess > 0:
         least = f"{_MAY_GO} ORDER BY severity > 0, updated, number LIMIT :count"
         db.execute(chosen.format(least), limits | {"count": min(excess, _AT_ONCE)})
-    db.execute("DELETE FROM traffic WHERE updated < :old", limits)
-    db.execute(
-        "DELETE FROM traffic WHERE minute IN (SELECT minute FROM traffic"
-        " ORDER BY updated, minute LIMIT max((SELECT count(*) FROM traffic) - ?, 0))",
-        [_MOST_MINUTES],
-    )
-    _prune_blocks(db, kept.days * 86400, now)
+    traffic.prune(db, now - kept.days * _DAY)
+    _prune_blocks(db, kept.days * _DAY, now)
 
 
 def _prune_blocks(db: sqlite3.Connection, seconds: float, now: float) -> None:

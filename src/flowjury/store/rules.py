@@ -15,16 +15,20 @@ from flowjury.detection.signatures.schema import (
 )
 from flowjury.errors import InputError
 from flowjury.store import benign_sample, flows, incidents, suppression, verdicts
+from flowjury.store.database import sensor_column
 from flowjury.store.incidents import JOINED, Stored
+
+MAX_DIGITS = 18  # of a number that SQLite is sure to take
 
 
 class Allowed(NamedTuple):
     number: int
     text: str
-    origin: str | None  # the id of the incident that it was made from
+    origin: str | None  # the key of the incident that it was made from
     made: float
     hides: int  # stored incidents
     rule: AllowRule
+    sensor: str  # the only one at which it holds, or empty for all
 
 
 class Learned(NamedTuple):
@@ -34,8 +38,9 @@ class Learned(NamedTuple):
     made: float
 
 
-def allow_rules(db: sqlite3.Connection) -> list[AllowRule]:
-    return list(suppression.numbered_rules(db).values())
+def allow_rules(db: sqlite3.Connection, sensor: str | None = None) -> list[AllowRule]:
+    """Those that hold for this sensor's traffic."""
+    return list(suppression.numbered_rules(db, sensor_column(sensor)).values())
 
 
 def signatures(db: sqlite3.Connection) -> list[Signature]:
@@ -50,14 +55,16 @@ def edition(db: sqlite3.Connection) -> tuple[int, ...]:
 
 
 def list_allow(db: sqlite3.Connection) -> list[Allowed]:
+    rules = suppression.numbered_rules(db)
     rows = db.execute(
-        "SELECT *, (SELECT count(*) FROM incidents WHERE hidden_by = allow_rules.number) AS hides"
+        "SELECT number, origin, made, sensor,"
+        " (SELECT count(*) FROM incidents WHERE hidden_by = allow_rules.number)"
         " FROM allow_rules ORDER BY number"
     )
-    pairs = ((row, suppression.parse_rule(row["number"], row["rule"])) for row in rows)
     return [
-        Allowed(row["number"], text_of(rule), row["origin"], row["made"], row["hides"], rule)
-        for row, rule in pairs
+        Allowed(number, text_of(rules[number], sensor), origin, made, hides, rules[number], sensor)
+        for number, origin, made, sensor, hides in rows
+        if number in rules  # another process may have just added it
     ]
 
 
@@ -74,7 +81,7 @@ def fields_of(rule: AllowRule) -> dict[str, Any]:
     return fields
 
 
-def text_of(rule: AllowRule) -> str:
+def text_of(rule: AllowRule, sensor: str = "") -> str:
     """
     >>> text_of(AllowRule(kind="http_flood", target="10.0.0.2", port=[80, 443]))
     'http_flood from any source to 10.0.0.2 on port 80 or 443'
@@ -82,7 +89,8 @@ def text_of(rule: AllowRule) -> str:
     lists = {k: " or ".join(map(str, v)) for k, v in fields_of(rule).items() if k != "note"}
     words = [lists.get("kind", "anything"), "from", lists.get("source", "any source")]
     leads = {"target": "to", "address": "with", "name": "under the name", "port": "on port"}
-    return " ".join(words + [f"{lead} {lists[k]}" for k, lead in leads.items() if k in lists])
+    words += [f"{lead} {lists[k]}" for k, lead in leads.items() if k in lists]
+    return " ".join([*words, "at sensor", sensor] if sensor else words)
 
 
 def propose_allow(db: sqlite3.Connection, stored: Stored) -> AllowRule:
@@ -93,39 +101,42 @@ def propose_allow(db: sqlite3.Connection, stored: Stored) -> AllowRule:
 def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: float) -> int:
     """Save a rule and hide the stored incidents that fit it. A rule is never held twice.
 
-    If `origin` is a false alarm, it is one for as long as the rule stands.
+    If `origin` is a false alarm, it is one for as long as the rule stands. If it has a sensor,
+    the rule holds only there, since a private address is another host at another site.
     """
+    (sensor,) = db.execute("SELECT sensor FROM incidents WHERE id = ?", [origin]).fetchone() or [""]
     text = json.dumps(fields_of(rule), sort_keys=True)
-    if same := db.execute("SELECT number FROM allow_rules WHERE rule = ?", [text]).fetchone():
+    query = "SELECT number FROM allow_rules WHERE rule = ? AND sensor = ?"
+    if same := db.execute(query, [text, sensor]).fetchone():
         number = same[0]
     elif db.execute("SELECT count(*) FROM allow_rules").fetchone()[0] >= MAX_RULES:
         raise InputError("the store", f"holds {MAX_RULES:,} allow rules, the limit; remove one")
     else:
-        added = "INSERT INTO allow_rules (rule, origin, made) VALUES (?, ?, ?)"
-        number = db.execute(added, [text, origin, now]).lastrowid
+        added = "INSERT INTO allow_rules (rule, origin, made, sensor) VALUES (?, ?, ?, ?)"
+        number = db.execute(added, [text, origin, now, sensor]).lastrowid
     db.execute(
         f"INSERT OR REPLACE INTO allowed_with SELECT incident, ? FROM {JOINED}"
         " WHERE id = ? AND NOT attack",
         [number, origin],
     )
-    suppression.hide(db, number, rule)
+    suppression.hide(db, number, rule, sensor)
     return number
 
 
 def remove_allow(db: sqlite3.Connection, number: int) -> None:
     """The incidents that it hid or was made from come back, unless another rule fits them."""
-    if not 0 < number < 1 << 63 or not (
+    if not 0 < number < 10**MAX_DIGITS or not (
         db.execute("SELECT 1 FROM allow_rules WHERE number = ?", [number]).fetchone()
     ):
         raise InputError(f"allow rule {number}", "the store holds no such rule")
     hidden = [
         n for (n,) in db.execute("SELECT number FROM incidents WHERE hidden_by = ?", [number])
     ]
-    query = "SELECT id FROM allowed_with JOIN incidents ON number = incident WHERE rule = ?"
-    dismissed = db.execute(query, [number]).fetchall()
+    with_rule = "incidents.number IN (SELECT incident FROM allowed_with WHERE rule = ?)"
+    dismissed = incidents.where(db, with_rule, [number])
     db.execute("DELETE FROM allow_rules WHERE number = ?", [number])
-    for (name,) in dismissed:
-        verdicts.take_back(db, incidents.get(db, name))
+    for stored in dismissed:
+        verdicts.take_back(db, stored)
     suppression.review(db, hidden)
 
 
@@ -134,10 +145,10 @@ def allowing(db: sqlite3.Connection, stored: Stored) -> dict[int, AllowRule]:
     made = db.execute(
         "SELECT number FROM allow_rules WHERE origin = ?"
         " UNION SELECT rule FROM allowed_with WHERE incident = ?",
-        [stored.incident.id, stored.number],
+        [stored.incident.key, stored.number],
     )
     own, extent = {number for (number,) in made}, Extent.of(stored.incident)
-    held = suppression.numbered_rules(db).items()
+    held = suppression.numbered_rules(db, stored.sensor).items()
     return {number: rule for number, rule in held if number in own or covers(rule, extent)}
 
 
@@ -164,7 +175,7 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
     name, incident = verdicts.attack_name(name), stored.incident
     unaided = incident.is_alarm and "jurors agree" not in incident.raised_by
     if unaided and incident.jurors[0] == "signatures":
-        raise InputError(incident.id, f"the signature {incident.kind} finds this already")
+        raise InputError(incident.key, f"the signature {incident.kind} finds this already")
     kinds = [rule.kind for rule in Signatures((), signatures(db)).rules]
     if name in kinds:
         raise InputError(name, "a signature has this name already")
@@ -173,10 +184,10 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
     attack, others = flows.of_incident(db, stored.number), benign_sample.unlike(db, stored)
     text = signature_text(name, incident, attack, others)
     parse_signatures(text, name)
-    confirm(db, stored, now, label=incidents.get(db, incident.id).label or name)
+    confirm(db, stored, now, label=incidents.get(db, incident.key).label or name)
     db.execute(
         "INSERT INTO signatures (name, text, origin, made) VALUES (?, ?, ?, ?)",
-        [name, text, incident.id, now],
+        [name, text, incident.key, now],
     )
     return text
 

@@ -1,11 +1,16 @@
 """Counts and rankings over many incidents. None of them reads an incident's body."""
 
 import json
+import math
 import sqlite3
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flowjury.store.incidents import JOINED, RANK, Filter
+from flowjury.store.incidents import AMONG, JOINED, RANK, Filter
+
+_CLOCK_SKEW = 600  # seconds by which a sensor's clock may be ahead of this machine's
+_BY_SEVERITY = ", ".join(f"count(*) FILTER (WHERE severity = {level})" for level in range(3))
 
 
 class SeverityCounts(NamedTuple):
@@ -21,6 +26,7 @@ class SeverityCounts(NamedTuple):
 class Side(NamedTuple):
     """The sources or the targets of one incident."""
 
+    sensor: str
     kind: str
     severity: int
     direction: str
@@ -35,30 +41,45 @@ class Revision(NamedTuple):
 
 
 def extent(db: sqlite3.Connection) -> tuple[float, float] | None:
-    """The times of the earliest and the latest traffic, or None if the store holds none."""
-    first, last = db.execute(
-        "SELECT min(time), max(time) FROM ("
-        " SELECT min(minute) * 60 AS time FROM traffic UNION ALL"
-        " SELECT max(minute) * 60 + 59 FROM traffic UNION ALL"
-        " SELECT min(last_seen) FROM incidents UNION ALL SELECT max(last_seen) FROM incidents)"
-    ).fetchone()
-    return None if first is None else (first, last)
+    """The times of the earliest and the latest traffic, or None if the store holds none.
+
+    Ranges run back from the latest, so a few records from the future would leave them empty. Such
+    times count only if there are no others, in which case it is this machine's clock that is wrong.
+    """
+    for limit in (time.time() + _CLOCK_SKEW, math.inf):
+        first, last = db.execute(
+            "SELECT min(first), max(last) FROM ("
+            " SELECT (SELECT min(minute) * 60 FROM traffic) AS first,"
+            " (SELECT max(minute) * 60 + 59 FROM traffic WHERE minute <= :limit / 60) AS last"
+            " UNION ALL SELECT (SELECT min(last_seen) FROM incidents),"
+            " (SELECT max(last_seen) FROM incidents WHERE last_seen <= :limit))",
+            {"limit": limit},
+        ).fetchone()
+        if last is not None:
+            return first, last
+    return None
+
+
+def _select(db: sqlite3.Connection, columns: str, wanted: Filter) -> sqlite3.Cursor:
+    condition, values = wanted.sql()
+    return db.execute(f"SELECT {columns} FROM {JOINED} WHERE {condition}", values)
 
 
 def span(db: sqlite3.Connection, wanted: Filter) -> tuple[int, float, float]:
     """The number of incidents, and the first and last sight of any. All are 0 if there is none."""
-    condition, values = wanted.sql()
-    times = "coalesce(min(first_seen), 0), coalesce(max(last_seen), 0)"
-    query = f"SELECT count(*), {times} FROM {JOINED} WHERE {condition}"
-    return tuple(db.execute(query, values).fetchone())
+    columns = "count(*), coalesce(min(first_seen), 0), coalesce(max(last_seen), 0)"
+    return tuple(_select(db, columns, wanted).fetchone())
 
 
 def tally(db: sqlite3.Connection, wanted: Filter) -> SeverityCounts:
-    condition, values = wanted.sql()
-    counts = ", ".join(f"count(*) FILTER (WHERE severity = {level})" for level in range(3))
-    return SeverityCounts(
-        *db.execute(f"SELECT {counts} FROM {JOINED} WHERE {condition}", values).fetchone()
-    )
+    return SeverityCounts(*_select(db, _BY_SEVERITY, wanted).fetchone())
+
+
+def sensors(db: sqlite3.Connection, wanted: Filter | None = None) -> list[str]:
+    """The named sensors that have incidents. With a filter, "" stands for those that have none."""
+    named = "SELECT DISTINCT sensor FROM incidents WHERE sensor != ''"
+    rows = _select(db, "DISTINCT sensor", wanted) if wanted else db.execute(named)
+    return sorted(sensor for (sensor,) in rows)
 
 
 def kinds(db: sqlite3.Connection) -> list[str]:
@@ -71,21 +92,11 @@ def starts(
     """The incidents that began in each `step` seconds from `origin`."""
     condition, values = wanted.sql()
     rows = db.execute(
-        "SELECT CAST(first_seen - ? AS INTEGER) / ? AS place,"
-        " sum(severity = 0), sum(severity = 1), sum(severity = 2)"
+        f"SELECT CAST(first_seen - ? AS INTEGER) / ? AS place, {_BY_SEVERITY}"
         f" FROM {JOINED} WHERE first_seen >= ? AND {condition} GROUP BY place",
         [origin, step, origin, *values],
     )
     return {place: SeverityCounts(*counts) for place, *counts in rows}
-
-
-def traffic(db: sqlite3.Connection, start: int, end: int) -> tuple[int, int]:
-    """The flows and the bytes from one whole minute up to another."""
-    flows, size = db.execute(
-        "SELECT total(flows), total(bytes) FROM traffic WHERE minute >= ? AND minute < ?",
-        [start // 60, end // 60],
-    ).fetchone()
-    return int(flows), int(size)
 
 
 def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list[Side]:
@@ -97,14 +108,14 @@ def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list
         for role in ("source", "target")
     )
     rows = db.execute(
-        f"SELECT kind, severity, direction, {ends} FROM"
-        f" (SELECT incidents.number, kind, severity, direction FROM {JOINED}"
+        f"SELECT sensor, kind, severity, direction, {ends} FROM"
+        f" (SELECT incidents.number, sensor, kind, severity, direction FROM {JOINED}"
         f" WHERE {condition} ORDER BY {RANK} LIMIT ?) AS ranked",
         [*values, limit],
     )
     return [
-        Side(kind, severity, direction, role, addresses.split())
-        for kind, severity, direction, sources, targets in rows
+        Side(sensor, kind, severity, direction, role, addresses.split())
+        for sensor, kind, severity, direction, sources, targets in rows
         for role, addresses in (("source", sources), ("target", targets))
         if addresses and addresses.count(" ") < most
     ]
@@ -113,35 +124,16 @@ def sides(db: sqlite3.Connection, wanted: Filter, limit: int, most: int) -> list
 def started_by(
     db: sqlite3.Connection, wanted: Filter, hosts: Sequence[str], limit: int
 ) -> dict[str, list[str]]:
-    """By id, the highest-ranked incidents with some of these hosts as sources, and those hosts."""
+    """By key, the highest-ranked incidents with some of these hosts as sources, and those hosts."""
     condition, values = wanted.sql()
     rows = db.execute(
         f"SELECT id, group_concat(address, ' ') FROM {JOINED}"
         " JOIN parties ON parties.incident = incidents.number AND role = 'source'"
-        f" WHERE address IN (SELECT value FROM json_each(?)) AND {condition}"
+        f" WHERE address {AMONG} AND {condition}"
         f" GROUP BY incidents.number ORDER BY {RANK} LIMIT ?",
         [json.dumps(hosts), *values, limit],
     )
     return {name: sources.split() for name, sources in rows}
-
-
-def nearest(db: sqlite3.Connection, wanted: Filter, time: float, limit: int) -> list[str]:
-    """The ids of the incidents that began nearest to a time, the nearest first."""
-    return _ids(db, wanted, f"abs(first_seen - {time:f})", limit, 0)
-
-
-def latest(db: sqlite3.Connection, wanted: Filter, limit: int, offset: int) -> list[str]:
-    """The ids of the incidents, the last seen first."""
-    return _ids(db, wanted, "-last_seen", limit, offset)
-
-
-def _ids(db: sqlite3.Connection, wanted: Filter, order: str, limit: int, offset: int) -> list[str]:
-    condition, values = wanted.sql()
-    rows = db.execute(
-        f"SELECT id FROM {JOINED} WHERE {condition} ORDER BY {order}, id LIMIT ? OFFSET ?",
-        [*values, limit, offset],
-    )
-    return [found for (found,) in rows]
 
 
 def revisions(db: sqlite3.Connection, incident: int) -> list[Revision]:

@@ -13,7 +13,7 @@ from flowjury.detection.juror import SEVERITIES
 from flowjury.detection.kinds import kind_of
 from flowjury.errors import InputError
 from flowjury.store import incidents, suppression
-from flowjury.store.incidents import JOINED, Stored
+from flowjury.store.incidents import AMONG, BARE_ID, Stored
 
 MAX_NOTE = 2000
 
@@ -62,7 +62,7 @@ def annotate(
 def take_back(db: sqlite3.Connection, stored: Stored) -> None:
     """An allow rule or a signature that was made from the incident stays."""
     if not _set(db, stored.number, None, None):
-        raise InputError(stored.incident.id, "has no verdict to take back")
+        raise InputError(stored.incident.key, "has no verdict to take back")
 
 
 def _set(db: sqlite3.Connection, incident: int, attack: bool | None, now: float | None) -> bool:
@@ -84,18 +84,18 @@ def _set(db: sqlite3.Connection, incident: int, attack: bool | None, now: float 
 
 def judged(db: sqlite3.Connection) -> list[Stored]:
     """The incidents that have a verdict, by id."""
-    ids = db.execute(f"SELECT id FROM {JOINED} WHERE attack IS NOT NULL").fetchall()
-    return [incidents.get(db, name) for name in sorted(row[0] for row in ids)]
+    return incidents.where(db, "attack IS NOT NULL ORDER BY id")
 
 
 def dismissed_among(db: sqlite3.Connection, ids: Sequence[str]) -> list[Stored]:
-    query = f"SELECT id FROM {JOINED} WHERE NOT attack AND id IN (SELECT value FROM json_each(?))"
-    return [incidents.get(db, name) for (name,) in db.execute(query, [json.dumps(ids)]).fetchall()]
+    """The false alarms with these ids, at any sensor."""
+    dismissed = "incidents.number IN (SELECT incident FROM verdicts WHERE NOT attack)"
+    return incidents.where(db, f"{dismissed} AND {BARE_ID} {AMONG}", [json.dumps(ids)])
 
 
 def reopen_if_outgrown(db: sqlite3.Connection, dismissed: Stored) -> None:
     """A crowd takes the id of its first member, whose verdict must not hide those who join it."""
-    before, stored = dismissed.incident, incidents.get(db, dismissed.incident.id)
+    before, stored = dismissed.incident, incidents.get(db, dismissed.incident.key)
     if stored.hidden_by:
         return
     if SEVERITIES.index(stored.incident.severity) > SEVERITIES.index(before.severity):

@@ -9,8 +9,26 @@ WHERE type = 'table';
 UPDATE sqlite_schema SET sql = replace(sql, 'attack INTEGER NOT NULL', 'attack INTEGER')
 WHERE name = 'verdicts';
 
--- The site that an incident was seen at, or empty.
+-- Many sites may share a store. `sensor` is a site's name with control characters spelled out, or
+-- empty. An incident's `id`, and an `origin` in any table, is its key: ID, or ID@SENSOR.
 ALTER TABLE incidents ADD COLUMN sensor TEXT NOT NULL DEFAULT '';
+CREATE INDEX incidents_by_sensor ON incidents (sensor) WHERE sensor != '';
+ALTER TABLE recent ADD COLUMN sensor TEXT NOT NULL DEFAULT '';
+-- A rule with an empty `sensor` holds at every site.
+ALTER TABLE allow_rules ADD COLUMN sensor TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE traffic RENAME TO traffic_of_version_1;
+CREATE TABLE traffic (
+    minute INTEGER NOT NULL,  -- since 1970
+    sensor TEXT NOT NULL,
+    flows INTEGER NOT NULL,
+    packets INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    updated REAL NOT NULL,
+    PRIMARY KEY (minute, sensor)
+) WITHOUT ROWID;
+INSERT INTO traffic SELECT minute, '', flows, packets, bytes, updated FROM traffic_of_version_1;
+DROP TABLE traffic_of_version_1;
 
 -- False alarms that were given along with an allow rule, and so end with it.
 CREATE TABLE allowed_with (

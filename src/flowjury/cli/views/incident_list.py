@@ -20,6 +20,7 @@ from flowjury.readers.traffic import Traffic
 MIN_WIDTH = 60
 MAX_ROWS = 50
 MAX_STORIES = 5
+MAX_STORY_STEPS = 10
 MAX_FACTORS = 5
 
 _STYLES = {"high": "bold red", "medium": "yellow", "low": "dim"}
@@ -43,15 +44,20 @@ def run_notes(traffic: Traffic, detector: Detector) -> list[str]:
     return notes
 
 
-def show(incidents: Sequence[Incident], show_all: bool) -> None:
+def plain_console() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = max(console.width, MIN_WIDTH)
+    return console
+
+
+def show(incidents: Sequence[Incident], show_all: bool) -> None:
+    console = plain_console()
     alarms = [incident for incident in incidents if incident.is_alarm]
     listed = incidents if show_all else alarms[:MAX_ROWS]
     if listed:
         console.print(incident_table(listed))
     for story in stories(alarms)[: None if show_all else MAX_STORIES]:
-        console.print(_story(story, None if show_all else MAX_ROWS // 5))
+        console.print(_story(story, None if show_all else MAX_STORY_STEPS))
     summary = f"{counted(len(alarms), 'alarm')}." if alarms else "No alarms."
     if folded := collections.Counter(incident.kind for incident in incidents[len(listed) :]):
         kinds = ", ".join(f"{count:,} {printable(kind)}" for kind, count in folded.most_common())

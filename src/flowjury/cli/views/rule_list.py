@@ -24,8 +24,10 @@ def show(allowed: Sequence[Allowed], learned: Sequence[Learned]) -> None:
 
 def print_json(allowed: Sequence[Allowed], learned: Sequence[Learned]) -> None:
     for rule in allowed:
-        fields = {"made": stamp(_made(rule)), "rule": fields_of(rule.rule)}
-        print(json.dumps({"type": "allow", **rule._asdict(), **fields}))
+        fields = rule._asdict() | {"made": stamp(_made(rule)), "rule": fields_of(rule.rule)}
+        if not rule.sensor:
+            del fields["sensor"]
+        print(json.dumps({"type": "allow", **fields}))
     for made in learned:
         print(json.dumps({"type": "signature", **made._asdict(), "made": stamp(_made(made))}))
 

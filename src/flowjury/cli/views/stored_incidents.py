@@ -6,10 +6,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from rich.console import Console
 from rich.table import Table
 
-from flowjury.cli.views.incident_list import MIN_WIDTH, incident_table
+from flowjury.cli.views.incident_list import incident_table, plain_console
 from flowjury.core.wording import counted, listed
 from flowjury.detection.incidents.incident import Incident, stamp
 from flowjury.detection.incidents.records import LISTED
@@ -46,7 +45,7 @@ def standing(stored: Stored) -> str:
 
 
 def show_list(found: Sequence[Stored], fitting: int, held: int) -> None:
-    console = _console()
+    console = plain_console()
     if found:
         console.print(incident_table(list(map(_with_status, found))))
     summary = f"{counted(fitting, 'incident')}, of {held:,} in the store."
@@ -57,13 +56,8 @@ def show_list(found: Sequence[Stored], fitting: int, held: int) -> None:
 
 def _with_status(stored: Stored) -> Incident:
     status = "" if stored.status == "open" else f"[{standing(stored)}] "
-    return dataclasses.replace(stored.incident, reason=status + stored.incident.reason)
-
-
-def _console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = max(console.width, MIN_WIDTH)
-    return console
+    key = f"{stored.incident.key}\n" if stored.sensor else ""  # too wide for the column of ids
+    return dataclasses.replace(stored.incident, reason=key + status + stored.incident.reason)
 
 
 def sample_rows(flows: Flows) -> list[dict[str, Any]]:
@@ -87,9 +81,10 @@ def sample_rows(flows: Flows) -> list[dict[str, Any]]:
 
 
 def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
-    incident, console = stored.incident, _console()
+    incident, console = stored.incident, plain_console()
     targets = [f"{t} ({incident.names[t]})" if t in incident.names else t for t in incident.targets]
     facts = {
+        "Sensor": stored.sensor,
         "Status": standing(stored),
         "Last seen": f"{incident.last_seen:%Y-%m-%d %H:%M:%S} UTC, revision {incident.revision}",
         "Direction": incident.direction,

@@ -2,21 +2,19 @@
 
 import collections
 import ipaddress
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from flowjury.console import risk, samples
-from flowjury.console.charts import ActivityChart
-from flowjury.console.query import EVERY_STATUS
+from flowjury.console.charts import ActivityChart, TimelineChart
+from flowjury.console.query import paged
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
-from flowjury.console.timeline import TimelineChart
 from flowjury.flows.addresses import within
 from flowjury.flows.batch import Flows
-from flowjury.store import blocks, incidents, summaries
-from flowjury.store.incidents import Filter
+from flowjury.store import blocks, flows, incidents, summaries
+from flowjury.store.incidents import EVERY_STATUS, Filter
 
 HOSTS, HISTORY, SERVICES, LANES = 100, 25, 5, 12
 
@@ -24,21 +22,30 @@ _READ_FLOWS = 200
 _RARE = 0.02
 
 
-def hosts(store: Snapshot) -> Page:
-    ranked = risk.riskiest(store.db, Filter())
+def hosts(store: Snapshot, sensor: str | None = None) -> Page:
+    ranked = risk.riskiest(store.db, Filter(sensor=sensor))
     values = {"hosts": ranked[:HOSTS], "total": len(ranked), "weighed": risk.WEIGHED}
-    return Page("hosts", "Hosts", values)
+    return Page("hosts", "Hosts", values | {"site": sensor, "sites": summaries.sensors(store.db)})
 
 
-def host(store: Snapshot, address: str, page: int = 1) -> Page:
-    every = Filter(host=address, severity="low", statuses=EVERY_STATUS)
+def host(store: Snapshot, address: str, site: str | None = None, typed_page: str = "1") -> Page:
+    """One sensor's host, since an address may be another host at another site.
+
+    site: the sensor's name. With None, the first that has the address in an incident.
+    """
+    anywhere = Filter(host=address, severity="low", statuses=EVERY_STATUS)
+    sites = summaries.sensors(store.db, anywhere)
+    if site is None and sites:
+        site = sites[0]
+    every = replace(anywhere, sensor=site)
     total, first, last = summaries.span(store.db, every)
-    pages = max(math.ceil(total / HISTORY), 1)
-    page = min(page, pages)
-    ids = summaries.latest(store.db, every, HISTORY, (page - 1) * HISTORY)
-    history = [incidents.get(store.db, each) for each in ids]
+    page, pages = paged(typed_page, total, HISTORY)
+    history = incidents.find(store.db, every, HISTORY, (page - 1) * HISTORY, "-last_seen, id")
+    recent = flows.recent(store.db, samples.RECENT_FLOWS, site)
     values = {
         "address": address,
+        "site": site,
+        "sites": sites,
         "names": sorted({s.incident.names.get(address, "") for s in history} - {""}),
         "total": total,
         "first": first,
@@ -49,12 +56,12 @@ def host(store: Snapshot, address: str, page: int = 1) -> Page:
         "history": history,
         "page": page,
         "pages": pages,
-        "calls": _services(store.recent, address, "src"),
-        "answers": _services(store.recent, address, "dst"),
+        "calls": _services(recent, address, "src"),
+        "answers": _services(recent, address, "dst"),
         "blocks": blocks.find(store.db, address, limit=HISTORY),
         "sensor": store.sensor,
     }
-    return Page("host", address, values)
+    return Page("host", f"{address} at {site}" if site else address, values)
 
 
 def _services(recent: Flows, address: str, end: str) -> list[tuple[str, float]]:

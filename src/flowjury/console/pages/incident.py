@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from flowjury.console import notes, samples
+from flowjury.console.charts import TimelineChart
 from flowjury.console.contrast import contrasts
 from flowjury.console.rendering import Page
-from flowjury.console.risk import FEW
 from flowjury.console.snapshot import Snapshot
-from flowjury.console.timeline import TimelineChart
 from flowjury.console.wording import kind_name
 from flowjury.core.wording import counted
-from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.cases import main_hosts
+from flowjury.detection.incidents.incident import Incident, key_of
 from flowjury.detection.juror import SEVERITIES
 from flowjury.detection.samples import ALARM_FLOWS
 from flowjury.errors import InputError
@@ -41,22 +41,23 @@ def evidence(store: Snapshot, stored: Stored, most_flows: int = ALARM_FLOWS) -> 
         "absent": [name for name in JURORS if all(v.juror != name for v in incident.votes)],
         "contrasts": contrasts(incident, store.normal),
         "host": host,
-        "timeline": TimelineChart.of([stored, *_neighbours(store, incident, host)]),
+        "successor": incident.superseded_by and key_of(incident.superseded_by, incident.sensor),
+        "timeline": TimelineChart.of([stored, *_neighbours(store, stored, host)]),
         "events": _events(store, stored),
         "sample": sample[:most_flows],
     }
-    return Page("incident", f"{kind_name(incident.kind)} {incident.id}", values)
+    return Page("incident", f"{kind_name(incident.kind)} {incident.key}", values)
 
 
 def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
     """`typed` is a form that was refused, to be shown again."""
     page = evidence(store, stored)
     try:
-        proposal, obstacle = rules.text_of(rules.propose_allow(store.db, stored)), ""
+        proposal, obstacle = rules.text_of(rules.propose_allow(store.db, stored), stored.sensor), ""
     except InputError as error:
         proposal, obstacle = "", f"This incident {error.cause}."
     waiting = incidents.find(store.db, Filter(statuses=("open",)), 2)
-    origin, parties = stored.incident.id, _parties(stored.incident)
+    origin, parties = stored.incident.key, _parties(stored.incident)
     allowing = {} if stored.status == "open" else rules.allowing(store.db, stored)
     controls = {
         "typed": typed,
@@ -72,28 +73,32 @@ def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
         "proven": samples.proven_hosts(flows.of_incident(store.db, stored.number)),
         "blocks": [block for host in parties for block in blocks.find(store.db, host, limit=1)],
     }
-    return page._replace(values=page.values | controls)
+    return page.adding(**controls)
 
 
 def _parties(incident: Incident) -> list[str]:
     """Its hosts, with the likeliest to be blocked first: the outsiders, or else the sources."""
-    sides = [incident.sources, incident.targets][:: -1 if incident.direction == "outbound" else 1]
-    return list(dict.fromkeys(itertools.chain(*sides)))
+    if incident.direction == "outbound":
+        return list(dict.fromkeys(incident.targets + incident.sources))
+    return list(dict.fromkeys(incident.sources + incident.targets))
 
 
 def _main_host(incident: Incident) -> str | None:
     """The home host that the incident is about, if there is one."""
-    sides = [incident.sources, incident.targets][:: -1 if incident.direction == "inbound" else 1]
-    return next((side[0] for side in sides if 0 < len(side) <= FEW), None)
+    sides = [incident.sources, incident.targets]
+    if incident.direction == "inbound":
+        sides.reverse()
+    return next(iter(main_hosts(*sides)), None)
 
 
-def _neighbours(store: Snapshot, incident: Incident, host: str | None) -> list[Stored]:
+def _neighbours(store: Snapshot, stored: Stored, host: str | None) -> list[Stored]:
+    """The alarms of that host, at the same sensor, that began nearest in time."""
     if host is None:
         return []
-    first, last = incident.first_seen.timestamp(), incident.last_seen.timestamp()
-    near = Filter(first - _NEAR_SECONDS, last + _NEAR_SECONDS, host)
-    ids = summaries.nearest(store.db, near, first, NEIGHBOURS + 1)
-    return [incidents.get(store.db, each) for each in ids if each != incident.id][:NEIGHBOURS]
+    first, last = stored.incident.first_seen.timestamp(), stored.incident.last_seen.timestamp()
+    near = Filter(first - _NEAR_SECONDS, last + _NEAR_SECONDS, host=host, sensor=stored.sensor)
+    found = incidents.find(store.db, near, NEIGHBOURS + 1, order=f"abs(first_seen - {first:f}), id")
+    return [other for other in found if other.number != stored.number][:NEIGHBOURS]
 
 
 def _events(store: Snapshot, stored: Stored) -> list[Event]:

@@ -1,9 +1,8 @@
 """Incidents in order of rank, through a filter."""
 
-import math
 from dataclasses import replace
 
-from flowjury.console.query import RANGES, Query
+from flowjury.console.query import Query, paged
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
 from flowjury.detection.juror import SEVERITIES
@@ -15,15 +14,15 @@ PAGE_SIZE = 50
 
 def listing(store: Snapshot, query: Query, size: int = PAGE_SIZE) -> Page:
     """A bad filter gives the same page with the cause, so that it can be put right."""
-    form = {"query": query, "ranges": RANGES, "kinds": summaries.kinds(store.db)}
+    kinds, sensors = summaries.kinds(store.db), summaries.sensors(store.db)
+    form = {"query": query, "kinds": kinds, "sensors": sensors}
     try:
-        wanted, page = query.filter(store.latest), query.page_number()
+        wanted = query.filter(store.latest, store.now)
+        tally = summaries.tally(store.db, replace(wanted, severity="low"))
+        total = sum(tally[SEVERITIES.index(wanted.severity) :])
+        page, pages = paged(query.page, total, size)
     except InputError as error:
         return Page("incidents", "Incidents", form | {"error": str(error)}, 400)
-    tally = summaries.tally(store.db, replace(wanted, severity="low"))
-    total = sum(tally[SEVERITIES.index(wanted.severity) :])
-    pages = max(math.ceil(total / size), 1)
-    page = min(page, pages)
     values = {
         "error": None,
         "found": incidents.find(store.db, wanted, size, (page - 1) * size) if total else [],

@@ -12,11 +12,13 @@ from flowjury.store.incidents import Filter
 
 ALARMS, HOSTS = 6, 5
 
+_DAY = 86400
+
 
 def overview(store: Snapshot, chosen: str = "") -> Page:
     first, last = store.extent or (store.now, store.now)
-    chosen = chosen or ("day" if store.sensor.runs and last - first > 86400 else "all")
-    since = Query(range=chosen).filter(last).since
+    chosen = chosen or ("day" if store.sensor.runs and last - first > _DAY else "all")
+    since = Query(range=chosen).filter(last, store.now).since
     waiting, shown = Filter(statuses=("open",)), Filter(since)
     count, begun, _ = summaries.span(store.db, shown)
     if count:

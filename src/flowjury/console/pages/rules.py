@@ -4,6 +4,7 @@ import collections
 import functools
 from collections.abc import Iterable
 
+from flowjury.console.query import paged
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
 from flowjury.detection.juror import Rule
@@ -14,7 +15,7 @@ from flowjury.store import rules as made
 BLOCKS, ALLOW_RULES = 50, 50
 
 
-def rules(store: Snapshot, blocks_page: int = 1, allow_page: int = 1) -> Page:
+def rules(store: Snapshot, blocks_page: str = "1", allow_page: str = "1") -> Page:
     values = {
         "blocks": _paged(blocks.find(store.db, limit=-1), blocks_page, BLOCKS),
         "allowed": _paged(made.list_allow(store.db)[::-1], allow_page, ALLOW_RULES),
@@ -25,9 +26,8 @@ def rules(store: Snapshot, blocks_page: int = 1, allow_page: int = 1) -> Page:
     return Page("rules", "Rules", values)
 
 
-def _paged(rows: list, page: int, size: int) -> dict[str, object]:
-    pages = max(-(-len(rows) // size), 1)
-    page = min(page, pages)
+def _paged(rows: list, typed: str, size: int) -> dict[str, object]:
+    page, pages = paged(typed, len(rows), size)
     return {"rows": rows[(page - 1) * size : page * size], "page": page, "pages": pages}
 
 

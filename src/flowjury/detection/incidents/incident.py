@@ -2,10 +2,12 @@
 
 import builtins
 import datetime
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
+from urllib.parse import quote
 
 from flowjury.detection.incidents.reasons import Factor, Vote
 from flowjury.detection.juror import SEVERITIES, Severity
@@ -62,6 +64,11 @@ class Incident:
     parties: "dict[str, builtins.bytes]" = field(default_factory=dict, compare=False, repr=False)
 
     @property
+    def key(self) -> str:
+        """What names it in a store, where several sensors may have an incident with its id."""
+        return key_of(self.id, self.sensor)
+
+    @property
     def is_alarm(self) -> bool:
         return self.severity != "low"
 
@@ -88,6 +95,18 @@ class Incident:
         plain["factors"] = tuple(Factor(**factor) for factor in fields["factors"])
         plain["folded"] = tuple(Folded(**other) for other in fields.get("folded", ()))
         return cls(**plain)
+
+
+def key_of(incident_id: str, sensor: str | None) -> str:
+    """One word, which is safe in a path, a terminal and a shell.
+
+    >>> key_of("1f", None), key_of("1f", "Zürich-2"), key_of("1f", "a b/c")
+    ('1f', '1f@Zürich-2', '1f@a%20b%2Fc')
+    """
+    if not sensor:
+        return incident_id
+    word = re.sub(r"[^\w.-]+", lambda odd: quote(odd[0], safe="", errors="surrogatepass"), sensor)
+    return f"{incident_id}@{word}"
 
 
 def stamp(time: datetime.datetime) -> str:
