@@ -18,9 +18,10 @@ LOSSES = (
     "messages that a parser failed on",
     "values beyond the output's room",
     "events given before their reply, to make room",
+    "QUIC packets not decrypted in a flood",
 )
-GAP, SNAPPED, FRAGMENT, POOL_FULL, TOO_LONG, MALFORMED, FAILED, OUTPUT_FULL, UNPAIRED = range(
-    len(LOSSES)
+GAP, SNAPPED, FRAGMENT, POOL_FULL, TOO_LONG, MALFORMED, FAILED, OUTPUT_FULL, UNPAIRED, FLOODED = (
+    range(len(LOSSES))
 )
 
 GO_ON, REJECT, HAND_BACK, DONE = range(4)  # `p.then`

@@ -9,7 +9,9 @@ from typing import Literal
 class Field:
     """One column of a protocol's table.
 
-    zeek, eve: its name in Zeek's log, and its dotted path in an EVE record.
+    zeek, eve: its name in Zeek's log, and its dotted path in an EVE record. Of several, the first
+        that has a value counts. A path may go through lists, and gives all their values to `Texts`
+        and the first to any other field.
     indicator: the kind of indicator that it is looked up as.
     secret: signatures may see it, and no output, store or log may hold it.
     names: for text that the parser writes as a code. A code with no name is given in decimal.
@@ -19,8 +21,8 @@ class Field:
     name: str
     meaning: str
     _: KW_ONLY
-    zeek: str | None = None
-    eve: str | None = None
+    zeek: str | tuple[str, ...] | None = None
+    eve: str | tuple[str, ...] | None = None
     indicator: Literal["address", "domain", "url", "hash", "ja3", "ja4"] | None = None
     secret: bool = False
     names: Mapping[int, str] | None = None

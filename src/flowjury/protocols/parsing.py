@@ -15,7 +15,7 @@ from flowjury.protocols.native import call_python, copy
 
 FOREVER = 1 << 60  # as a message's length: skip the rest of this direction
 TAB, LF, CR, SPACE = b"\t\n\r "
-_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
+LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 
 
 @kernel(inline=True)
@@ -83,7 +83,7 @@ def which(data: np.ndarray, table: np.ndarray) -> int:
     for number in range(len(table)):
         if table[number, 0] == len(data):
             at = 0
-            while at < len(data) and _LOWER[data[at]] == table[number, at + 1]:
+            while at < len(data) and LOWER[data[at]] == table[number, at + 1]:
                 at += 1
             if at == len(data):
                 return number
@@ -117,7 +117,7 @@ def trim(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
     return start, max(start, end)
 
 
-_DIGITS = np.array([b"0123456789abcdef".find(byte) % 256 for byte in _LOWER.tolist()])
+_DIGITS = np.array([b"0123456789abcdef".find(byte) % 256 for byte in LOWER.tolist()])
 _LARGEST = 1 << 52
 
 

@@ -13,6 +13,7 @@ from flowjury.packets.layout import ACK, ARP, FIN, ICMP6, RST, SYN, TCP, UDP
 from flowjury.packets.octets import be64
 from flowjury.protocols import cursor
 from flowjury.protocols.declaration import OVER_ARP, OVER_ICMP6, OVER_UDP
+from flowjury.protocols.fragments import FRAGMENT_TIMEOUT, UDP_HEADER, assemble, keep
 from flowjury.protocols.native import clear
 from flowjury.protocols.pool import append, release, take
 from flowjury.protocols.records import MAX_HELD, MAX_SEGMENT
@@ -128,12 +129,34 @@ def _deliver_held(shared: Record, slot: Record, give_up: int) -> None:
 
 
 @kernel
+def _deliver_fragments(shared: Record, slot: Record, index: int) -> None:
+    """Offer what there is of the datagram that a side has begun, if any."""
+    side = slot.stream.sides[index]
+    size = assemble(shared, side.datagram, True)[0] if side.datagram else 0
+    side.datagram, shared.arrival = 0, side.since
+    if size > UDP_HEADER and not slot.stream.done:
+        receive_datagram(shared, slot, index, OVER_UDP, shared.segment[UDP_HEADER:size], False)
+
+
+@kernel
+def _fragment(shared: Record, slot: Record, index: int, chunk: np.ndarray, packet: Record) -> bool:
+    """Whether this fragment makes a datagram whole."""
+    side, key = slot.stream.sides[index], keep(shared, chunk, packet)
+    if not packet.hints & layout.LATER_FRAGMENT and side.datagram != key:
+        _deliver_fragments(shared, slot, index)
+        side.datagram, side.since = key, packet.time
+    return side.datagram == key and assemble(shared, key, False)[1]
+
+
+@kernel
 def _close(shared: Record, slot: Record) -> None:
     """Read what is left of a stream, and give its pages back."""
     stream = slot.stream
     _deliver_held(shared, slot, NEVER)
     for index in range(2):
-        if not stream.done:
+        if stream.protocol == UDP:
+            _deliver_fragments(shared, slot, index)
+        elif not stream.done:
             receive(shared, slot, index, shared.segment[:0], END)
     for index in range(2):
         release(shared.pool, stream.sides[index].pending)
@@ -272,7 +295,10 @@ def feed(
         if number + _LOOKAHEAD < len(packets):
             for offset in range(0, 320, 64):
                 prefetch(slots, packets[number + _LOOKAHEAD].slot, offset)
-        if packet.hints & layout.LATER_FRAGMENT or (protocol == TCP and packet.header < 20):
+        is_kept = protocol == UDP and packet.hints & layout.FRAGMENT != 0
+        is_kept = is_kept and packet.payload_end - packet.payload_start == packet.payload
+        is_headless = packet.hints & layout.LATER_FRAGMENT != 0
+        if (is_headless and not is_kept) or (protocol == TCP and packet.header < 20):
             p.losses[cursor.FRAGMENT] += 1
             continue
         slot, p.clock = slots[place], packet.clock
@@ -298,6 +324,15 @@ def feed(
                 due[place] = 0
             elif stream.spoke:
                 due[place] = max(_deadline(shared.pool, stream), int(packet.clock) + 1)
+                shared.next_due = min(shared.next_due, due[place])
+        elif is_kept:
+            if _fragment(shared, slot, index, chunk, packet):
+                _read_macs(p, chunk, frames[packet.frame], packet)
+                _deliver_fragments(shared, slot, index)
+            if not (stream.sides[0].datagram or stream.sides[1].datagram):
+                due[place] = 0
+            elif not is_headless:
+                due[place] = int(packet.clock) + 1 + FRAGMENT_TIMEOUT
                 shared.next_due = min(shared.next_due, due[place])
         else:
             over = OVER_UDP if protocol == UDP else OVER_ARP if protocol == ARP else OVER_ICMP6

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from flowjury.packets.layout import PACKET
 from flowjury.protocols.cursor import CURSOR, ENDPOINT, MAX_MESSAGE, MAX_PARSERS, STATE_BYTES
 
 PAGE_BYTES, MAX_PAGES = 512, 1 << 17
@@ -36,6 +37,7 @@ SIDE = np.dtype(
         ("offset", "i8"),  # bytes so far, gaps included
         ("skip", "i8"),
         ("since", "i8"),  # the time of the first pending byte
+        ("datagram", "i8"),  # the key of one that lacks fragments, or 0
         ("next", "i4"),  # the sequence number that is due
         ("acknowledged", "i4"),  # by the peer
         ("excused", "i4"),  # an acknowledgement of bytes that are no longer awaited
@@ -118,6 +120,7 @@ SHARED = np.dtype(
         ("addresses", "i8", (MAX_PARSERS,)),
         ("empty_calls", "i8", (MAX_PARSERS,)),
         ("arriving", SEGMENT),
+        ("fragment", PACKET),
         ("segment", "u1", (MAX_SEGMENT,)),
         ("message", "u1", (MAX_MESSAGE + MAX_SEGMENT,)),
         ("patterns", PATTERNS),
