@@ -108,7 +108,26 @@ def _uri(uri: str) -> str:
     return re.sub(r"(\\x[89a-f][0-9a-f]|[^\0-\x7f])+", "?", uri.split(" ")[0])
 
 
+def _netbios_names(packet: Packet) -> Iterable[str]:
+    """tshark adds the suffix and what it means, and spells odd bytes as `<01>`."""
+    for name in packet.get("nbns.name", ()):
+        name = re.sub(r"(<00>)*<[0-9a-f]{2}>(\.\S+)?( \(.*\))?$", "", name)
+        yield re.sub(r"<([0-9a-f]{2})>", lambda match: chr(int(match[1], 16)), name)
+
+
+def _name(name: str) -> str:
+    return "." if name == "<Root>" else re.sub(r"(\\x[0-9a-f]{2}|[^ -~])+", "?", name.lower())
+
+
+_IS_NBNS = pl.col("service") == "nbns"
+_SERVER_NAMES = values("tls.handshake.extensions_server_name", "gquic.tag.sni")
 CHECKS = {
+    "server_names": Check("tls", pl.col("server_name"), _SERVER_NAMES, _name),
+    "ja3": Check(
+        "tls", pl.col("ja3").filter(pl.col("server_name") != ""), values("tls.handshake.ja3")
+    ),
+    "queries": Check("dns", pl.col("query").filter(~_IS_NBNS), values("dns.qry.name"), _name),
+    "netbios_names": Check("dns", pl.col("query").filter(_IS_NBNS), _netbios_names, _name),
     "uris": Check("http", pl.col("uri"), values("http.request.uri"), _uri),
 }
 

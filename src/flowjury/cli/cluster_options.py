@@ -29,7 +29,7 @@ def workers_of(cluster: Cluster) -> Iterator["Workers | None"]:
     if cluster is None:
         yield None
         return
-    if not all(map(importlib.util.find_spec, ("distributed", "cryptography"))):
+    if not importlib.util.find_spec("distributed"):
         raise InputError("--cluster", 'needs Dask: run `pip install ".[cluster]"` in the checkout')
     from flowjury.cluster.connection import connect
 
