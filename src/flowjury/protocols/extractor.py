@@ -6,6 +6,7 @@ import importlib
 import math
 import pkgutil
 import secrets
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -138,7 +139,7 @@ class Extractor:
         return address
 
     def _step(self, size: int) -> int:
-        module = importlib.import_module(self._parsers[int(self._cursor["parser"])].module)
+        module = sys.modules[self._parsers[int(self._cursor["parser"])].module]
         scratch = self._cursor["scratch"]
         answer = module.python_step(scratch[:size].tobytes())[: len(scratch)]
         scratch[: len(answer)] = np.frombuffer(answer, np.uint8)
