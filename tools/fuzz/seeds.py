@@ -20,6 +20,7 @@ from tests.packets.test_decode import WRAPPED
 from tests.readers import samples
 from tests.scoring.test_expert import LIMITS
 from tests.scoring.test_nodes import FIELDS
+from tools.fuzz import handshake_seeds
 
 ARFF = r"""% A comment
 @relation 'some flows'
@@ -109,6 +110,11 @@ def pcap() -> Iterator[bytes]:
     yield from (craft.pcap(packets, link) for link, packets in _frames())
     for options in ({}, {"nano": True}, {"order": ">"}, {"snap": 90}):
         yield from [craft.pcap(_packets(), **options)] * 2
+
+
+def events() -> Iterator[bytes]:
+    yield from pcap()
+    yield from handshake_seeds.captures()
 
 
 def pcapng() -> Iterator[bytes]:

@@ -130,7 +130,7 @@ def allow(path: Path) -> None:
 TARGETS = {
     "pcap": Target(seeds.pcap, mutations.pcap, capture),
     "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
-    "events": Target(seeds.pcap, mutations.pcap, events),
+    "events": Target(seeds.events, mutations.pcap, events),
     "arff": Target(seeds.arff, mutations.text, table),
     "table": Target(seeds.table, mutations.text, table),
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),
