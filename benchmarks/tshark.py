@@ -128,6 +128,8 @@ CHECKS = {
     ),
     "queries": Check("dns", pl.col("query").filter(~_IS_NBNS), values("dns.qry.name"), _name),
     "netbios_names": Check("dns", pl.col("query").filter(_IS_NBNS), _netbios_names, _name),
+    "host_names": Check("dhcp", pl.col("host_name"), values("dhcp.option.hostname"), _name),
+    "ssh_banners": Check("ssh", pl.concat_list("client", "server"), values("ssh.protocol")),
     "uris": Check("http", pl.col("uri"), values("http.request.uri"), _uri),
 }
 
