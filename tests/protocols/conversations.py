@@ -5,7 +5,7 @@ import ipaddress
 import struct
 
 from tests import craft
-from tests.protocols.talk import CLIENT, SERVER
+from tests.protocols.talk import CLIENT, SERVER, packets, segments
 
 SECRET = b"hunter2"
 MAC = bytes.fromhex("02aabbccddee")
@@ -154,3 +154,11 @@ def ndp_frames(messages):
 def datagrams(turns, ports=(68, 67)):
     ends = (craft.CLIENT, ports[0]), (craft.SERVER, ports[1])
     return [craft.ethernet(craft.udp(*ends[side], *ends[1 - side], data)) for side, data in turns]
+
+
+def captures():
+    """All of these as pcap files, for the fuzzer."""
+    for turns in TCP.values():
+        yield craft.pcap(packets(segments(turns), 4444))
+    frames = [*datagrams(DHCP), *datagrams(DHCP6, (546, 547)), *ndp_frames(NDP)]
+    yield craft.pcap(list(enumerate(frames * 3)), link=1)

@@ -17,6 +17,7 @@ from flowjury.scoring.nodes import KINDS
 from tests import craft
 from tests.craft import CLIENT, SERVER, icmp, ip, tcp, udp
 from tests.packets.test_decode import WRAPPED
+from tests.protocols import conversations
 from tests.readers import samples
 from tests.scoring.test_expert import LIMITS
 from tests.scoring.test_nodes import FIELDS
@@ -114,6 +115,7 @@ def pcap() -> Iterator[bytes]:
 
 def events() -> Iterator[bytes]:
     yield from pcap()
+    yield from conversations.captures()
     yield from handshake_seeds.captures()
 
 

@@ -16,8 +16,8 @@ def finish(frame: pl.DataFrame) -> pl.DataFrame:
     replies = pl.col("replies")
     code = pl.coalesce("reply_code", _number(replies.list.last(), r"^(\d{3})"))
     is_settled = _COMMAND.is_in(["USER", "PASS"]) & code.is_in([*_ACCEPTED, *_REFUSED])
-    endpoint = pl.when(_COMMAND.is_in(["PORT", "EPRT"])).then(_ARG)
-    endpoint = endpoint.when(_COMMAND.is_in(["PASV", "EPSV"])).then(replies.list.last())
+    offered = pl.when(_COMMAND.is_in(["PORT", "EPRT"])).then(_ARG)
+    endpoint = offered.when(_COMMAND.is_in(["PASV", "EPSV"])).then(replies.list.last())
     high, low = (_number(endpoint, r"(?:\d+,){4}(\d{1,3}),(\d{1,3})", n) for n in (1, 2))
     size = pl.when(_COMMAND == "RETR").then(_number(replies.list.first(), r"\((\d+) [Bb]ytes"))
     return frame.with_columns(
