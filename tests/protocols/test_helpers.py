@@ -4,10 +4,9 @@ import pytest
 
 from flowjury.protocols import registry
 from flowjury.protocols.events import COMMON
-from testing import craft
-from tests.protocols import talk
+from testing import craft, talk
+from testing.talk import CLIENT, SERVER
 from tests.protocols.sample_parser import PARSER, SAMPLE
-from tests.protocols.talk import CLIENT, SERVER
 
 OPTIONS = {
     "parsers": (PARSER, *registry.PARSERS),

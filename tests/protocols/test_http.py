@@ -5,9 +5,8 @@ import pytest
 
 from flowjury.protocols.events import schema_of
 from flowjury.protocols.http import HTTP
-from testing import craft
-from tests.protocols import talk
-from tests.protocols.talk import CLIENT, SERVER
+from testing import craft, talk
+from testing.talk import CLIENT, SERVER
 
 
 def ask(line=b"GET / HTTP/1.1", *headers, body=b""):

@@ -6,9 +6,8 @@ from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.protocols import pairing
 from flowjury.protocols.extractor import Extractor
-from testing import craft
-from tests.protocols import talk
-from tests.protocols.talk import CLIENT, SERVER
+from testing import craft, talk
+from testing.talk import CLIENT, SERVER
 
 # After the handshake, each exchange is a request and four segments of its reply.
 TURNS = [

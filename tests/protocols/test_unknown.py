@@ -1,7 +1,7 @@
 import pytest
 
-from tests.protocols import talk
-from tests.protocols.talk import CLIENT, SERVER
+from testing import talk
+from testing.talk import CLIENT, SERVER
 
 SHELL = [(CLIENT, b"me@box:~$ "), (SERVER, b"id\n"), (CLIENT, b"uid=1(me)\n"), (SERVER, b"ls\n")]
 

@@ -14,12 +14,13 @@ from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import save_model
 from flowjury.scoring.nodes import KINDS
-from testing import craft
+from testing import conversations, craft
 from testing import log_samples as samples
 from testing.craft import CLIENT, SERVER, icmp, ip, tcp, udp
 from testing.frames import WRAPPED
 from testing.logins import WITH_PASSWORD
 from testing.nodes import FIELDS, LIMITS
+from tools.fuzz import handshake_seeds
 
 ARFF = r"""% A comment
 @relation 'some flows'
@@ -113,6 +114,12 @@ def pcap() -> Iterator[bytes]:
 
 def logins() -> Iterator[bytes]:
     return (b"\0".join(talk(b"secret", 1)) for talk in WITH_PASSWORD.values())
+
+
+def events() -> Iterator[bytes]:
+    yield from pcap()
+    yield from conversations.captures()
+    yield from handshake_seeds.captures()
 
 
 def pcapng() -> Iterator[bytes]:
