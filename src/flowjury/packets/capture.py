@@ -30,6 +30,9 @@ _HEAD_FRAMES = 256
 class Packets(NamedTuple):
     packets: np.ndarray  # of layout.PACKET
     lookups: np.ndarray  # of layout.LOOKUP
+    # What the packets point into. The reader writes over both when it is asked for more.
+    chunk: np.ndarray = np.empty(0, np.uint8)
+    frames: np.ndarray = np.empty(0, FRAME)
 
 
 class Capture(NamedTuple):
@@ -99,7 +102,7 @@ class CaptureReader:
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
         packets = self._decoder.decode(chunk, frames)
-        return Packets(packets, read_payloads(chunk, packets, self.names))
+        return Packets(packets, read_payloads(chunk, packets, self.names), chunk, frames)
 
     def chunks(self, capture: Capture, most: Callable[[], int] | None = None) -> Iterator[Chunk]:
         """One capture's frames, with the times that it gives. `most` caps each read, in bytes."""

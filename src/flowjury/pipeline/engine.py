@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.context import Context
 
 if TYPE_CHECKING:
@@ -33,11 +33,12 @@ class Engine:
     def step(self, flows: Flows) -> None:
         if not len(flows):
             return
-        if self.verify:
-            self.verify(flows)
-        if self.context:
-            self.context.add(flows)
-        self.detector.home.see(flows)
+        if flows.event == CONN:
+            if self.verify:
+                self.verify(flows)
+            if self.context:
+                self.context.add(flows)
+            self.detector.home.see(flows)
         self._held.append(flows)
         # Severity depends on direction. A file's first batches wait until home is known, so that
         # the result does not depend on their size. A sensor must report at once, on its best guess.
@@ -56,5 +57,5 @@ class Engine:
         while self._held:
             flows = self._held.popleft()
             judged = self.detector.judge(flows)
-            if self.record:
+            if self.record and flows.event == CONN:
                 self.record(flows, judged)

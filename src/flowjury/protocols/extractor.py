@@ -7,7 +7,7 @@ import math
 import pkgutil
 import secrets
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Extractor:
     """Is fed every chunk once the meter has been, and gives each table's events in order.
 
     max_flows: as the meter's.
+    wanted: the tables to give. The rows of the others are dropped before they are paired.
     batch_bytes: how much the parsers write before events are given.
     """
 
@@ -40,6 +41,7 @@ class Extractor:
         self,
         max_flows: int = MAX_FLOWS,
         *,
+        wanted: Collection[str] | None = None,
         pool_bytes: int = POOL_BYTES,
         batch_bytes: int = BATCH_BYTES,
         parsers: Sequence[Parser] = registry.PARSERS,
@@ -48,7 +50,11 @@ class Extractor:
         self.clock = 0.0  # every event that was complete before this has been given
         self._now, self._gathered, self._batch_bytes = 0.0, 0, batch_bytes
         self._parsers = dict(enumerate(parsers, 1))
-        self._tables = {protocol.id: Pairing(protocol) for protocol in protocols}
+        self._tables = {
+            protocol.id: Pairing(protocol)
+            for protocol in protocols
+            if wanted is None or protocol.name in wanted
+        }
         self._slots = np.zeros(max_flows, records.SLOT)
         self._due, self._finished = np.zeros((2, max_flows), np.int64)
         self._shared = np.zeros(1, records.SHARED)
@@ -150,7 +156,7 @@ class Extractor:
         p = self._cursor
         rows = p["rows"][: p["row_count"]]
         written = Rows(rows, p["cells"][: p["cell_count"]], p["text"][: p["text_size"]])
-        for table in np.unique(rows["table"]).tolist():
+        for table in self._tables.keys() & np.unique(rows["table"]).tolist():
             self._tables[table].add(written.where(rows["table"] == table))
         self._gathered += sum(array.nbytes for array in written)
         p["row_count"] = p["cell_count"] = p["text_size"] = 0

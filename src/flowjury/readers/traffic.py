@@ -1,12 +1,12 @@
 """The one way in for captures and flow logs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flowjury.errors import InputError
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import features_in
 from flowjury.flows.features.context import Context
 from flowjury.flows.meter.run import Metering
@@ -57,11 +57,18 @@ class Traffic:
     def __iter__(self) -> Iterator[Flows]:
         return map(self.context.add, self.records())
 
-    def records(self) -> Iterator[Flows]:
-        """The batches without context, read on a thread of their own."""
-        if isinstance(self.reader, Metering):
-            return self.reader.run(self.captures())
-        return self.reader.run()
+    def records(self, events: Collection[str] = ()) -> Iterator[Flows]:
+        """The batches without context, read on a thread of their own.
+
+        events: the tables of events whose batches are to come among those of flows.
+        """
+        if not isinstance(self.reader, Metering):
+            return self.reader.run()
+        if events := set(events) - {CONN}:
+            from flowjury.protocols.run import Parsing  # flows alone need no Polars
+
+            self.reader = Parsing(events)
+        return self.reader.run(self.captures())
 
     def captures(self) -> list[Capture]:
         """The captures, earliest first."""

@@ -25,6 +25,7 @@ class Meter:
     """Keeps at most `max_flows` open flows, and reports them in batches of `batch_records`."""
 
     def __init__(self, max_flows: int = MAX_FLOWS, batch_records: int = BATCH_RECORDS) -> None:
+        self.capacity = max_flows
         self._table = FlowTable.empty(max_flows)
         self._counters = self._table.counters[0]
         self._batches = Batches(batch_records, FLOW)
@@ -33,6 +34,11 @@ class Meter:
     @property
     def flows(self) -> int:
         return int(self._counters["started"])
+
+    @property
+    def tick(self) -> int:
+        """The whole second of the traffic's clock that it has reached."""
+        return int(self._counters["tick"])
 
     @property
     def evicted(self) -> int:
@@ -47,7 +53,7 @@ class Meter:
 
     def finish(self) -> Iterator[np.ndarray]:
         """Let every flow time out, and give the remaining records."""
-        return self.flush(int(self._counters["tick"]) + lifecycle.SESSION_TIMEOUT + 2)
+        return self.flush(self.tick + lifecycle.SESSION_TIMEOUT + 2)
 
     def flush(self, tick: int = 0) -> Iterator[np.ndarray]:
         """Give all records that are due, by `tick` if the packets have not come that far."""

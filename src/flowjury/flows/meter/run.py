@@ -42,8 +42,8 @@ class Metering:
     def feed(self, batch: Packets) -> Iterator[Flows]:
         """Meter one batch of packets. Once this is exhausted, each packet has its `flow`."""
         self.clock.stamp(batch.packets)
-        self.domains.add(*batch)
-        yield from map(self._wrap, self.meter.feed(*batch))
+        self.domains.add(batch.packets, batch.lookups)
+        yield from map(self._wrap, self.meter.feed(batch.packets, batch.lookups))
 
     def flush(self, quiet_until: int | None = None) -> Iterator[Flows]:
         """The records that are due, without waiting for a full batch.

@@ -10,6 +10,7 @@ OVER_TCP, QUIC, DTLS = range(3)
 TLS = Protocol(
     "tls",
     "A TLS, QUIC or DTLS handshake.",
+    target_name="server_name",
     parts=3,
     wait=15.0,
     finish="flowjury.protocols.tls.derived:finish",

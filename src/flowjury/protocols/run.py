@@ -1,0 +1,39 @@
+"""Captures to flow records and events, in one pass."""
+
+from collections.abc import Collection, Iterator
+
+from flowjury.flows.batch import Flows
+from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.run import Metering
+from flowjury.packets.capture import CaptureReader, Packets
+from flowjury.protocols.batch import EventBatch
+from flowjury.protocols.extractor import Extractor
+
+
+class Parsing(Metering):
+    """Gives batches of the named tables of events among those of flows."""
+
+    def __init__(
+        self,
+        events: Collection[str],
+        reader: CaptureReader | None = None,
+        meter: Meter | None = None,
+    ) -> None:
+        super().__init__(reader, meter)
+        self.extractor = Extractor(self.meter.capacity, wanted=events)
+
+    def feed(self, batch: Packets) -> Iterator[Flows]:
+        yield from super().feed(batch)
+        yield from map(EventBatch, self.extractor.feed(batch.chunk, batch.frames, batch.packets))
+
+    def flush(self, quiet_until: int | None = None) -> Iterator[Flows]:
+        yield from super().flush(quiet_until)
+        yield from map(EventBatch, self.extractor.flush(self.meter.tick))
+
+    def finish(self) -> Iterator[Flows]:
+        yield from super().finish()
+        yield from map(EventBatch, self.extractor.finish())
+
+    def notes(self) -> list[str]:
+        losses = ", ".join(f"{count:,} {why}" for why, count in self.extractor.losses.items())
+        return [*super().notes(), f"Not read for events: {losses}."] if losses else super().notes()
