@@ -133,6 +133,59 @@ CHECKS = {
     "uris": Check("http", pl.col("uri"), values("http.request.uri"), _uri),
 }
 
+_DISSECTORS = {  # tshark's names for interfaces, where they are not ours in capitals
+    "EPM": "epmapper",
+    "IOXIDResolver": "IObjectExporter",
+    "ISystemActivator": "IRemoteSCMActivator",
+    "RPC_NETLOGON": "netlogon",
+    "TaskSchedulerService": "ITaskSchedulerService",
+}
+
+
+def _rpc_calls(packet: Packet) -> Iterable[str]:
+    """Interface and number. tshark names neither WMI's interfaces nor those of fragments."""
+    is_fragment = re.search("Fragment: (1st|Mid|Last)", "".join(packet.get("_ws.col.Info", ())))
+    if is_fragment or "0" not in packet.get("dcerpc.pkt_type", ()):
+        return ()
+    (dissector,) = packet["_ws.col.Protocol"]
+    return (f"{_DISSECTORS.get(dissector, dissector)} {n}" for n in packet.get("dcerpc.opnum", ()))
+
+
+_ENDPOINT = (
+    pl.col("endpoint").str.replace(r"^(I(Enum)?Wbem.*|.*-.*)$", "DCERPC").fill_null("DCERPC")
+)
+_PRINCIPALS = pl.concat_list(
+    *("client", "ticket_client", "service", "requested_service"),
+    pl.col("shown_services").fill_null([]),
+)
+CHECKS |= {
+    "rpc_operations": Check("rpc", pl.format("{} {}", _ENDPOINT, "opnum"), _rpc_calls, str.lower),
+    "rpc_interfaces": Check(
+        "rpc", pl.col("uuid").filter(request="bind"), values("dcerpc.cn_bind_to_uuid")
+    ),
+    "kerberos_names": Check(
+        "kerberos",
+        _PRINCIPALS.explode().str.split("/"),
+        lambda packet: "/".join(
+            values("kerberos.CNameString", "kerberos.SNameString")(packet)
+        ).split("/"),
+    ),
+    "ntlm_users": Check(
+        "ntlm",
+        pl.col("username"),
+        lambda packet: {*packet.get("ntlmssp.auth.username", ())} - {"NULL"},
+    ),
+    "smb_shares": Check("smb", pl.col("path"), values("smb2.tree", "smb.path")),
+    "smb_files": Check(
+        "smb",
+        pl.col("name").filter(pl.col("disposition").is_not_null(), version=2),
+        lambda packet: re.findall(
+            "Create Request File: ([^;]+)", "".join(packet.get("_ws.col.Info", ()))
+        ),
+        lambda name: name.lstrip("\\"),
+    ),
+}
+
 
 @dataclass
 class Tally:

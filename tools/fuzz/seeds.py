@@ -17,7 +17,7 @@ from flowjury.scoring.nodes import KINDS
 from tests import craft
 from tests.craft import CLIENT, SERVER, icmp, ip, tcp, udp
 from tests.packets.test_decode import WRAPPED
-from tests.protocols import conversations
+from tests.protocols import conversations, talk, windows
 from tests.readers import samples
 from tests.scoring.test_expert import LIMITS
 from tests.scoring.test_nodes import FIELDS
@@ -117,6 +117,8 @@ def events() -> Iterator[bytes]:
     yield from pcap()
     yield from conversations.captures()
     yield from handshake_seeds.captures()
+    for turns in windows.CONVERSATIONS.values():
+        yield craft.pcap(talk.packets(talk.segments(turns)))
 
 
 def pcapng() -> Iterator[bytes]:

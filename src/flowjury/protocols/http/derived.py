@@ -49,6 +49,11 @@ def _kind(text: pl.Expr, patterns: dict[str, str]) -> pl.Expr:
     )
 
 
+def body_type(start: pl.Expr) -> pl.Expr:
+    """What the first bytes of a body or a file show."""
+    return _kind(start, BODY_TYPES)
+
+
 def _tidied() -> list[pl.Expr]:
     uri = pl.col("uri")
     authority = pl.when(pl.col("method") == "CONNECT").then(uri.str.extract(r"^([^/\s]+)"))
@@ -69,9 +74,9 @@ def finish(frame: pl.DataFrame) -> pl.DataFrame:
     is_plain = pl.col("response_encoding").str.contains("(?i)gzip|deflate|br|zstd|compress").not_()
     return frame.with_columns(filename=disposition).with_columns(
         *_tidied(),
-        request_body_type=_kind(pl.col("body"), BODY_TYPES),
+        request_body_type=body_type(pl.col("body")),
         response_body_type=pl.when(is_plain.fill_null(True)).then(
-            _kind(pl.col("response_body"), BODY_TYPES)
+            body_type(pl.col("response_body"))
         ),
         filename=pl.coalesce(pl.col("filename").str.extract(_FILENAME, n) for n in (1, 2)),
     )

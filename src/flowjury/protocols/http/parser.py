@@ -5,7 +5,9 @@ import numpy as np
 from flowjury.kernel import Record, kernel
 from flowjury.packets.octets import u8
 from flowjury.protocols.cursor import BLANK_LINE, LINE
+from flowjury.protocols.gss import end_logon
 from flowjury.protocols.http import HTTP
+from flowjury.protocols.http.logons import read_logon
 from flowjury.protocols.output import WHOLE, begin, extend, join, put_number, put_text
 from flowjury.protocols.parsing import (
     CR,
@@ -35,8 +37,10 @@ _HEAD, _BODY, _UNTIL_CLOSE, _CHUNK_LINE, _CHUNK, _TRAILER = range(6)
 _SIDE = np.dtype(
     [(name, "i8") for name in ("count", "phase", "size", "total", "kept", "start")], align=True
 )
-# `heads` and `connects` have a bit for each of the last requests, by its number.
-STATE = np.dtype([("client", _SIDE), ("server", _SIDE), ("heads", "i8"), ("connects", "i8")], True)
+# `heads` and `connects` have a bit for each of the last requests, by its number. `logon` is the
+# number of the last that had credentials of NTLM or Kerberos.
+_REQUESTS = [(name, "i8") for name in ("heads", "connects", "logon")]
+STATE = np.dtype([("client", _SIDE), ("server", _SIDE), *_REQUESTS], True)
 _PIPELINE = 63
 
 _NO_FIELD = -1
@@ -46,6 +50,8 @@ _HEADERS = {  # the field that each fills, in a request and in a reply
     b"cookie": (_NO_FIELD, _NO_FIELD),
     b"authorization": (_NO_FIELD, _NO_FIELD),
     b"proxy-authorization": (_NO_FIELD, _NO_FIELD),
+    b"www-authenticate": (_NO_FIELD, _NO_FIELD),
+    b"proxy-authenticate": (_NO_FIELD, _NO_FIELD),
     b"upgrade": (F.upgrade, F.upgrade),
     b"host": (F.host, _NO_FIELD),
     b"user-agent": (F.user_agent, _NO_FIELD),
@@ -56,7 +62,8 @@ _HEADERS = {  # the field that each fills, in a request and in a reply
     b"location": (F.location, F.location),
     b"server": (F.server, F.server),
 }
-_LENGTH, _ENCODING, _COOKIE, _AUTHORIZATION, _PROXY_AUTHORIZATION, _UPGRADE = range(6)
+_LENGTH, _ENCODING, _COOKIE, _AUTHORIZATION, _PROXY_AUTHORIZATION = range(5)
+_AUTHENTICATE, _PROXY_AUTHENTICATE, _UPGRADE = range(5, 8)
 _NAMES, _FIELDS = words(*_HEADERS), np.array(list(_HEADERS.values()))
 _CHUNKED, _UNDECLARED = -2, -1  # as a body's length
 
@@ -66,6 +73,7 @@ _CHUNKED_WORD, _SCHEME, _VERSION = words(b"chunked"), words(b"http"), constant(b
 _COLON, _SLASH, _STAR = b":/*"
 _VERSION_BYTES = len("HTTP/1.1")
 _SWITCHING, _NO_CONTENT, _NOT_MODIFIED = 101, 204, 304
+_UNAUTHORIZED = (401, 407)
 
 _CAPITALS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 _TOKEN = _CAPITALS + _CAPITALS.lower() + b"0123456789!#$%&'*+.^`|~"
@@ -147,7 +155,7 @@ def _request(p: Record, state: Record, data: np.ndarray) -> int:
     put_number(p, row, F.truncated, body < 0)
     headers = data[line + 1 : len(data) if body < 0 else body]
     put_text(p, row, F.headers, headers)
-    length = _headers(p, row, headers, body >= 0, True)
+    length = _headers(p, state, row, headers, body >= 0, True)
     if p.datagram:
         return len(data)
     if body < 0:
@@ -179,7 +187,9 @@ def _reply(p: Record, state: Record, data: np.ndarray) -> int:
     put_number(p, row, F.status_code, status)
     put_text(p, row, F.version, data[len(_VERSION) : _VERSION_BYTES])
     headers = data[line + 1 : len(data) if body < 0 else body]
-    length = _headers(p, row, headers, body >= 0, status == _SWITCHING)
+    length = _headers(p, state, row, headers, body >= 0, status == _SWITCHING)
+    if state.logon == side.count:
+        end_logon(p, side.count, status not in _UNAUTHORIZED)
     is_tunnel = state.connects & bit != 0 and status < 300
     if is_tunnel or state.heads & bit or status in (_SWITCHING, _NO_CONTENT, _NOT_MODIFIED):
         length = 0
@@ -196,7 +206,9 @@ def _reply(p: Record, state: Record, data: np.ndarray) -> int:
 
 
 @kernel
-def _headers(p: Record, row: int, data: np.ndarray, is_whole: bool, upgrades: bool) -> int:
+def _headers(
+    p: Record, state: Record, row: int, data: np.ndarray, is_whole: bool, upgrades: bool
+) -> int:
     """Write the fields of the lines that are whole. Returns the length of the body."""
     length, found, count, at = _UNDECLARED, 0, 0, 0
     while at < len(data):
@@ -219,6 +231,13 @@ def _headers(p: Record, row: int, data: np.ndarray, is_whole: bool, upgrades: bo
             length = number(data[start:end], 10)
         elif header == _ENCODING and not which(data[max(start, end - 7) : end], _CHUNKED_WORD):
             length = _CHUNKED
+        elif _AUTHORIZATION <= header <= _PROXY_AUTHENTICATE:
+            # A reply answers its request's credentials, or else challenges the next request.
+            request = state.client.count
+            if not p.from_client:
+                request = state.server.count + (state.logon != state.server.count)
+            if read_logon(p, data[start:end], request) and p.from_client:
+                state.logon = request
         found |= 1 << header
     if p.from_client:
         has_credentials = found & (1 << _AUTHORIZATION | 1 << _PROXY_AUTHORIZATION) != 0

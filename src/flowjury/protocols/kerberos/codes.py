@@ -1,0 +1,51 @@
+"""The names of Kerberos's numbers (RFC 4120, RFC 4556, RFC 6113 and IANA's registry)."""
+
+REQUEST_TYPES = {10: "AS", 12: "TGS", 14: "AP"}
+
+CIPHERS = {
+    1: "des-cbc-crc",
+    2: "des-cbc-md4",
+    3: "des-cbc-md5",
+    5: "des3-cbc-md5",
+    7: "des3-cbc-sha1",
+    16: "des3-cbc-sha1-kd",
+    17: "aes128-cts-hmac-sha1-96",
+    18: "aes256-cts-hmac-sha1-96",
+    19: "aes128-cts-hmac-sha256-128",
+    20: "aes256-cts-hmac-sha384-192",
+    23: "rc4-hmac",
+    24: "rc4-hmac-exp",
+    25: "camellia128-cts-cmac",
+    26: "camellia256-cts-cmac",
+    -128: "rc4-md4",
+    -133: "rc4-hmac-old",
+    -135: "rc4-hmac-old-exp",
+}
+
+_RUNS = {  # the first code of a run, and what its names begin with
+    (0, "KDC_ERR"): """NONE NAME_EXP SERVICE_EXP BAD_PVNO C_OLD_MAST_KVNO S_OLD_MAST_KVNO
+        C_PRINCIPAL_UNKNOWN S_PRINCIPAL_UNKNOWN PRINCIPAL_NOT_UNIQUE NULL_KEY CANNOT_POSTDATE
+        NEVER_VALID POLICY BADOPTION ETYPE_NOSUPP SUMTYPE_NOSUPP PADATA_TYPE_NOSUPP TRTYPE_NOSUPP
+        CLIENT_REVOKED SERVICE_REVOKED TGT_REVOKED CLIENT_NOTYET SERVICE_NOTYET KEY_EXPIRED
+        PREAUTH_FAILED PREAUTH_REQUIRED SERVER_NOMATCH MUST_USE_USER2USER PATH_NOT_ACCEPTED
+        SVC_UNAVAILABLE""",
+    (31, "KRB_AP_ERR"): """BAD_INTEGRITY TKT_EXPIRED TKT_NYV REPEAT NOT_US BADMATCH SKEW BADADDR
+        BADVERSION MSG_TYPE MODIFIED BADORDER""",
+    (44, "KRB_AP_ERR"): "BADKEYVER NOKEY MUT_FAIL BADDIRECTION METHOD BADSEQ INAPP_CKSUM",
+    (51, "KRB"): "AP_PATH_NOT_ACCEPTED ERR_RESPONSE_TOO_BIG",
+    (60, "KRB_ERR"): "GENERIC FIELD_TOOLONG",
+    (62, "KDC_ERROR"): "CLIENT_NOT_TRUSTED KDC_NOT_TRUSTED INVALID_SIG",
+    (65, "KDC_ERR"): "KEY_TOO_WEAK CERTIFICATE_MISMATCH",
+    (67, "KRB_AP_ERR"): "NO_TGT",
+    (68, "KDC_ERR"): "WRONG_REALM",
+    (69, "KRB_AP_ERR"): "USER_TO_USER_REQUIRED",
+    (70, "KDC_ERR"): """CANT_VERIFY_CERTIFICATE INVALID_CERTIFICATE REVOKED_CERTIFICATE
+        REVOCATION_STATUS_UNKNOWN REVOCATION_STATUS_UNAVAILABLE CLIENT_NAME_MISMATCH
+        KDC_NAME_MISMATCH INCONSISTENT_KEY_PURPOSE""",
+    (90, "KDC_ERR"): "PREAUTH_EXPIRED MORE_PREAUTH_DATA_REQUIRED",
+}
+ERRORS = {
+    code: f"{prefix}_{name}"
+    for (first, prefix), names in _RUNS.items()
+    for code, name in enumerate(names.split(), first)
+}
