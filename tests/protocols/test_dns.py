@@ -3,12 +3,13 @@ import pytest
 from flowjury.packets.layout import IPV4_PREFIX
 from flowjury.protocols.dns import DNS
 from testing import craft, talk
-from tests.protocols.dns_samples import (
+from testing.dns_samples import (
     ANSWER,
     ASK,
     NETBIOS_TURNS,
     POINTER,
     TURNS,
+    datagrams,
     exchange,
     framed,
     message,
@@ -19,11 +20,6 @@ from tests.protocols.dns_samples import (
 from tests.protocols.logs import adapted
 
 NIBBLES = "1." * 32
-
-
-def datagrams(turns, port=53, step=0.01):
-    ends = (craft.CLIENT, 40000), (craft.SERVER, port)
-    return [(n * step, craft.udp(*ends[s], *ends[1 - s], d)) for n, (s, d) in enumerate(turns)]
 
 
 def said(timed, *fields, **options):

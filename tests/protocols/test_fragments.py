@@ -1,24 +1,9 @@
 import itertools
-import struct
 
 import pytest
 
-from testing import craft, talk
-from tests.protocols.dns_samples import exchange, record
-
-ADDRESSES = [f"192.0.2.{number}" for number in range(8)]
-REPLY = exchange("a.com", 1, *(record(1, address) for address in ADDRESSES))[1][1]
-DATAGRAM = craft.udp(craft.SERVER, 53, craft.CLIENT, 9, REPLY)[20:]
-STEP = 64
-
-
-def fragments(version):
-    for at in range(0, len(DATAGRAM), STEP):
-        piece, more = DATAGRAM[at : at + STEP], at + STEP < len(DATAGRAM)
-        if version == 4:
-            yield craft.ip(craft.SERVER, craft.CLIENT, 17, piece, 5, more << 13 | at // 8)
-        else:
-            yield craft.ip("fd00::2", "fd00::1", 44, struct.pack(">BxHI", 17, at | more, 5) + piece)
+from testing import talk
+from testing.dns_samples import ADDRESSES, fragments
 
 
 def read(timed, **options):

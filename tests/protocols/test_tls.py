@@ -10,10 +10,9 @@ from flowjury.protocols.tls.codes import QUIC_2, QUIC_VERSIONS
 from flowjury.protocols.tls.initial import SALTS, keys
 from flowjury.protocols.tls.quic import MAX_DECRYPTED_FOR_CLIENT
 from testing import craft, talk
-from tests.protocols import tls_samples as made
-from tests.protocols.logs import adapted
-from tests.protocols.test_dns import datagrams
-from tests.protocols.tls_samples import (
+from testing import tls_samples as made
+from testing.dns_samples import datagrams
+from testing.tls_samples import (
     CHANGE,
     DATA,
     FINISHED,
@@ -24,6 +23,7 @@ from tests.protocols.tls_samples import (
     initial,
     records,
 )
+from tests.protocols.logs import adapted
 
 JA3 = (
     "771,4865-4866-4867-49195-49199-49196-49200-52393-52392-49171-49172-156-157-47-53,"

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from testing import craft
-from tests.protocols import dns_samples, talk, tls_samples
-from tests.protocols.test_dns import datagrams
-from tests.protocols.test_fragments import fragments
+from testing import craft, dns_samples, talk, tls_samples
+from testing.dns_samples import datagrams, fragments
 
 
 def captures() -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import save_model
 from flowjury.scoring.nodes import KINDS
-from testing import conversations, craft
+from testing import conversations, craft, talk, windows
 from testing import log_samples as samples
 from testing.craft import CLIENT, SERVER, icmp, ip, tcp, udp
 from testing.frames import WRAPPED
@@ -120,6 +120,8 @@ def events() -> Iterator[bytes]:
     yield from pcap()
     yield from conversations.captures()
     yield from handshake_seeds.captures()
+    for turns in windows.CONVERSATIONS.values():
+        yield craft.pcap(talk.packets(talk.segments(turns)))
 
 
 def pcapng() -> Iterator[bytes]:

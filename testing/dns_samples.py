@@ -3,6 +3,8 @@
 import ipaddress
 import struct
 
+from testing import craft
+
 ASK, ANSWER = 0x0100, 0x8180
 POINTER = b"\xc0\x0c"  # to the first name
 
@@ -52,3 +54,23 @@ NETBIOS_TURNS = [
     (1, message(0x8500, (), [record(32, b"\0\0\x0a\0\0\x02", netbios("WPAD"))])),
     (1, message(0x8400, (), [record(33, b"\1" + b"HOST".ljust(15) + bytes(9), netbios("*"))])),
 ]
+
+
+def datagrams(turns, port=53, step=0.01):
+    ends = (craft.CLIENT, 40000), (craft.SERVER, port)
+    return [(n * step, craft.udp(*ends[s], *ends[1 - s], d)) for n, (s, d) in enumerate(turns)]
+
+
+ADDRESSES = [f"192.0.2.{number}" for number in range(8)]
+REPLY = exchange("a.com", 1, *(record(1, address) for address in ADDRESSES))[1][1]
+DATAGRAM = craft.udp(craft.SERVER, 53, craft.CLIENT, 9, REPLY)[20:]
+STEP = 64
+
+
+def fragments(version):
+    for at in range(0, len(DATAGRAM), STEP):
+        piece, more = DATAGRAM[at : at + STEP], at + STEP < len(DATAGRAM)
+        if version == 4:
+            yield craft.ip(craft.SERVER, craft.CLIENT, 17, piece, 5, more << 13 | at // 8)
+        else:
+            yield craft.ip("fd00::2", "fd00::1", 44, struct.pack(">BxHI", 17, at | more, 5) + piece)
