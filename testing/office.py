@@ -3,7 +3,7 @@
 import random
 
 from flowjury.detection.incidents.incident import ranked
-from flowjury.pipeline.jury import Jury
+from flowjury.pipeline.jury import Jury, StoredRules
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic
 from flowjury.store.database import open_store
@@ -85,7 +85,7 @@ def record(store, packets, *models, jurors=()):
     """As `detect --store`, for fixtures that outlive one test. Returns the incidents."""
     traffic = Traffic(write(store.with_suffix(".pcap"), packets))
     with open_store(store, create=True) as db:
-        detector = Jury(jurors, models).detector(traffic, db=db)
+        detector = Jury(jurors, models).detector(traffic, stored=StoredRules.of(db))
         recorder = Recorder(traffic.features, live=False)
         found = detector.find(traffic, recorder.add)
         recorder.save_run(db, found, detector)

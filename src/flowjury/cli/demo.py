@@ -12,5 +12,5 @@ def demo() -> None:
     """Detect the attacks in a short capture that comes with flowjury."""
     log = logging.getLogger("flowjury")
     log.info("A small test network with two misbehaving hosts: flowjury detect %s", CAPTURE)
-    detect([CAPTURE])
+    detect(inputs=[CAPTURE])
     log.info("Now try your own: flowjury detect CAPTURE")

@@ -1,7 +1,10 @@
 """`flowjury detect`"""
 
 import contextlib
+import functools
 import json
+import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,12 +20,15 @@ from flowjury.core.writing import (
     replacing,
     starts_with,
 )
-from flowjury.errors import printable
-from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS
+from flowjury.errors import InputError, printable
+from flowjury.pipeline.jury import Jury, StoredRules
 
 if TYPE_CHECKING:
     from flowjury.cli.multi_sensor import Archive
-    from flowjury.pipeline.jury import Jury
+    from flowjury.cluster.files import PackedJury
+    from flowjury.detection.incidents.incident import Incident
+    from flowjury.pipeline.detector import Found
+    from flowjury.pipeline.recorder import JuryInfo, Recorder
 
 REPORT = FileKind(
     "a report from `flowjury detect`",
@@ -30,15 +36,10 @@ REPORT = FileKind(
 )
 
 
+@options.with_settings
 def detect(
     inputs: options.Inputs,
-    models: options.Models = None,
-    jurors: options.Jurors = "",
-    signatures: options.SignatureFiles = None,
-    home: options.HomeNetworks = None,
-    allow: options.Allow = None,
-    forget_days: options.ForgetDays = FORGET_DAYS,
-    adopt_hours: options.AdoptHours = ADOPT_HOURS,
+    given: options.Given,
     show_all: Annotated[bool, typer.Option("--all", help="List low incidents too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every incident as JSON.")] = False,
     eve: Annotated[
@@ -46,7 +47,7 @@ def detect(
     ] = None,
     store: Annotated[
         Path | None,
-        typer.Option(metavar="DB", help="Keep the incidents in this store, and heed its rules."),
+        typer.Option(metavar="DB", help="Keep the incidents in this store, and apply its rules."),
     ] = None,
     report: Annotated[
         Path | None,
@@ -56,63 +57,101 @@ def detect(
     sensors: Sensors = False,
 ) -> None:
     """List the incidents in captures or flow logs, the most severe first."""
-    from flowjury.cli.multi_sensor import each_archive, outputs_named
+    from flowjury.cli.multi_sensor import archives_of, each_archive, output_of
+    from flowjury.cluster.files import PackedJury
     from flowjury.pipeline.eve_log import EVE
+    from flowjury.store.database import open_store
 
-    jury = options.jury_of(models, jurors, signatures, home, allow, forget_days, adopt_hours)
+    if sensors and "sensor" in given.values:
+        raise InputError("--sensor", "does not go with --sensors, which names each by its input")
+    jury, archives = given.jury(), archives_of(inputs, sensors)
     outputs = [(path, kind) for path, kind in ((store, STORE), (eve, EVE)) if path]
     if report:
-        outputs += [(path, REPORT) for path in outputs_named(report, inputs, sensors)]
-    check_outputs(outputs, [*inputs, *jury.files])
-    each_archive(
-        inputs,
-        sensors,
-        cluster,
-        lambda one: _judge(one, jury, show_all, as_json, eve, store, report),
-    )
+        outputs += [(output_of(sensor, report), REPORT) for sensor in archives]
+    check_outputs(outputs, [*inputs, *jury.files, *given.files])
+    stored = dict.fromkeys(archives, StoredRules()) if store else {}
+    if store and store.exists():
+        with open_store(store, create=True) as db:
+            stored = {sensor: StoredRules.of(db, sensor or jury.sensor) for sensor in archives}
+    sent = jury if cluster is None else PackedJury(jury)
+
+    def finish(sensor: str | None, outcome: _Outcome) -> None:
+        _write(outcome, store=store, eve=eve, report=report and output_of(sensor, report))
+        _print(outcome, sensor, as_json=as_json, show_all=show_all)
+
+    job = functools.partial(_judge, jury=sent, stored=stored, report=bool(report))
+    each_archive(archives, cluster, job, finish)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """All that is kept of judging one archive, and so all that a worker sends back."""
+
+    found: "list[Found]"
+    notes: list[str]
+    recorder: "Recorder"
+    jury: "JuryInfo"
+    page: str  # of the report
+
+    @property
+    def incidents(self) -> "list[Incident]":
+        from flowjury.detection.incidents.incident import ranked
+
+        return ranked(each.incident for each in self.found)
 
 
 def _judge(
     archive: "Archive",
-    jury: "Jury",
-    show_all: bool,
-    as_json: bool,
-    eve: Path | None,
-    store: Path | None,
-    report: Path | None,
-) -> None:
-    from flowjury.cli.views import incident_list
+    jury: "Jury | PackedJury",
+    stored: dict[str | None, StoredRules],
+    report: bool,
+) -> _Outcome:
+    """It writes nothing, so a worker may die in it. `stored` is empty if there is no store."""
+    from flowjury.cli.views.incident_list import run_notes
+    from flowjury.pipeline.engine import Engine
+    from flowjury.pipeline.recorder import JuryInfo, Recorder
+
+    traffic, page = archive.traffic, ""
+    with contextlib.nullcontext(jury) if isinstance(jury, Jury) else jury.unpacked() as usable:
+        detector = usable.detector(traffic, stored=stored.get(archive.sensor))
+    detector.sensor = archive.sensor or detector.sensor
+    recorder = Recorder(traffic.features, live=False, sensor=detector.sensor)
+    record = recorder.add if stored or report else None
+    found = Engine(detector, traffic.context, record=record).run(archive.records())
+    notes = run_notes(traffic, detector)
+    if report:
+        from flowjury.console.report import Run, report_of
+
+        names = [path.name for path in traffic.paths]
+        page = report_of(Run(names, notes, detector), recorder, found)
+    return _Outcome(found, notes, recorder, jury=JuryInfo.of(detector), page=page)
+
+
+def _write(outcome: _Outcome, store: Path | None, eve: Path | None, report: Path | None) -> None:
     from flowjury.detection.incidents.eve import eve_alert
-    from flowjury.detection.incidents.incident import ranked
     from flowjury.pipeline.eve_log import append_events
-    from flowjury.pipeline.recorder import Recorder
     from flowjury.store.database import open_store
 
-    traffic, report = archive.traffic, report and archive.output(report)
-    with contextlib.ExitStack() as stack:
-        db = stack.enter_context(open_store(store, create=True)) if store else None
-        detector = jury.detector(traffic, db=db)
-        recorder = Recorder(traffic.features, live=False)
-        found = detector.find(archive.batches(), recorder.add if db or report else None)
-        incidents = ranked(each.incident for each in found)
-        if db:
-            recorder.save_run(db, found, detector)
-        if eve:
-            with as_input_error(eve):
-                append_events(eve, (eve_alert(each) | archive.named("host") for each in incidents))
-        if report:
-            from flowjury.console.report import Run, report_of
+    if store:
+        with open_store(store, create=True) as db:
+            outcome.recorder.save_run(db, outcome.found, outcome.jury)
+    if eve:
+        with as_input_error(eve):
+            append_events(eve, map(eve_alert, outcome.incidents))
+    if report:
+        with replacing(report, REPORT) as scratch:
+            scratch.write_text(outcome.page, encoding="utf-8")
 
-            names = [path.name for path in traffic.paths]
-            run = Run(names, incident_list.run_notes(traffic, detector), detector)
-            page = report_of(run, recorder, found)
-            with replacing(report, REPORT) as scratch:
-                scratch.write_text(page, encoding="utf-8")
-    incident_list.note_run(traffic, detector)
+
+def _print(outcome: _Outcome, sensor: str | None, as_json: bool, show_all: bool) -> None:
+    from flowjury.cli.views import incident_list
+
+    for note in outcome.notes:
+        logging.getLogger("flowjury").info("%s", note)
     if as_json:
-        for incident in incidents:
-            print(json.dumps(incident.as_json() | archive.named("sensor")))
+        for incident in outcome.incidents:
+            print(json.dumps(incident.as_json()))
     else:
-        if archive.sensor:
-            print(f"Sensor {printable(archive.sensor)}")
-        incident_list.show(incidents, show_all)
+        if sensor:
+            print(f"Sensor {printable(sensor)}")
+        incident_list.show(outcome.incidents, show_all)

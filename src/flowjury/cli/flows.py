@@ -1,7 +1,15 @@
 """`flowjury flows`"""
 
+import contextlib
+import copy
 import enum
+import functools
 import logging
+import os
+import shutil
+import tempfile
+import uuid
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,10 +18,12 @@ import typer
 from flowjury.cli.options.cluster import Cluster, Sensors
 from flowjury.cli.options.detection import Inputs
 from flowjury.cli.options.tables import Schedule
+from flowjury.core.writing import as_input_error, check_outputs, replacing
 from flowjury.errors import InputError
 
 if TYPE_CHECKING:
     from flowjury.cli.multi_sensor import Archive
+    from flowjury.readers.datasets import schedule as schedules
 
 
 class ColumnSet(enum.StrEnum):
@@ -37,38 +47,80 @@ def flows(
     sensors: Sensors = False,
 ) -> None:
     """Write a table of flows and their features."""
-    from flowjury.cli.multi_sensor import each_archive, outputs_named
-    from flowjury.core.writing import check_outputs
+    from flowjury.cli.multi_sensor import archives_of, each_archive, output_of
     from flowjury.flows.export.files import TABLE, check_suffix
-
-    check_suffix(output)
-    outputs = [(path, TABLE) for path in outputs_named(output, inputs, sensors)]
-    check_outputs(outputs, [*inputs, *filter(None, [labels])])
-    each_archive(
-        inputs, sensors, cluster, lambda one: _write(one, output, labels, columns, snapshots)
-    )
-
-
-def _write(
-    archive: "Archive", output: Path, labels: Path | None, columns: ColumnSet, snapshots: bool
-) -> None:
-    from flowjury.cli.views.progress import amount_read
-    from flowjury.core.writing import replacing
-    from flowjury.flows.export.cic import as_cic
-    from flowjury.flows.export.files import TABLE, write_frames
-    from flowjury.pipeline.tabulation import flow_frames
     from flowjury.readers.datasets.schedule import read_schedule
 
-    output = archive.output(output)
-    schedule = read_schedule(labels) if labels else None
-    traffic = archive.traffic
-    if columns == ColumnSet.cic and (snapshots or not traffic.is_capture):
-        raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
-    frames = flow_frames(traffic, archive.batches(), schedule, snapshots)
-    with replacing(output, TABLE) as scratch:
-        write_frames(
-            map(as_cic, frames) if columns == ColumnSet.cic else frames, output.suffix, scratch
-        )
-    notes = traffic.notes() + (schedule.notes() if schedule else [])
-    for note in (f"Read {amount_read(traffic)}, and wrote {output}.", *notes):
+    check_suffix(output)
+    archives = archives_of(inputs, sensors)
+    outputs = [(output_of(sensor, output), TABLE) for sensor in archives]
+    check_outputs(outputs, [*inputs, *filter(None, [labels])])
+    export = _Export(output, read_schedule(labels) if labels else None, columns, snapshots)
+    if cluster is None:
+        return each_archive(archives, None, export.here, _note)
+    beside = None if output.exists() and not output.is_file() else output.resolve().parent
+    with tempfile.TemporaryDirectory(prefix=".flowjury-", dir=beside) as shared:
+        job = functools.partial(export.on_worker, Path(shared).absolute())
+        each_archive(archives, cluster, job, export.take_over)
+
+
+@dataclass(frozen=True)
+class _Export:
+    output: Path
+    schedule: "schedules.Schedule | None"
+    columns: ColumnSet
+    snapshots: bool
+
+    def here(self, archive: "Archive") -> list[str]:
+        with self._replacing(archive.sensor) as scratch:
+            return self._write(archive, scratch)
+
+    def on_worker(self, shared: Path, archive: "Archive") -> tuple[Path | bytes, list[str]]:
+        """A table may not fit in memory, so it is sent only if the driver's folder is not here."""
+        name = uuid.uuid4().hex  # a worker that was given up for dead may still be writing
+        with as_input_error(self.output):
+            if os.access(shared, os.W_OK):
+                return shared / name, self._write(archive, shared / name)
+            with tempfile.TemporaryDirectory(prefix="flowjury-") as folder:
+                notes = self._write(archive, Path(folder, name))
+                return Path(folder, name).read_bytes(), notes
+
+    def take_over(self, sensor: str | None, result: tuple[Path | bytes, list[str]]) -> None:
+        table, notes = result
+        with self._replacing(sensor) as scratch, scratch.open("wb") as file:
+            if isinstance(table, bytes):
+                file.write(table)
+            else:
+                with table.open("rb") as written:
+                    shutil.copyfileobj(written, file)
+                table.unlink()
+        _note(sensor, notes)
+
+    def _replacing(self, sensor: str | None) -> contextlib.AbstractContextManager[Path]:
+        from flowjury.cli.multi_sensor import output_of
+        from flowjury.flows.export.files import TABLE
+
+        return replacing(output_of(sensor, self.output), TABLE)
+
+    def _write(self, archive: "Archive", path: Path) -> list[str]:
+        """Returns the notes."""
+        from flowjury.cli.multi_sensor import output_of
+        from flowjury.cli.views.progress import amount_read
+        from flowjury.flows.export.cic import as_cic
+        from flowjury.flows.export.files import write_frames
+        from flowjury.pipeline.tabulation import flow_frames
+
+        traffic, cic = archive.traffic, self.columns == ColumnSet.cic
+        if cic and (self.snapshots or not traffic.is_capture):
+            raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
+        schedule = copy.deepcopy(self.schedule)  # it counts the uses of its rules
+        batches = map(traffic.context.add, archive.records())
+        frames = flow_frames(traffic, batches, schedule, self.snapshots)
+        write_frames(map(as_cic, frames) if cic else frames, self.output.suffix, path)
+        wrote = f"Read {amount_read(traffic)}, and wrote {output_of(archive.sensor, self.output)}."
+        return [wrote, *traffic.notes(), *(schedule.notes() if schedule else [])]
+
+
+def _note(_: str | None, notes: list[str]) -> None:
+    for note in notes:
         logging.getLogger("flowjury").info("%s", note)

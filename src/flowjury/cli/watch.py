@@ -28,6 +28,7 @@ class Blocking(StrEnum):
     ON = "on"
 
 
+@options.with_settings
 def watch(
     source: Annotated[
         str,
@@ -37,20 +38,17 @@ def watch(
             help="An interface, Zeek or EVE logs to follow, or - for a pipe from tcpdump.",
         ),
     ] = "",
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")
-    ] = None,
+    *,
+    given: options.Given,
     store: Annotated[
         Path | None,
         typer.Option(
-            metavar="DB", envvar="FLOWJURY_STORE", help="The store.", show_default="flowjury.db"
+            metavar="DB",
+            envvar="FLOWJURY_STORE",
+            help="The store.",
+            show_default=str(options.DEFAULT_STORE),
         ),
     ] = None,
-    models: options.Models = None,
-    jurors: options.Jurors = "",
-    signatures: options.SignatureFiles = None,
-    home: options.HomeNetworks = None,
-    allow: options.Allow = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each revision as JSON.")] = False,
     eve: Annotated[
         Path | None, typer.Option(metavar="F", help="Append incidents to this EVE file.")
@@ -60,29 +58,23 @@ def watch(
         typer.Option(help="Block proven attackers with nftables.", show_default="off"),
     ] = None,
     metrics: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="[HOST:]PORT", help="Serve Prometheus metrics, on loopback by default."
         ),
-    ] = "",
+    ] = None,
 ) -> None:
     """Run as a sensor: report incidents as they happen, and keep them in a store."""
     from flowjury.sensor import service
-    from flowjury.sensor.settings import sensor_settings
 
-    given = {
-        "source": source,
+    own = {
+        "source": source or None,
         "store": store,
-        "models": models,
-        "jurors": jurors.replace(",", " ").split(),
-        "signatures": signatures,
-        "home": home,
-        "allow": allow,
         "metrics": metrics,
-        "outputs": eve and {"eve": eve},
-        "blocking": block and {"mode": block.value},
+        "outputs": {"eve": eve} if eve else None,
+        "blocking": {"mode": block.value} if block else None,
     }
-    settings = sensor_settings(config, given)
+    settings = given.sensor_settings({name: v for name, v in own.items() if v is not None})
     if not settings.source:
         raise InputError("watch", "name an interface, a log, a folder or -, here or in --config")
     if not (Path(settings.source).is_file() or Path(settings.source).is_dir()):  # files can wait

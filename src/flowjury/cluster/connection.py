@@ -22,11 +22,11 @@ _TLS_FILES = ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY")
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Workers]:
-    """The workers of the scheduler at an address or, for "local", of a cluster of our own."""
+def connect(address: str, most: int | None = None) -> Iterator[Workers]:
+    """The workers of the scheduler at an address or, for "local", up to `most` of our own."""
     name = f"--cluster {address}"
     with contextlib.ExitStack() as stack:
-        # Tasks carry the driver's state on purpose: the scheduler can then repeat them.
+        # Tasks carry models and tables on purpose: the scheduler can then repeat them.
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
         )
@@ -35,7 +35,7 @@ def connect(address: str) -> Iterator[Workers]:
         if address == "local":
             from flowjury.cluster.local import local_cluster
 
-            cluster = stack.enter_context(local_cluster())
+            cluster = stack.enter_context(local_cluster(most))
             client = Client(cluster, set_as_default=False, direct_to_workers=True)
         else:
             client = _client(checked(address), name)

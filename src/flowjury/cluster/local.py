@@ -1,6 +1,7 @@
 """A scheduler and a worker process for each core, which only their starter can use."""
 
 import contextlib
+import gc
 import logging
 import signal
 import tempfile
@@ -35,11 +36,13 @@ class _Scheduler(_WithoutHttp, Scheduler):
 class _Worker(_WithoutHttp, Worker):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the driver, which ends us
+        gc.set_threshold(50_000)  # as in the driver: loading Numba makes many objects that last
         super().__init__(*arguments, **options)
 
 
 @contextlib.contextmanager
-def local_cluster() -> Iterator[SpecCluster]:
+def local_cluster(most: int | None = None) -> Iterator[SpecCluster]:
+    count = max(available_threads(), 2)
     # Loopback is open to every user of the machine, so both ends show a key made for this run.
     security = Security.temporary()
     common = {"host": "127.0.0.1", "protocol": "tls://", "security": security}
@@ -58,7 +61,7 @@ def local_cluster() -> Iterator[SpecCluster]:
                 scheduler={"cls": _Scheduler, "options": {"port": 0, "dashboard": False, **common}},
                 workers={
                     number: {"cls": Nanny, "options": worker}
-                    for number in range(max(available_threads(), 2))
+                    for number in range(min(count, most or count))
                 },
                 security=security,
                 silence_logs=logging.CRITICAL,

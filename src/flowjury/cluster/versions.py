@@ -6,12 +6,14 @@ from importlib import metadata
 from pathlib import Path
 
 _LIBRARIES = ("distributed", "numpy", "numba", "polars", "scikit-learn", "lightgbm")
+_SOURCES = (".py", ".toml", ".model", ".html", ".css", ".js", ".sql")
 
 
 @functools.cache
 def installed() -> dict[str, str]:
     """Versions by package. flowjury's includes a hash of its source, which may be a checkout."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    files = Path(__file__).parents[1].rglob("*")
+    sources = sorted(file for file in files if file.suffix in _SOURCES)
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:8]
     libraries = {name: metadata.version(name) for name in _LIBRARIES}
     return {"flowjury": f"{metadata.version('flowjury')} (source {digest})", **libraries}

@@ -3,6 +3,7 @@
 import collections
 import logging
 import logging.handlers
+import operator
 import sys
 import threading
 import time
@@ -57,7 +58,7 @@ class Workers:
                 raise
             raise InputError(self._name, "the connection to the scheduler was lost") from error
 
-    def ahead(self, submitted: Iterable[Item]) -> Iterator[Item]:
+    def _ahead(self, submitted: Iterable[Item]) -> Iterator[Item]:
         """The same items, drawn early enough that drawing them keeps every worker busy."""
         waiting: collections.deque[Item] = collections.deque()
         for item in submitted:
@@ -73,14 +74,24 @@ class Workers:
         What it logs or warns of is repeated here.
         """
         shared = self.submit(cloudpickle.loads, cloudpickle.dumps(function))
-        calls = (self.submit(_overheard, shared, cloudpickle.dumps(item)) for item in items)
-        for future in self.ahead(calls):
-            result, notes, complaints = self.result(future)
-            for note in notes:
-                log.info("%s", note)
-            for message, category in complaints:
-                warnings.warn(message, category, stacklevel=2)
-            yield result
+        calls = (self.submit(_with_notes, shared, cloudpickle.dumps(item)) for item in items)
+        yield from map(self._repeating_notes, self._ahead(calls))
+
+    def run_all(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+        """As `map`, for long tasks with small results. No worker waits for another's task."""
+        futures = collections.deque(
+            self.submit(_with_notes, operator.call, cloudpickle.dumps(task)) for task in tasks
+        )
+        while futures:
+            yield self._repeating_notes(futures.popleft())
+
+    def _repeating_notes(self, future: Future) -> Any:
+        result, notes, warned = self.result(future)
+        for note in notes:
+            log.info("%s", note)
+        for message, category in warned:
+            warnings.warn(message, category, stacklevel=2)
+        return result
 
     def _await_workers(self) -> int:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -91,6 +102,13 @@ class Workers:
         return count
 
 
+def cancellation() -> Callable[[], bool]:
+    """For a task: tells, on any thread, whether its driver has gone. Dask cannot stop a thread."""
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return lambda: task.state == "cancelled"
+
+
 def _run(wanted: dict[str, str], name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """A worker may have joined since the cluster was checked."""
     if cause := versions.difference(versions.installed(), wanted):
@@ -98,15 +116,15 @@ def _run(wanted: dict[str, str], name: str, function: Callable[..., Any], *argum
     return function(*arguments)
 
 
-def _overheard(function: Callable[[Any], Any], item: bytes) -> tuple[Any, list[str], list[Any]]:
-    """One at a time in a process, since warnings and limits on threads are global to it."""
-    heard = logging.handlers.BufferingHandler(sys.maxsize)
+def _with_notes(function: Callable[[Any], Any], item: bytes) -> tuple[Any, list[str], list[Any]]:
+    """One at a time in a process, which has one set of warnings, thread limits and folder."""
+    captured = logging.handlers.BufferingHandler(sys.maxsize)
     with _alone, warnings.catch_warnings(record=True) as caught:
         log.setLevel(logging.INFO)
-        log.addHandler(heard)
+        log.addHandler(captured)
         try:
             result = function(cloudpickle.loads(item))
         finally:
-            log.removeHandler(heard)
-    notes = [record.getMessage() for record in heard.buffer]
+            log.removeHandler(captured)
+    notes = [record.getMessage() for record in captured.buffer]
     return result, notes, [(str(warning.message), warning.category) for warning in caught]

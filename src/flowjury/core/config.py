@@ -10,6 +10,7 @@ import pydantic
 from flowjury.core.strict import Strict
 from flowjury.errors import InputError
 
+DEFAULT_STORE = Path("flowjury.db")
 MAX_BYTES = 1 << 20
 MAX_KEY_PARTS = 64  # tomllib takes time and memory by the square of their number
 
@@ -55,6 +56,11 @@ def _fitted(values: dict[str, Any], path: object, shape: type[Settings]) -> Sett
     except RecursionError as error:
         raise InputError(path, "it is nested too deeply") from error
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        where = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        raise InputError(path, f"{where}: {first['msg'].removeprefix('Value error, ')}") from error
+        raise InputError(path, ": ".join(first_fault(error))) from error
+
+
+def first_fault(error: pydantic.ValidationError) -> tuple[str, str]:
+    """The key, with places in lists counted from 1, and what is wrong with its value."""
+    first = error.errors()[0]
+    where = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+    return where, first["msg"].removeprefix("Value error, ")

@@ -1,7 +1,7 @@
 """Runs the jurors over batches of flows, and gathers what they find."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -52,6 +52,7 @@ class Detector:
     """One run of detection. With `trace`, the table can name each incident's flows afterwards.
 
     cards: the manifests of the models behind the jurors, by the names of their files.
+    sensor: the name that its incidents carry.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Detector:
         self.home = home or Home()
         self.table = IncidentTable(jurors, allow, trace)
         self.cards: dict[str, Manifest] = {}
+        self.sensor: str | None = None
         self._of_profile = np.array([rule.juror == "profile" for rule in self.table.rules])
 
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
@@ -105,9 +107,8 @@ class Detector:
         return [Found(self._incident(f, at < explained), f.serials) for at, f in enumerate(order)]
 
     def _incident(self, finding: Finding, in_detail: bool) -> Incident:
-        return incident_of(
-            finding, self.table.names, *collect_votes(finding, self.jurors, in_detail)
-        )
+        votes = collect_votes(finding, self.jurors, in_detail)
+        return replace(incident_of(finding, self.table.names, *votes), sensor=self.sensor)
 
     def correlated(self) -> list[Finding]:
         """All that is worth a line by now, allowed or not."""

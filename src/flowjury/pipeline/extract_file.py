@@ -1,25 +1,32 @@
-"""Tells a capture that `extract` wrote, which may be replaced, from one that cannot be made again.
+"""Writes the packets of chosen flows to a capture, which bears a mark that it may be replaced.
 
 The mark is in a header field that readers ignore: pcap's second reserved word, or pcapng's section
 length. It depends on the file's size, so a capture that was added to has lost it.
 """
 
+import collections
 import contextlib
 import filecmp
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from flowjury.core.writing import FileKind, refusal, replacing
+from flowjury.flows.meter.run import Metering
+from flowjury.packets.capture import Capture
 from flowjury.packets.writer import CaptureWriter
 
-_PCAP_START = struct.pack("=IHHi", 0xA1B23C4D, 2, 4, 0)
-_PCAP_UNMARKED = _PCAP_START + struct.pack("=II", 0, 262_144)
+_NANOSECOND_MAGIC, _SNAP_LENGTH = 0xA1B23C4D, 262_144
+_SECTION_BLOCK, _BYTE_ORDER_MAGIC = 0x0A0D0D0A, 0x1A2B3C4D
+_PCAP_START = struct.pack("=IHHi", _NANOSECOND_MAGIC, 2, 4, 0)  # version 2.4
+_PCAP_UNMARKED = _PCAP_START + struct.pack("=II", 0, _SNAP_LENGTH)
 _SECTION_BYTES = 28  # of a section header with no options
-_PCAPNG_START = struct.pack("=IIIHH", 0x0A0D0D0A, _SECTION_BYTES, 0x1A2B3C4D, 1, 0)
+_PCAPNG_START = struct.pack("=IIIHH", _SECTION_BLOCK, _SECTION_BYTES, _BYTE_ORDER_MAGIC, 1, 0)
 _PCAPNG_UNMARKED = _PCAPNG_START + struct.pack("=qIII", -1, _SECTION_BYTES, 1, 32)
 
 
@@ -56,6 +63,17 @@ def extract_writer(path: Path) -> Iterator[CaptureWriter]:
             _, marked = _head(file)
             file.seek(0)
             file.write(marked)
+
+
+def copy_flows(captures: Sequence[Capture], flow_ids: np.ndarray, writer: CaptureWriter) -> None:
+    """Meters the captures again. `flow_ids` is sorted, and comes from an earlier pass."""
+    metering = Metering()
+    for chunk, frames in metering.reader.frames(captures):
+        batch = metering.reader.decode(chunk, frames)
+        collections.deque(metering.feed(batch), maxlen=0)
+        ids = batch.packets["flow"]
+        nearest = flow_ids.take(np.searchsorted(flow_ids, ids), mode="clip")
+        writer.write(chunk, frames[batch.packets["frame"][nearest == ids]])
 
 
 def _is_unmarked(path: Path) -> bool:

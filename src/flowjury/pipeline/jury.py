@@ -1,22 +1,26 @@
-"""Sets up a detector from what the user asked for."""
+"""The settings of detection, each declared once for Python, TOML and the command line.
+
+`flowjury --help` loads this module, so whatever needs NumPy is imported where it is used.
+"""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self
 
-from flowjury.detection.allow.rules import read_allow_rules
-from flowjury.detection.home_net import Home, parse_networks
-from flowjury.detection.juror import Juror
-from flowjury.detection.kinds import KINDS
-from flowjury.detection.signatures.schema import Signatures
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from flowjury.core.config import first_fault
+from flowjury.core.strict import Strict
 from flowjury.errors import InputError
-from flowjury.pipeline.detector import Detector
 from flowjury.scoring.drift.settings import ADOPT_HOURS, FORGET_DAYS, Forgetting
-from flowjury.store import rules
 
 if TYPE_CHECKING:
+    from flowjury.detection.allow.rules import AllowRule
+    from flowjury.detection.juror import Juror
+    from flowjury.detection.signatures.schema import Signature
+    from flowjury.pipeline.detector import Detector
     from flowjury.scoring.model import Model
 
 JURORS = ("signatures", "classifiers", "profile")
@@ -40,46 +44,143 @@ class TrafficInfo(Protocol):
 
 
 @dataclass(frozen=True)
-class Jury:
-    """jurors: names out of JURORS. By default, all that have something to go on.
+class StoredRules:
+    """Those that analysts have made in a store, and that hold at one sensor."""
+
+    signatures: "Sequence[Signature]" = ()
+    allow: "Sequence[AllowRule]" = ()
+
+    @classmethod
+    def of(cls, db: sqlite3.Connection, sensor: str | None = None) -> Self:
+        from flowjury.store import rules
+
+        return cls(rules.signatures(db), rules.allow_rules(db, sensor))
+
+
+@dataclass(frozen=True)
+class Option:
+    """Makes a field of `Jury` an option of `detect`, `extract` and `watch`."""
+
+    flag: str
+    metavar: str
+    help: str
+
+
+def _known_jurors(texts: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(name for text in texts for name in text.replace(",", " ").split())
+    if unknown := set(names) - set(JURORS):
+        raise ValueError(f"no juror is named {min(unknown)}; there are {', '.join(JURORS)}")
+    return names
+
+
+def _networks(texts: tuple[str, ...]) -> tuple[str, ...]:
+    from flowjury.detection.home_net import parse_networks
+
+    try:
+        return tuple(map(str, parse_networks(texts)))
+    except InputError as error:
+        raise ValueError(error.cause) from error
+
+
+_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+_Paths = Annotated[tuple[Path, ...], _OneOrMore]
+_Texts = Annotated[tuple[str, ...], _OneOrMore]
+_Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Jury(Strict):
+    """jurors: by default, all that have something to go on.
     models: the starter model joins them unless one has classifiers that replace it.
-    forget_days: the half-life of what the profile knows. With 0 it never changes.
-    adopt_hours: how long a new cluster must last, across many hosts, to join the profile.
-    baseline: a sensor's own, which it may not have learned yet. One among the models wins.
     """
 
-    jurors: Sequence[str] = ()
-    models: Sequence[Path] = ()
-    signatures: Sequence[Path] = ()
-    home: Sequence[str] = ()
-    allow: Path | None = None
-    forget_days: float = FORGET_DAYS
-    adopt_hours: float = ADOPT_HOURS
-    baseline: Path | None = None
+    jurors: Annotated[
+        _Texts,
+        AfterValidator(_known_jurors),
+        Option("--jurors", "J,J", f"Ask only these, out of {', '.join(JURORS)}."),
+    ] = ()
+    models: Annotated[
+        _Paths,
+        Option(
+            "--model", "M", "A baseline, or a model in place of the one named starter. May repeat."
+        ),
+    ] = ()
+    signatures: Annotated[
+        _Paths, Option("--signatures", "FILE", "Add the signatures in this TOML file.")
+    ] = ()
+    home: Annotated[
+        _Texts,
+        AfterValidator(_networks),
+        Option("--home", "CIDR", "The home network. May repeat. Else inferred."),
+    ] = ()
+    allow: Annotated[
+        Path | None, Option("--allow", "FILE", "Hide what the rules in this TOML file allow.")
+    ] = None
+    forget_days: Annotated[
+        _Finite,
+        Field(ge=0),
+        Option("--forget-days", "DAYS", "Half-life of a profile's memory. 0 keeps it as it is."),
+    ] = FORGET_DAYS
+    adopt_hours: Annotated[
+        _Finite,
+        Field(ge=1),
+        Option(
+            "--adopt-hours", "HOURS", "New traffic joins a profile after this long on many hosts."
+        ),
+    ] = ADOPT_HOURS
+    sensor: Annotated[
+        str | None,
+        Field(min_length=1, max_length=255),
+        Option("--sensor", "NAME", "Mark each incident with this name of the site."),
+    ] = None
+
+    def __init__(self, /, *in_order: Any, **named: Any) -> None:
+        try:
+            super().__init__(**dict(zip(Jury.model_fields, in_order, strict=False)), **named)
+        except ValidationError as error:
+            raise InputError(*first_fault(error)) from error
+
+    @property
+    def baseline(self) -> Path | None:
+        """A sensor's own, which it may not have learned yet. One among the models wins."""
+        return None
 
     @property
     def files(self) -> list[Path]:
         models = (path for path in self.models if path != STARTER)
         return [*models, *self.signatures, *filter(None, [self.allow, self.baseline])]
 
+    def with_files(self, copies: Mapping[Path, Path]) -> Self:
+        """The same jury, reading a copy of each of its `files`."""
+        changed: dict[str, Any] = {}
+        for name, value in self:
+            if isinstance(value, tuple):
+                changed[name] = tuple(copies.get(each, each) for each in value)
+            elif isinstance(value, Path):
+                changed[name] = copies[value]
+        return self.model_copy(update=changed)
+
     def detector(
-        self, traffic: TrafficInfo, trace: bool = False, db: sqlite3.Connection | None = None
-    ) -> Detector:
-        """With a store, its signatures and allow rules count too."""
-        models = self._models(traffic)
-        known: list[Juror] = [Signatures(self.signatures, rules.signatures(db) if db else ())]
+        self, traffic: TrafficInfo, trace: bool = False, stored: StoredRules | None = None
+    ) -> "Detector":
+        from flowjury.detection.allow.rules import read_allow_rules
+        from flowjury.detection.home_net import Home, parse_networks
+        from flowjury.detection.kinds import KINDS
+        from flowjury.detection.signatures.schema import Signatures
+        from flowjury.pipeline.detector import Detector
+
+        models, stored = self._models(traffic), stored or StoredRules()
+        known: list[Juror] = [Signatures(self.signatures, stored.signatures)]
         known += self._model_jurors(list(models.values())) if models else []
-        to_come = {"profile"} if self.baseline and len(set(self.jurors)) > 1 else set()
-        for name in sorted(set(self.jurors) - {juror.name for juror in known} - to_come):
-            if name == "profile":
-                raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
-            raise InputError("--jurors", f"no juror is named {name}; there are {', '.join(JURORS)}")
+        missing = set(self.jurors) - {juror.name for juror in known}
+        if "profile" in missing and not (self.baseline and len(set(self.jurors)) > 1):
+            raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
         kinds = [*KINDS, *(rule.kind for juror in known for rule in juror.rules)]
         allow = read_allow_rules(self.allow, kinds) if self.allow else []
         chosen = [juror for juror in known if juror.name in (self.jurors or JURORS)]
-        allow = [*allow, *(rules.allow_rules(db) if db else ())]
-        detector = Detector(chosen, Home(parse_networks(self.home)), allow, trace)
+        home = Home(parse_networks(self.home))
+        detector = Detector(chosen, home, allow=[*allow, *stored.allow], trace=trace)
         detector.cards = {path.name: model.manifest for path, model in models.items()}
+        detector.sensor = self.sensor
         return detector
 
     def _models(self, traffic: TrafficInfo) -> dict[Path, "Model"]:
@@ -97,7 +198,7 @@ class Jury:
             model.check("flows", traffic.features, next(iter(traffic.paths), "the interface"))
         return models
 
-    def _model_jurors(self, models: Sequence["Model"]) -> Iterator[Juror]:
+    def _model_jurors(self, models: Sequence["Model"]) -> Iterator["Juror"]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
         from flowjury.detection.models.classifiers import Classifiers
 

@@ -3,9 +3,11 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowjury.detection.allow.rules import AllowRule
 from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.samples import (
     ALARM_FLOWS,
@@ -35,17 +37,38 @@ _MINUTE = 60_000_000_000
 _MAX_MINUTES = 1 << 19
 
 
+class JuryInfo(NamedTuple):
+    """What the store needs of a detector. `shown` is for the console, by key in its state."""
+
+    allow: Sequence[AllowRule]
+    shown: dict[str, Any]
+
+    @classmethod
+    def of(cls, detector: Detector) -> "JuryInfo":
+        cards = [
+            {"name": name, "manifest": manifest.model_dump(mode="json")}
+            for name, manifest in detector.cards.items()
+        ]
+        jurors = list(dict.fromkeys(juror.name for juror in detector.jurors))
+        home = [str(network) for network in detector.home.networks]
+        return cls(detector.table.allow, {"models": cards, "jurors": jurors, "home": home})
+
+    def save(self, db: sqlite3.Connection) -> None:
+        for key, value in self.shown.items():
+            state.put(db, key, value)
+
+
 class Recorder:
     """`live` traffic adds to the stored counts. A file's may be there from an earlier run.
 
     Live traffic tells what the time is. A file may be older than what the store holds.
     """
 
-    def __init__(self, features: Sequence[str], live: bool) -> None:
+    def __init__(self, features: Sequence[str], live: bool, sensor: str | None = None) -> None:
         self.samples = IncidentSamples(features)
         self._recent = RecentSample(features, 0 if live else time.time_ns())
         self._minutes: dict[int, np.ndarray] = {}
-        self._live = live
+        self._live, self._sensor = live, sensor
         self._bar: int | None = None
 
     def add(self, flows: Flows, judged: Judged) -> None:
@@ -70,10 +93,11 @@ class Recorder:
         now: by `retention.clock`. Call `saved` once the transaction holds.
         """
         revised = self.save_incidents(db, found, now)
-        traffic.save(db, self._minutes, now, add=self._live)
+        traffic.save(db, self._minutes, now, add=self._live, sensor=self._sensor)
         if self._minutes:
-            bar = stored_flows.save_recent(db, self._recent.drawn, self._recent.horizon)
-            self._bar = None if self._recent.horizon is None else bar
+            recent = self._recent
+            bar = stored_flows.save_recent(db, recent.drawn, recent.horizon, self._sensor)
+            self._bar = None if recent.horizon is None else bar
         return revised
 
     def save_incidents(
@@ -92,12 +116,15 @@ class Recorder:
             verdicts.reopen_if_outgrown(db, stored)
         return revised
 
-    def save_run(self, db: sqlite3.Connection, found: Iterable[Found], detector: Detector) -> None:
+    def save_run(
+        self, db: sqlite3.Connection, found: Iterable[Found], jury: Detector | JuryInfo
+    ) -> None:
         """Save all that came of reading files to their end."""
+        info = JuryInfo.of(jury) if isinstance(jury, Detector) else jury
         with transaction(db):
             self.save(db, found, retention.clock(db))
-            benign_sample.drop_allowed(db, detector.table.allow)
-            save_jury(db, detector)
+            benign_sample.drop_allowed(db, info.allow)
+            info.save(db)
 
     def saved(self) -> None:
         self._minutes, self._recent.drawn = {}, []
@@ -107,14 +134,3 @@ class Recorder:
     def lower_bar(self) -> None:
         """Call it when records have been taken out of the store's sample."""
         self._recent.bar = NO_PRIORITY
-
-
-def save_jury(db: sqlite3.Connection, detector: Detector) -> None:
-    """Note who judged, for the console to show."""
-    cards = [
-        {"name": name, "manifest": manifest.model_dump(mode="json")}
-        for name, manifest in detector.cards.items()
-    ]
-    state.put(db, "models", cards)
-    state.put(db, "jurors", list(dict.fromkeys(juror.name for juror in detector.jurors)))
-    state.put(db, "home", [str(network) for network in detector.home.networks])

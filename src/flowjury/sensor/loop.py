@@ -12,7 +12,7 @@ from flowjury.flows.batch import Flows
 from flowjury.flows.features.context import Context
 from flowjury.pipeline.detector import Found
 from flowjury.pipeline.engine import Engine
-from flowjury.pipeline.recorder import Recorder, save_jury
+from flowjury.pipeline.recorder import JuryInfo, Recorder
 from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.blocking import Blocker
 from flowjury.sensor.health_log import HealthLog
@@ -56,7 +56,7 @@ class Sensor:
         self._settings, self._store, self._source = settings, store, source
         self._outputs, self._report, self._now = outputs, report, now
         db = store.db
-        self._jury = JuryLoader(db, settings.jury, source)
+        self._jury = JuryLoader(db, settings, source)
         detector = self._jury.detector
         self._open = OpenIncidents(db, detector.table)
         self._home_key = f"home of {source.name}"
@@ -68,7 +68,7 @@ class Sensor:
         self._timeline = Timeline(db, source, settings.position_key)
         self._evidence = SavedEvidence(settings.store, self._context, self._timeline.reached)
         self._evidence.restore(db, detector)
-        self._recorder = Recorder(source.features, live=True)
+        self._recorder = Recorder(source.features, live=True, sensor=settings.sensor)
         self._engine = Engine(
             detector, self._context, record=self._recorder.add, verify=self._blocker.see, live=True
         )
@@ -240,7 +240,7 @@ class Sensor:
         if "prune" in tasks:
             if home := jury.detector.home.saved():
                 state.put(db, self._home_key, home)
-            save_jury(db, jury.detector)
+            JuryInfo.of(jury.detector).save(db)
             retention.prune(db, self._settings.retention, self._outputs.names, age)
         if "profile" in tasks and jury.profile_state:
             jury.profile_state.save(db)

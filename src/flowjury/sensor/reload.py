@@ -6,7 +6,8 @@ from pathlib import Path
 
 from flowjury.detection.incidents import snapshot
 from flowjury.errors import InputError
-from flowjury.pipeline.jury import Jury, TrafficInfo
+from flowjury.pipeline.detector import Detector
+from flowjury.pipeline.jury import Jury, StoredRules, TrafficInfo
 from flowjury.sensor.state.checkpoint import Lessons, baseline_of
 from flowjury.store import rules
 
@@ -20,7 +21,7 @@ class JuryLoader:
         self._jury, self._source = jury, source
         self.trouble = ""
         self._edition = self._current_edition(db)
-        self.detector = self._jury.detector(self._source, db=db)
+        self.detector = self._load(db)
         self.profile_state = (
             Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
         )
@@ -36,7 +37,7 @@ class JuryLoader:
             return False
         self._edition, old = edition, self.detector
         try:
-            new = self._jury.detector(self._source, db=db)
+            new = self._load(db)
         except InputError as error:
             self.trouble = f"The jury stays as it was: {error}"
             return False
@@ -53,6 +54,9 @@ class JuryLoader:
         self.detector, self.trouble = new, ""
         log.info("Loaded new models or rules.")
         return True
+
+    def _load(self, db: sqlite3.Connection) -> Detector:
+        return self._jury.detector(self._source, stored=StoredRules.of(db, self._jury.sensor))
 
     def _current_edition(self, db: sqlite3.Connection) -> tuple:
         return rules.edition(db), *map(_version, self._jury.files)

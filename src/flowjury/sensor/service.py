@@ -4,13 +4,13 @@ import contextlib
 import logging
 import sqlite3
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from flowjury.core.writing import STORE, check_outputs
 from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.pipeline.engine import Engine
+from flowjury.pipeline.jury import Jury
 from flowjury.pipeline.recorder import Recorder
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.health_log import summary
@@ -28,7 +28,7 @@ log = logging.getLogger("flowjury")
 def warm_up(settings: SensorSettings, capture: Path) -> None:
     """Compile and load all that a batch needs, before packets start to queue up for it."""
     traffic = Traffic(capture)
-    detector = replace(settings.jury, jurors=(), allow=None, baseline=None).detector(traffic)
+    detector = Jury(models=settings.models, signatures=settings.signatures).detector(traffic)
     recorder = Recorder(traffic.features, live=True)
     Engine(detector, traffic.context, record=recorder.add).run(traffic.records())
 
@@ -36,7 +36,7 @@ def warm_up(settings: SensorSettings, capture: Path) -> None:
 def watch(
     settings: SensorSettings, report: Callable[[Incident], None], stopping: Callable[[], bool]
 ) -> None:
-    check_outputs([(settings.store, STORE)], settings.jury.files)
+    check_outputs([(settings.store, STORE)], settings.files)
     with contextlib.ExitStack() as stack:
         # A mistyped source should leave no empty store behind.
         new = not settings.store.exists()
@@ -44,7 +44,7 @@ def watch(
         store = Connection(stack, settings.store)
         stack.enter_context(_only_sensor(settings.store))
         source = source or _opened(stack, settings, state.get(store.db, settings.position_key))
-        inputs = [*source.paths, *settings.jury.files, settings.store]
+        inputs = [*source.paths, *settings.files, settings.store]
         outputs = stack.enter_context(Outputs(settings.outputs, settings.store, inputs))
         sensor = Sensor(settings, store, source, outputs, report)
         if settings.metrics:

@@ -1,32 +1,24 @@
 """The sensor's one settings file."""
 
+import logging
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from flowjury.core.config import read_settings
-from flowjury.core.strict import Strict
+from flowjury.core.config import DEFAULT_STORE, read_toml
+from flowjury.errors import InputError
 from flowjury.pipeline.jury import Jury
 from flowjury.sensor.blocking import BlockSettings
 from flowjury.sensor.outputs import OutputSettings
 from flowjury.store.retention import Retention
 
-_Several = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
-
-class SensorSettings(Strict):
-    """The fields that `Jury` has too mean the same here."""
-
+class SensorSettings(Jury):
     source: str = ""
-    store: Path = Path("flowjury.db")
-    jurors: Annotated[tuple[str, ...], _Several] = ()
-    models: Annotated[tuple[Path, ...], _Several] = ()
-    signatures: Annotated[tuple[Path, ...], _Several] = ()
-    home: Annotated[tuple[str, ...], _Several] = ()
-    allow: Path | None = None
-    forget_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Jury.forget_days
-    adopt_hours: Annotated[float, Field(ge=1, allow_inf_nan=False)] = Jury.adopt_hours
+    store: Path = DEFAULT_STORE
     learn_hours: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 24
     metrics: Annotated[str, BeforeValidator(str)] = ""
     retention: Retention = Retention()
@@ -42,17 +34,28 @@ class SensorSettings(Strict):
         """Under which the store keeps the place reached in this source."""
         return f"position in {Path(self.source).absolute()}"
 
-    @property
-    def jury(self) -> Jury:
-        return Jury(**{name: getattr(self, name) for name in Jury.__dataclass_fields__})
+    def jury_alone(self) -> Jury:
+        """What applies to files: no source, store, output or blocking.
+
+        A sensor may name the profile with no model for it, since it learns a baseline itself.
+        """
+        values = {name: getattr(self, name) for name in Jury.model_fields}
+        others = [name for name in self.jurors if name != "profile"]
+        if "profile" in self.jurors and os.access(self.baseline, os.R_OK):
+            values["models"] = (self.baseline, *self.models)
+        elif "profile" in self.jurors and others and not self.models:
+            logging.getLogger("flowjury").info("No profile is asked: %s is absent.", self.baseline)
+            values["jurors"] = others
+        return Jury(**values)
 
 
-def sensor_settings(path: Path | None, given: dict[str, Any]) -> SensorSettings:
+def sensor_settings(path: Path | None, given: Mapping[str, Any]) -> SensorSettings:
     """The file's settings, and over them those that were given. A dict changes part of a table."""
-    settings = read_settings(path, SensorSettings) if path else SensorSettings()
-    changes = {
-        name: getattr(settings, name).model_copy(update=value) if isinstance(value, dict) else value
-        for name, value in given.items()
-        if value
-    }
-    return settings.model_copy(update=changes)
+    values = read_toml(path) if path else {}
+    try:
+        SensorSettings(**values)
+    except InputError as error:
+        raise InputError(path, f"{error.source}: {error.cause}") from error
+    for name, value in given.items():
+        values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
+    return SensorSettings(**values)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,17 +25,13 @@ Sensors = Annotated[
 ]
 
 
-@contextlib.contextmanager
-def workers_of(cluster: Cluster) -> Iterator["Workers | None"]:
-    if cluster is None:
-        yield None
-        return
+def workers_of(cluster: str, most: int | None = None) -> AbstractContextManager["Workers"]:
+    """most: the workers that the job can keep busy."""
     if not all(map(importlib.util.find_spec, ("distributed", "cryptography"))):
         raise InputError("--cluster", 'needs Dask: run `pip install ".[cluster]"` in the checkout')
     from flowjury.cluster.connection import connect
 
-    with connect(cluster) as workers:
-        yield workers
+    return connect(cluster, most)
 
 
 @contextlib.contextmanager
@@ -42,5 +39,8 @@ def fitting_on(cluster: Cluster) -> Iterator[None]:
     """Within the block, folds, members and search trials go to the cluster, if there is one."""
     from flowjury.learners import jobs
 
-    with workers_of(cluster) as workers, jobs.run_by(workers.map if workers else None):
+    with (
+        contextlib.nullcontext() if cluster is None else workers_of(cluster) as workers,
+        jobs.run_by(workers.map if workers else None),
+    ):
         yield

@@ -1,12 +1,22 @@
 """Options of the commands that run detection."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import typer
 
+from flowjury.core.config import DEFAULT_STORE
+from flowjury.errors import InputError
+from flowjury.pipeline.jury import Jury, Option
+
 if TYPE_CHECKING:
-    from flowjury.pipeline.jury import Jury
+    from flowjury.sensor.settings import SensorSettings
+
+__all__ = ["DEFAULT_STORE", "Given", "Inputs", "Store", "with_settings"]
 
 Inputs = Annotated[
     list[Path],
@@ -14,57 +24,73 @@ Inputs = Annotated[
         metavar="INPUT...", help="Captures or flow logs: files, folders or -, compressed or not."
     ),
 ]
-Models = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--model",
-        metavar="M",
-        help="A baseline, or a model in place of the one named starter. May repeat.",
-    ),
-]
-Jurors = Annotated[
-    str,
-    typer.Option(metavar="J,J", help="Ask only these, out of signatures, classifiers, profile."),
-]
-SignatureFiles = Annotated[
-    list[Path] | None,
-    typer.Option("--signatures", metavar="FILE", help="Add the signatures in this TOML file."),
-]
-HomeNetworks = Annotated[
-    list[str] | None,
-    typer.Option("--home", metavar="CIDR", help="The home network. May repeat. Else inferred."),
-]
-Allow = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Hide what the rules in this TOML file allow.")
-]
 Store = Annotated[
     Path, typer.Option(metavar="DB", envvar="FLOWJURY_STORE", help="The store of incidents.")
 ]
-DEFAULT_STORE = Path("flowjury.db")
-ForgetDays = Annotated[
-    float,
-    typer.Option(
-        min=0, metavar="DAYS", help="Half-life of a profile's memory. 0 keeps the profile as it is."
-    ),
-]
-AdoptHours = Annotated[
-    float,
-    typer.Option(
-        min=1, metavar="HOURS", help="New traffic joins a profile after this long on many hosts."
-    ),
-]
+
+_OPTIONS = {
+    name: option
+    for name, field in Jury.model_fields.items()
+    for option in field.metadata
+    if isinstance(option, Option)
+}
 
 
-def jury_of(
-    models: Models,
-    jurors: Jurors,
-    signatures: SignatureFiles,
-    home: HomeNetworks,
-    allow: Allow,
-    forget_days: ForgetDays,
-    adopt_hours: AdoptHours,
-) -> "Jury":
-    from flowjury.pipeline.jury import Jury
+@dataclass(frozen=True)
+class Given:
+    """`--config`, and the values of `Jury` that are on the command line."""
 
-    names = jurors.replace(",", " ").split()
-    return Jury(names, models or (), signatures or (), home or (), allow, forget_days, adopt_hours)
+    config: Path | None
+    values: dict[str, Any]
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.config] if self.config else []
+
+    def jury(self) -> Jury:
+        return self.sensor_settings({}).jury_alone() if self.config else self._checked()
+
+    def sensor_settings(self, more: dict[str, Any]) -> "SensorSettings":
+        from flowjury.sensor.settings import sensor_settings
+
+        self._checked()
+        return sensor_settings(self.config, self.values | more)
+
+    def _checked(self) -> Jury:
+        try:
+            return Jury(**self.values)
+        except InputError as error:
+            raise InputError(_OPTIONS[error.source.split()[0]].flag, error.cause) from error
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer `--config` and the options of `Jury` in place of the parameter `given`."""
+
+    @functools.wraps(command)
+    def run(config: Path | None = None, **others: Any) -> None:
+        values = {name: others.pop(name, None) for name in _OPTIONS}
+        given = Given(config, {name: value for name, value in values.items() if value is not None})
+        command(given=given, **others)
+
+    config = Option("--config", "FILE", "A sensor's settings in TOML. Options override them.")
+    shared = [_parameter("config", Path, config, None)]
+    for name, option in _OPTIONS.items():
+        field = Jury.model_fields[name]
+        shared.append(_parameter(name, field.annotation, option, field.default))
+    parameters = []
+    for own in inspect.signature(command).parameters.values():
+        parameters += shared if own.name == "given" else [own.replace(kind=own.KEYWORD_ONLY)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _parameter(name: str, kind: Any, option: Option, default: object) -> inspect.Parameter:
+    """Typer's default is None, so that a 0 that was typed is told from no value."""
+    if get_origin(kind) is tuple:
+        kind = list[get_args(kind)[0]]  # type: ignore[misc]
+    shown = str(default) if default else False
+    info = typer.Option(option.flag, metavar=option.metavar, help=option.help, show_default=shown)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]
+    )

@@ -1,7 +1,6 @@
 """Incidents in a terminal."""
 
 import collections
-import logging
 from collections.abc import Sequence
 
 from rich import box
@@ -25,11 +24,6 @@ MAX_FACTORS = 5
 
 _STYLES = {"high": "bold red", "medium": "yellow", "low": "dim"}
 _TIME = "%Y-%m-%d %H:%M:%S"
-
-
-def note_run(traffic: Traffic, detector: Detector) -> None:
-    for note in run_notes(traffic, detector):
-        logging.getLogger("flowjury").info("%s", note)
 
 
 def run_notes(traffic: Traffic, detector: Detector) -> list[str]:

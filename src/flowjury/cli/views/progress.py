@@ -17,13 +17,13 @@ def amount_read(traffic: Traffic) -> str:
     return flows if traffic.packets is None else f"{counted(traffic.packets, 'packet')}, {flows}"
 
 
-def with_progress(traffic: Traffic) -> Iterator[Flows]:
+def with_progress(traffic: Traffic, batches: Iterator[Flows]) -> Iterator[Flows]:
     if not sys.stderr.isatty():
-        yield from traffic
+        yield from batches
         return
     shown = time.monotonic()
     try:
-        for flows in traffic:
+        for flows in batches:
             if time.monotonic() - shown > _INTERVAL:
                 shown = time.monotonic()
                 print(f"{_CLEAR_LINE}{amount_read(traffic)}\r", end="", file=sys.stderr, flush=True)
