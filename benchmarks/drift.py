@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import Targets
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.readers.load import read_table
 from flowjury.scoring.drift.adaptive_profile import AdaptiveProfile
 from flowjury.scoring.drift.settings import Forgetting
@@ -26,7 +26,7 @@ NEW_SERVICES = ["domain_u", "smtp", "ftp_data"]
 ATTACK_ROWS = 15_000
 
 
-def scenario(table: Table, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+def scenario(table: Dataset, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The baseline's rows, and the stream with its `part`, `host` and `clock`."""
     random = np.random.default_rng(seed)
     rows = table.frame.sample(fraction=1, shuffle=True, seed=seed)
@@ -52,7 +52,7 @@ def scenario(table: Table, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     return old[: len(old) // 2], pl.concat(parts).sort("clock")
 
 
-def flagged_by_day(table: Table, seed: int) -> dict[bool, dict[tuple[str, int], float]]:
+def flagged_by_day(table: Dataset, seed: int) -> dict[bool, dict[tuple[str, int], float]]:
     """With forgetting and without: the share of each part's rows that is flagged on each day."""
     training, stream = scenario(table, seed)
     profile = baseline(replace(table, frame=training), false_alarms=BUDGET, seed=seed).profile

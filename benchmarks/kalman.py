@@ -18,10 +18,10 @@ import numpy as np
 
 from benchmarks.spread import spread
 from flowjury.evaluation.frozen import evaluate_model
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.readers.load import read_table
 from flowjury.training.kalman.sequence import in_sequence
-from flowjury.training.kalman.tuning import NOISES, contest, validate, with_filter
+from flowjury.training.kalman.tuning import NOISES, score_filters, validate, with_filter
 from flowjury.training.train import train
 
 DATA = Path(__file__).parents[2] / "shared/data"
@@ -30,14 +30,14 @@ LEARNERS = {"lightgbm": [0], "mlp": SEEDS, "naive-bayes": [0]}  # only the netwo
 TRAINING_SHARE = 0.7
 
 
-def early_and_late(path: Path) -> tuple[Table, Table]:
+def early_and_late(path: Path) -> tuple[Dataset, Dataset]:
     table = read_table(path)
     frame = in_sequence(table, False, str(path)).frame
     cut = int(TRAINING_SHARE * frame.height)
     return replace(table, frame=frame[:cut]), replace(table, frame=frame[cut:], hashes=())
 
 
-def cases() -> Iterator[tuple[str, Table, Table]]:
+def cases() -> Iterator[tuple[str, Dataset, Dataset]]:
     zeek = DATA / "logs/zeek"
     days = [read_table(zeek / f"ctu_normal{n}.conn.log.labeled") for n in (40, 42)]
     yield "CTU-Normal 40, then 42", *days
@@ -46,7 +46,7 @@ def cases() -> Iterator[tuple[str, Table, Table]]:
     yield "UNSW-NB15, 10,000 raw rows", *early_and_late(raw)
 
 
-def outcome(training: Table, test: Table, learner: str, seed: int) -> tuple[str, list[float]]:
+def outcome(training: Dataset, test: Dataset, learner: str, seed: int) -> tuple[str, list[float]]:
     """What validation keeps, and the test accuracy of the model, the best filter and the vote."""
     fit = functools.partial(train, learner=learner, seed=seed)
     found, model = validate(training, fit), fit(training)
@@ -74,7 +74,7 @@ def order() -> None:
         model = train(replace(table, frame=table.frame[training]), "lightgbm", seed=seed)
         for name, ordered in zip(accuracies, (np.sort(test), test), strict=True):
             sequence = in_sequence(replace(table, frame=table.frame[ordered]), True, "the test")
-            found = contest(model, sequence, row_order=True)
+            found = score_filters(model, sequence, row_order=True)
             accuracies[name].append([found.model, *found.filters.values(), found.voted])
     print(f"| Accuracy, % | {' | '.join(accuracies)} |")
     for row, name in enumerate(["No filter", *(f"R = {r}" for r in NOISES), "Vote with best R"]):

@@ -19,8 +19,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks.measure import Targets
 from flowjury.readers.load import read_table
 from flowjury.scoring.graph import available_threads
-from flowjury.selection.columns import as_encoded, encode_target
-from flowjury.selection.indicators import indicators
+from flowjury.selection.columns import as_encoded, encode_target, indicators
 from flowjury.training.build import make_learner
 from flowjury.training.examples import examples
 from flowjury.training.freezing import freeze_graph

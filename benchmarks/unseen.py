@@ -19,7 +19,7 @@ import polars as pl
 
 from benchmarks.measure import FLOWJURY, Targets, run
 from flowjury.evaluation.frozen import evaluate_model
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.readers.load import read_table
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import load_model
@@ -37,24 +37,24 @@ BEACON = "73.54.23.243"
 Figures = dict[str, float]
 
 
-def part_of(table: Table, rows: np.ndarray | pl.Series) -> Table:
+def part_of(table: Dataset, rows: np.ndarray | pl.Series) -> Dataset:
     return replace(table, frame=table.frame.filter(rows), hashes=())
 
 
-def split(table: Table, seed: int) -> tuple[Table, Table]:
+def split(table: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """70% and 30% of each type of row, at random."""
     place = pl.int_range(pl.len()).shuffle(seed).over("attack")
     first = table.frame.select(place < 0.7 * pl.len().over("attack")).to_series()
     return part_of(table, first), part_of(table, ~first)
 
 
-def distinct(table: Table) -> Table:
+def distinct(table: Dataset) -> Dataset:
     return replace(
         table, frame=table.frame.unique(table.features, keep="first", maintain_order=True)
     )
 
 
-def cicids(data: Path) -> Table:
+def cicids(data: Path) -> Dataset:
     table = read_table(data / "cicids2017-improved")
     return replace(table, features=tuple(f for f in table.features if "Port" not in f))
 
@@ -63,11 +63,11 @@ def flagged(model: Model, rows: pl.DataFrame) -> np.ndarray:
     return model.verdicts(rows)[0] != model.classes.index(NORMAL)
 
 
-def percent_flagged(model: Model, table: Table, label: str) -> float:
+def percent_flagged(model: Model, table: Dataset, label: str) -> float:
     return 100 * float(flagged(model, table.frame.filter(binary=label)).mean())
 
 
-def left_out(table: Table, folds: list[list[str]], seed: int) -> Figures:
+def left_out(table: Dataset, folds: list[list[str]], seed: int) -> Figures:
     learning, test = split(table, seed)
     figures = {}
     for name, learner in PEERS.items():
@@ -96,7 +96,7 @@ def left_out_cic(data: Path, seed: int) -> Figures:
     return left_out(table, groups.sort("category")["attack"].to_list(), seed)
 
 
-def binary_figures(name: str, model: Model, test: Table) -> Figures:
+def binary_figures(name: str, model: Model, test: Dataset) -> Figures:
     found = evaluate_model(model, test)
     return {
         f"{name}, accuracy, %": 100 * found.accuracy,

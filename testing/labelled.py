@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 
 
 def labelled_flows(rows=400, seed=0):
@@ -36,7 +36,7 @@ def write_labelled_flows(path, rows=400, seed=0):
 def as_table(features, labels):
     binary = labels.replace_strict("normal", "normal", default="attack")
     frame = features.with_columns(binary=binary, category=labels, attack=labels)
-    return Table(frame, tuple(features.columns), "table")
+    return Dataset(frame, tuple(features.columns), "table")
 
 
 def labelled_table(rows=400, seed=0):

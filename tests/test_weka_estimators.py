@@ -66,7 +66,8 @@ def test_it_passes_the_checks_of_scikit_learn(estimator):
 
 
 @every_estimator
-def test_threads_change_nothing(estimator):
+def test_threads_change_nothing(estimator, monkeypatch):
+    monkeypatch.setattr("flowjury.selection.columns.WORTH_THREADS", 0)
     rows, labels = traffic(12_000)
     jobs = [name for name in estimator.get_params() if name.endswith("n_jobs")]
     one, three = (

@@ -202,13 +202,13 @@ def test_held_out_rows_were_never_learned_from(cli, judged, thefts):
         return set(benign_sample.lots(benign_sample.joined(parts)).tolist())
 
     with open_store(judged) as db:
-        first = holdout.deal(db, "")
+        first = holdout.split_store(db, "")
         holdout.remember(db, first.until)
     held = [name for name in thefts[1] if holdout.is_held_out(name)]
     cli("incidents", "dismiss", held[0], min(set(thefts[1]) - set(held)))
     record(judged, ordinary(3), jurors=SIGNATURES)
     with open_store(judged) as db:
-        second = holdout.deal(db, "")
+        second = holdout.split_store(db, "")
     learned = lots([part.flows for part in (*first.learned, *second.learned)])
     assert (len(second.attacks), len(second.dismissed)) == (len(held) - 1, 30)
     assert not learned & lots([*second.attacks, second.dismissed, second.later])
@@ -231,7 +231,7 @@ def test_tables_join_in_less_their_held_out_rows(cli, judged, office, tmp_path):
     rows = load_model(model).manifest.training.rows
     assert set(rows) == {"normal", "worm", "data_theft"}
     with open_store(judged) as db:
-        sides = holdout.deal(db, "")
+        sides = holdout.split_store(db, "")
     in_table = json.loads(cli("inspect", table, "--json").out)["labels"]["normal"]
     assert rows["normal"] == len(sides.learned[-1].flows) + in_table - len(sides.later)
     assert "would forget tables" in cli("train", judged, "-o", model).out

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from flowjury.evaluation.metrics import measure, metrics_of
+from flowjury.evaluation.metrics import metrics_of
 from flowjury.evaluation.predictions import Answers
 
 NAMES = ["flood", "normal", "scan", "absent"]
@@ -11,7 +11,7 @@ NAMES = ["flood", "normal", "scan", "absent"]
 def test_a_wrong_attack_class_is_an_error_but_still_a_detection():
     truth, predicted = np.array([[1, 1, 1, 1, 0, 0, 2, 2], [1, 1, 1, 0, 0, 2, 2, 1]])
     scores = np.array([0.1, 0.2, 0.3, 0.6, 0.9, 0.8, 0.7, 0.25])
-    found = measure(truth, predicted, scores, NAMES, 1)
+    found = metrics_of(Answers(truth, predicted, scores, NAMES, 1))
     assert (found.rows, found.correct, found.accuracy) == (8, 5, 5 / 8)
     assert (found.detection_rate, found.false_alarm_rate, found.roc_auc) == (0.75, 0.25, 14 / 16)
     assert found.macro_f1 == pytest.approx(reference.f1_score(truth, predicted, average="macro"))
@@ -20,7 +20,7 @@ def test_a_wrong_attack_class_is_an_error_but_still_a_detection():
 
 
 def test_rates_with_nothing_to_divide_by_are_none():
-    found = measure(np.array([1, 1]), np.array([1, 0]), np.array([0.1, 0.9]), NAMES, 1)
+    found = metrics_of(Answers(np.array([1, 1]), np.array([1, 0]), np.array([0.1, 0.9]), NAMES, 1))
     assert (found.detection_rate, found.false_alarm_rate, found.roc_auc) == (None, 0.5, None)
     assert (found.classes["flood"].precision, found.classes["flood"].recall) == (0, None)
 
@@ -57,7 +57,7 @@ def test_figures_agree_with_scikit_learn():
 def test_recall_within_a_budget_needs_enough_normal_rows(normal_rows, recalls):
     scores = np.r_[-np.arange(normal_rows), 5, -0.5, -9.5, -10.5]
     truth = np.r_[np.ones(normal_rows, int), 0, 0, 0, 0]
-    found = measure(truth, truth, scores, NAMES, 1)
+    found = metrics_of(Answers(truth, truth, scores, NAMES, 1))
     assert (found.recall_at_0_1_percent, found.recall_at_1_percent) == recalls
 
 

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from flowjury.errors import InputError
-from flowjury.evaluation.duplicates import fingerprints, twin_groups
+from flowjury.evaluation.duplicates import duplicate_groups, fingerprints
 from flowjury.evaluation.splits import by_attack, by_time, hold_out, k_fold
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 
 GROUPS = np.tile(np.arange(100), 3)
 LABELS = np.where(GROUPS < 80, "normal", "scan")
@@ -48,7 +48,7 @@ def test_a_left_out_attack_takes_its_twins_out_of_training():
 
 def test_a_flows_records_go_together_with_their_twins():
     frame = pl.DataFrame({"flow_id": [1, 1, 2, 2, 3], "start": 0, "bytes": [5, 6, 6, 7, 8]})
-    assert twin_groups(Table(frame, ("bytes",), "flows", True)).tolist() == [0, 0, 0, 0, 1]
+    assert duplicate_groups(Dataset(frame, ("bytes",), "flows", True)).tolist() == [0, 0, 0, 0, 1]
 
 
 def test_twins_are_found_whatever_types_their_files_gave_them():

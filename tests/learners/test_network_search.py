@@ -7,9 +7,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 from flowjury.learners import NetworkSearch
-from flowjury.learners.edit_sampler import new_study, suggest
 from flowjury.learners.neural import network_search
 from flowjury.learners.neural.architectures import Architecture, Space, edit_distance
+from flowjury.learners.neural.edit_sampler import new_study, suggest
 
 QUICK = {"max_depth": 2, "max_width": 32, "epochs": 4, "learning_rate": 0.02, "random_state": 0}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from flowjury.learners.holdout import hold_out
+from flowjury.learners.trees.holdout import hold_out
 from flowjury.learners.trees.reptree import REPTree
 from flowjury.selection.columns import as_encoded
 from flowjury.selection.contingency import as_cases

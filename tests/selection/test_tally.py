@@ -5,14 +5,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from flowjury.selection.columns import as_encoded
 from flowjury.selection.contingency import as_cases, tally, workspace
 from flowjury.selection.ranks import rank_table
-from flowjury.selection.threads import Threads
 
 
 @pytest.mark.parametrize("distinct", [1, 2, 7, 5000])
 def test_ranks_index_the_sorted_values(distinct):
     column = np.random.default_rng(0).integers(distinct, size=1300) / 7 - 3
     column[::9] = np.nan
-    ranks = rank_table(as_encoded(column[:, None]), Threads(1))
+    ranks = rank_table(as_encoded(column[:, None]), n_jobs=1)
     assert (np.diff(ranks.values) > 0).all()
     assert_array_equal(np.append(ranks.values, np.nan)[ranks.of[0]], column)
 

@@ -7,11 +7,11 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.evaluation.frozen import evaluate_model
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model_file import load_model
 from flowjury.training.kalman.sequence import in_sequence
-from flowjury.training.kalman.tuning import Contest, train_filtered, validate
+from flowjury.training.kalman.tuning import FilterScores, train_filtered, validate
 from flowjury.training.train import train
 
 FIT = functools.partial(train, learner="naive-bayes")
@@ -32,7 +32,7 @@ def traffic(seed=0, steady=True, rows=2000):
 
 
 def table(frame):
-    return Table(frame, ("rate",), "table")
+    return Dataset(frame, ("rate",), "table")
 
 
 def test_the_filter_corrects_a_noisy_model_on_new_traffic():
@@ -63,7 +63,7 @@ def test_the_validation_rows_are_not_learned():
 )
 def test_the_vote_must_beat_both_and_the_filter_the_model(model, filtered, voted, weight):
     filters = {Kalman(noise=2, weight=1): 0.1, Kalman(noise=5, weight=1): filtered}
-    winner = Contest(model, filters, Kalman(noise=5, weight=0.5), voted).winner
+    winner = FilterScores(model, filters, Kalman(noise=5, weight=0.5), voted).winner
     assert winner == (weight and Kalman(noise=5, weight=weight))
 
 
@@ -128,3 +128,11 @@ def test_row_order_is_followed_only_on_request(cli, tmp_path, monkeypatch):
     assert load_model("m").manifest.kalman.row_order
     shown = cli("evaluate", "new.csv", "--model", "m", "--json")
     assert json.loads(shown.out)["accuracy"] > 0.95 and "gives the labels away" in shown.err
+
+
+def test_day_first_dates_put_rows_in_sequence():
+    times = ["02/07/2017 09:00:00 AM", "01/07/2017 01:00:00 PM"]
+    frame = pl.DataFrame({"Src IP": ["10.0.0.1", "10.0.0.2"], "Timestamp": times})
+    sequence = in_sequence(Dataset(frame, (), "cic"), False, "a table")
+    assert sequence.frame["Timestamp"].to_list() == times[::-1]
+    assert np.diff(sequence.times).tolist() == [20 * 3600]

@@ -9,7 +9,7 @@ from flowjury.readers.load import read_table
 from flowjury.scoring.model_file import load_model
 from flowjury.training.budget import Budget, read_budget
 from flowjury.training.thresholds import HeldOut, spend
-from flowjury.training.timeline import Timeline
+from flowjury.training.timeline import AlarmTimeline
 from testing.craft import CLIENT, SERVER, write
 from testing.scenes import scan
 from tests.detection.test_anomalies import office, uploads
@@ -25,7 +25,7 @@ def bursts(count, every):
     time = pl.Series(seconds * 10**9).cast(pl.Datetime("ns"))
     ones = dict.fromkeys(["fwd_packets", "source_targets_1m", "target_sources_1m"], 1)
     rows = pl.DataFrame({"start": time}).with_row_index("flow_id")
-    return Timeline(rows.with_columns(src=pl.lit("a"), dst=pl.lit("b"), **ones), False)
+    return AlarmTimeline(rows.with_columns(src=pl.lit("a"), dst=pl.lit("b"), **ones), False)
 
 
 def test_alarms_are_counted_as_detect_raises_them(cli, tmp_path):
@@ -42,11 +42,11 @@ def test_alarms_are_counted_as_detect_raises_them(cli, tmp_path):
     rows = read_table(path).frame
     classified = model.verdicts(rows, profile=False)[0] == model.classes.index("attack")
     far = model.profile.distances(rows) > model.profile.threshold
-    counted = Timeline(rows, True).alarms(classified, far)
+    counted = AlarmTimeline(rows, True).alarms(classified, far)
     jurors = "--model", tmp_path / "m", "--jurors", "classifiers,profile"
     assert counted == alarms(cli("detect", path, "--json", *jurors)) == 4
     alone = alarms(cli("detect", path, "--json", *jurors[:-1], "classifiers"))
-    assert Timeline(rows, True).alarms(classified, np.zeros_like(far)) == alone == 2
+    assert AlarmTimeline(rows, True).alarms(classified, np.zeros_like(far)) == alone == 2
 
 
 def test_a_silence_counts_for_an_hour_at_most():

@@ -8,8 +8,8 @@ import pytest
 from flowjury.errors import InputError
 from flowjury.scoring.model_file import save_model
 from flowjury.training import build
+from flowjury.training import fused as fusing
 from flowjury.training import train as training
-from flowjury.training.fused import fit
 from flowjury.training.train import train
 from testing.labelled import as_table, labelled_table
 
@@ -117,7 +117,7 @@ def test_the_seed_alone_decides_the_default_model(tmp_path, monkeypatch):
         def make(spec, seed):
             return build.make_learner(spec, seed=seed, threads=threads)
 
-        for module in (training, fit):
+        for module in (training, fusing):
             monkeypatch.setattr(module, "make_learner", make)
         monkeypatch.setattr("flowjury.scoring.graph.available_threads", lambda: threads)
         save_model(train(labelled_table(), seed=seed), tmp_path / "m")

@@ -79,7 +79,14 @@ def evaluate(
             sources = source, options.name_inputs(test)
             plan = plan_test_file(read(tables), read(test), settings.target, sources)
         else:
-            protocol = Protocol(kind, share, cv, leave_out or (), time_column, split_duplicates)
+            protocol = Protocol(
+                kind,
+                share,
+                folds=cv,
+                left_out=leave_out or (),
+                time_column=time_column,
+                split_duplicates=split_duplicates,
+            )
             plan = plan_splits(read(tables), protocol, settings.target, seed, source)
         return compare(plan, learners, settings)
 
@@ -101,7 +108,7 @@ def evaluate(
 def _show(evaluation: "Evaluation", as_json: bool) -> None:
     from rich.console import Console
 
-    from flowjury.evaluation.document import document
+    from flowjury.evaluation.results import document
     from flowjury.evaluation.terminal import report
 
     log = logging.getLogger("flowjury")

@@ -64,7 +64,7 @@ def train(
     cluster: Cluster = None,
 ) -> None:
     """Fit a model to labelled flows, or to the verdicts in a store, and write it to a file."""
-    from flowjury.cli import retrain
+    from flowjury.cli.views.retraining import show_comparison
     from flowjury.core.writing import check_outputs
     from flowjury.readers.load import read_table
     from flowjury.scoring.model_file import MODEL, save_model
@@ -97,7 +97,9 @@ def train(
     if store:
         with fitting_on(cluster):
             trial = retraining.retrain(store, read() if others else None, old, fit)
-        retrain.settle(trial, output, replaces=old is not None)
+        if not trial.objections:
+            save_model(trial.model, output)
+        show_comparison(trial, output, replaces=old is not None)
         return
     with fitting_on(cluster):
         if kalman or kalman_row_order:

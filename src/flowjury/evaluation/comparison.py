@@ -11,7 +11,7 @@ from flowjury.core.wording import listed
 from flowjury.evaluation.duplicates import fingerprints
 from flowjury.evaluation.fit_predict import Predictions, fit_and_score, take
 from flowjury.evaluation.protocols import Plan
-from flowjury.evaluation.results import Evaluation, Marker, Result
+from flowjury.evaluation.results import Evaluation, Evaluator, Result
 from flowjury.evaluation.splits import Split
 from flowjury.learners import jobs
 from flowjury.scoring.manifest import Target
@@ -34,23 +34,23 @@ def compare(plan: Plan, learners: Mapping[str, Spec], settings: Settings) -> Eva
     """`learners` maps the name to show to the spec."""
     seen = _seen_in_training(plan)
     tested = take(plan.testing, np.concatenate([split.test for split in plan.splits]))
-    marker = Marker(tested, settings.target, seen, settings.seed)
+    evaluator = Evaluator(tested, settings.target, seen, settings.seed)
     with _each_note_once():
-        found = [marker.mark(n, try_learner(plan, spec, settings)) for n, spec in learners.items()]
-        done = (
-            {}
-            if settings.false_alarms
-            else dict(zip(map(str, learners.values()), found, strict=True))
-        )
-        baselines = fit_baselines(plan, marker, settings, done)
+        found = [
+            evaluator.measure(n, try_learner(plan, spec, settings)) for n, spec in learners.items()
+        ]
+        # A budget moves a learner's threshold, so its result cannot serve as a baseline's.
+        specs = () if settings.false_alarms else map(str, learners.values())
+        done = dict(zip(specs, found, strict=False))
+        baselines = fit_baselines(plan, evaluator, settings, done)
     return Evaluation(
-        settings.source,
-        plan.protocol,
-        plan.method,
-        settings.target,
-        settings.seed,
-        found,
-        baselines,
+        source=settings.source,
+        protocol=plan.protocol,
+        method=plan.method,
+        target=settings.target,
+        seed=settings.seed,
+        learners=found,
+        baselines=baselines,
         in_training=int(seen.sum()),
         notes=[*plan.notes, *_unlearned_notes(plan, settings.target)],
         described=take(plan.training, plan.splits[0].train),
@@ -76,14 +76,14 @@ def try_learner(plan: Plan, spec: Spec, settings: Settings) -> list[Predictions]
 
 
 def fit_baselines(
-    plan: Plan, marker: Marker, settings: Settings, done: Mapping[str, Result]
+    plan: Plan, evaluator: Evaluator, settings: Settings, done: Mapping[str, Result]
 ) -> list[Result]:
     """`done` has results that need no second fit, by spec."""
     plain = replace(settings, false_alarms=None)
     return [
         replace(done[learner], name=name)
         if learner in done
-        else marker.mark(name, try_learner(plan, read_spec(learner), plain))
+        else evaluator.measure(name, try_learner(plan, read_spec(learner), plain))
         for name, learner in BASELINES.items()
     ]
 
@@ -97,9 +97,8 @@ def _unlearned_notes(plan: Plan, target: str) -> list[str]:
     rows, names = 0, set[str]()
     for train, test in plan.splits:
         labels = plan.testing.frame[target][test]
-        unlearned = labels.filter(
-            ~labels.is_in(plan.training.frame[target][train].unique().to_list())
-        )
+        learned = plan.training.frame[target][train].unique().to_list()
+        unlearned = labels.filter(~labels.is_in(learned))
         rows, names = rows + len(unlearned), names | set(unlearned)
     cause = f"{rows:,} test rows are of classes that their training rows lack"
     return [f"{cause}, and count as wrong: {listed(sorted(names))}."] if rows else []

@@ -7,21 +7,21 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 
 
-def twin_groups(table: Table) -> np.ndarray:
+def duplicate_groups(table: Dataset) -> np.ndarray:
     """A number for each row, shared by rows with the same features and by a flow's records.
 
-    >>> twin_groups(Table(pl.DataFrame({"bytes": [7, 9, 7]}), ("bytes",), "table")).tolist()
+    >>> duplicate_groups(Dataset(pl.DataFrame({"bytes": [7, 9, 7]}), ("bytes",), "table")).tolist()
     [0, 1, 0]
     """
-    twins = _first_with_same(fingerprints(table.frame, table.features))
+    duplicates = _first_with_same(fingerprints(table.frame, table.features))
     if not table.partial_records:
-        return twins
-    rows = np.arange(len(twins))
+        return duplicates
+    rows = np.arange(len(duplicates))
     flows = _first_with_same(table.frame.select("flow_id", "start").hash_rows().to_numpy())
-    ends = np.r_[rows, rows], np.r_[twins, flows]
+    ends = np.r_[rows, rows], np.r_[duplicates, flows]
     links = coo_array((np.ones(2 * len(rows), bool), ends), shape=(len(rows), len(rows)))
     return connected_components(links, directed=False)[1]
 

@@ -1,4 +1,4 @@
-"""Fitting a learner to some rows and hearing its verdicts on others."""
+"""Fitting a learner to some rows and scoring others."""
 
 import time
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.scoring.manifest import Target
 from flowjury.scoring.model import Model
 from flowjury.scoring.profile import ANOMALY
@@ -34,14 +34,14 @@ class Predictions:
         )
 
 
-def take(table: Table, rows: np.ndarray) -> Table:
+def take(table: Dataset, rows: np.ndarray) -> Dataset:
     return replace(table, frame=table.frame[rows])
 
 
 def fit_and_score(
     learner: str | Spec,
-    training: Table,
-    test: Table,
+    training: Dataset,
+    test: Dataset,
     *,
     target: Target = "binary",
     false_alarms: Budget | None = None,

@@ -15,8 +15,8 @@ from flowjury.evaluation.metrics import Metrics, metrics_of
 from flowjury.evaluation.other_data import finished_flows, plan_test_file
 from flowjury.evaluation.predictions import pool
 from flowjury.evaluation.protocols import labelled
-from flowjury.evaluation.results import Evaluation, Marker, Result
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.evaluation.results import Evaluation, Evaluator, Result
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.scoring.model import Model
 from flowjury.scoring.verdicts import Smoother
 from flowjury.training.kalman.sequence import ROW_ORDER_LEAKS, NoSequence, in_sequence
@@ -25,11 +25,11 @@ from flowjury.training.kalman.sequence import ROW_ORDER_LEAKS, NoSequence, in_se
 class TrainedOn(NamedTuple):
     """The rows that a model learned from, and what to call them."""
 
-    table: Table
+    table: Dataset
     source: str
 
 
-def evaluate_model(model: Model, table: Table, source: str = "the table") -> Metrics:
+def evaluate_model(model: Model, table: Dataset, source: str = "the table") -> Metrics:
     """The model's verdicts against the labels, at the level that it was trained for.
 
     Rows of a class that the model never learned count as wrong, though they may count as detected.
@@ -42,7 +42,7 @@ def evaluate_model(model: Model, table: Table, source: str = "the table") -> Met
 
 
 def examine_model(
-    model: Model, name: str, table: Table, settings: Settings, trained_on: TrainedOn | None = None
+    model: Model, name: str, table: Dataset, settings: Settings, trained_on: TrainedOn | None = None
 ) -> Evaluation:
     """The same with intervals and baselines. The tree and the overlap need `trained_on`."""
     target, source = model.manifest.target, settings.source
@@ -53,29 +53,29 @@ def examine_model(
         seen = _seen(tested, trained_on.table)
         if set(model.manifest.training.hashes) != set(trained_on.table.hashes):
             notes.append(f"The model's training files were not exactly {trained_on.source}.")
-    marker = Marker(tested, target, seen, settings.seed)
+    evaluator = Evaluator(tested, target, seen, settings.seed)
     if trained_on is not None and model.has_classifiers:
         training = replace(trained_on.table, partial_records=tested.partial_records)
         plan = plan_test_file(training, tested, target, (trained_on.source, source))
         fitting = replace(settings, target=target, source=trained_on.source)
-        baselines = fit_baselines(plan, marker, fitting, {})
+        baselines = fit_baselines(plan, evaluator, fitting, {})
     else:
-        baselines = _majority(model, marker, tested.frame.height)
+        baselines = _majority(model, evaluator, tested.frame.height)
     return Evaluation(
-        source,
-        "model",
-        f"A trained model, tested on {tested.frame.height:,} rows.",
-        target,
-        settings.seed,
-        [marker.mark(name, [trial])],
-        baselines,
+        source=source,
+        protocol="model",
+        method=f"A trained model, tested on {tested.frame.height:,} rows.",
+        target=target,
+        seed=settings.seed,
+        learners=[evaluator.measure(name, [trial])],
+        baselines=baselines,
         in_training=None if seen is None else int(seen.sum()),
         notes=notes,
         described=tested,
     )
 
 
-def _scored(model: Model, table: Table, source: str) -> tuple[Table, Predictions, list[str]]:
+def _scored(model: Model, table: Dataset, source: str) -> tuple[Dataset, Predictions, list[str]]:
     """The labelled rows, the verdicts on them, and notes."""
     model.check(table.family, table.features, source)
     target, notes = model.manifest.target, []
@@ -100,8 +100,8 @@ def _scored(model: Model, table: Table, source: str) -> tuple[Table, Predictions
 
 
 def _with_filter(
-    table: Table, model: Model, source: str, notes: list[str]
-) -> tuple[Table, Smoother | None]:
+    table: Dataset, model: Model, source: str, notes: list[str]
+) -> tuple[Dataset, Smoother | None]:
     """The model's Kalman filter, if it has one that can run, and the table in that one's order."""
     if (settings := model.manifest.kalman) is None:
         return table, None
@@ -116,14 +116,14 @@ def _with_filter(
     return replace(table, frame=sequence.frame), smooth
 
 
-def _seen(tested: Table, training: Table) -> np.ndarray:
+def _seen(tested: Dataset, training: Dataset) -> np.ndarray:
     shared = [name for name in tested.features if name in training.features]
     return np.isin(fingerprints(tested.frame, shared), fingerprints(training.frame, shared))
 
 
-def _majority(model: Model, marker: Marker, rows: int) -> list[Result]:
+def _majority(model: Model, evaluator: Evaluator, rows: int) -> list[Result]:
     """The commonest class of the training rows, if the model's file records them."""
     if not (counts := model.manifest.training.rows):
         return []
     commonest = np.full(rows, max(counts, key=lambda name: counts[name]), dtype=object)
-    return [marker.mark(MAJORITY, [Predictions(commonest, np.zeros(rows), {}, (), 0.0)])]
+    return [evaluator.measure(MAJORITY, [Predictions(commonest, np.zeros(rows), {}, (), 0.0)])]

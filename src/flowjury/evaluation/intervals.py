@@ -35,7 +35,7 @@ class Intervals:
 
 
 def intervals_of(answers: Answers, metrics: Metrics, groups: np.ndarray, seed: int) -> Intervals:
-    """`groups` numbers the rows from 0, and gives twins one number."""
+    """`groups` numbers the rows from 0, and gives duplicates one number."""
     random, size = np.random.default_rng(seed), len(answers.names)
     cells, cell_of_row = np.unique(answers.truth * size + answers.predicted, return_inverse=True)
     totals = margins(cells, _resampled(cell_of_row, len(cells), groups, random), size)

@@ -53,20 +53,13 @@ class Metrics:
     confusion: dict[str, dict[str, int]]  # true class, then predicted class; zeros are left out
 
 
-def measure(
-    truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, names: list[str], normal: int
-) -> Metrics:
-    """For one model's verdicts. `truth`, `predicted` and `normal` are indexes into `names`.
-
-    >>> truth, predicted = np.array([0, 0, 1, 1]), np.array([0, 1, 1, 1])
-    >>> found = measure(truth, predicted, np.array([0.1, 0.6, 0.7, 0.9]), ["normal", "scan"], 0)
+def metrics_of(answers: Answers) -> Metrics:
+    """
+    >>> truth, predicted = np.array([[0, 0, 1, 1], [0, 1, 1, 1]])
+    >>> found = metrics_of(Answers(truth, predicted, np.arange(4.0), ["normal", "scan"], normal=0))
     >>> found.accuracy, found.detection_rate, found.false_alarm_rate, found.roc_auc
     (0.75, 1.0, 0.5, 1.0)
     """
-    return metrics_of(Answers(truth.astype(np.int64), predicted, scores, names, normal))
-
-
-def metrics_of(answers: Answers) -> Metrics:
     names = answers.names
     cells, counts = np.unique(answers.truth * len(names) + answers.predicted, return_counts=True)
     totals = margins(cells, counts[None], len(names))

@@ -9,14 +9,14 @@ from flowjury.core.wording import listed
 from flowjury.errors import InputError
 from flowjury.evaluation.protocols import Plan, labelled, sizes
 from flowjury.evaluation.splits import Split
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.scoring.model import FAMILIES
 from flowjury.training.examples import examples, usable_features
 
 
 def plan_test_file(
-    training: Table,
-    testing: Table,
+    training: Dataset,
+    testing: Dataset,
     target: str = "binary",
     sources: tuple[str, str] = ("the table", "the test table"),
 ) -> Plan:
@@ -43,7 +43,7 @@ def plan_test_file(
     return Plan("test", method, training, testing, [split], notes)
 
 
-def finished_flows(table: Table) -> Table:
+def finished_flows(table: Dataset) -> Dataset:
     """A model that has seen only finished flows is asked only about those."""
     if not table.partial_records:
         return table
@@ -51,7 +51,7 @@ def finished_flows(table: Table) -> Table:
     return replace(table, frame=table.frame.remove(still_open), partial_records=False)
 
 
-def _require_same_family(training: Table, testing: Table, sources: tuple[str, str]) -> None:
+def _require_same_family(training: Dataset, testing: Dataset, sources: tuple[str, str]) -> None:
     if training.family != testing.family:
         ours, theirs = (FAMILIES.get(t.family, f"{t.family} tables") for t in (training, testing))
         cause = f"the columns of {theirs} do not mean the same as those of {ours} ({sources[0]})"

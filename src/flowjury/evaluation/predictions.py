@@ -46,13 +46,13 @@ def pool(labels: pl.Series, trials: Sequence[Predictions]) -> Answers:
     }
     ends = np.cumsum([0, *(len(trial.scores) for trial in trials)])
     return Answers(
-        _indexes(labels, names),
-        _indexes(predicted, names),
-        np.concatenate([trial.scores for trial in trials]),
-        names,
-        0,
-        probabilities,
-        list(map(slice, ends[:-1], ends[1:])),
+        truth=_indexes(labels, names),
+        predicted=_indexes(predicted, names),
+        scores=np.concatenate([trial.scores for trial in trials]),
+        names=names,
+        normal=0,
+        probabilities=probabilities,
+        folds=list(map(slice, ends[:-1], ends[1:])),
     )
 
 

@@ -10,10 +10,10 @@ import polars as pl
 from flowjury.core.wording import listed
 from flowjury.errors import InputError
 from flowjury.evaluation import splits
-from flowjury.evaluation.duplicates import twin_groups
+from flowjury.evaluation.duplicates import duplicate_groups
 from flowjury.evaluation.predictions import commonest_first
-from flowjury.evaluation.times import row_times, time_column
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
+from flowjury.readers.datasets.times import row_times, time_column
 from flowjury.scoring.manifest import Target
 from flowjury.training.examples import examples, labelled_rows
 
@@ -41,18 +41,18 @@ class Plan:
 
     protocol: str
     method: str  # the protocol, in a sentence or two
-    training: Table
-    testing: Table
+    training: Dataset
+    testing: Dataset
     splits: list[splits.Split]
     notes: list[str] = field(default_factory=list)
 
 
-def labelled(table: Table, target: str, source: str) -> Table:
+def labelled(table: Dataset, target: str, source: str) -> Dataset:
     return replace(table, frame=labelled_rows(table, target, source))
 
 
 def plan_splits(
-    table: Table,
+    table: Dataset,
     protocol: Protocol,
     target: Target = "binary",
     seed: int = 0,
@@ -63,7 +63,7 @@ def plan_splits(
     examples(table, target, source)  # what cannot be learned from is refused as a whole
     if protocol.kind == "time":
         return _in_time_order(table, protocol, source)
-    groups = None if protocol.split_duplicates else twin_groups(table)
+    groups = None if protocol.split_duplicates else duplicate_groups(table)
     if protocol.kind == "attack":
         if target != "binary":
             raise InputError("--target", "no learner can name an attack left out: use binary")
@@ -75,7 +75,9 @@ def plan_splits(
     else:
         parts = [splits.hold_out(labels, protocol.share, groups=groups, seed=seed)]
         method = f"Stratified hold-out: {sizes(parts[0])}."
-    notes = _duplicate_notes(groups) + [_SHARED_CONTEXT] * (table.family == "flows")
+    notes = _duplicate_notes(groups)
+    if table.family == "flows":
+        notes.append(_SHARED_CONTEXT)
     return Plan(protocol.kind, method, table, table, parts, notes)
 
 
@@ -93,14 +95,14 @@ def _duplicate_notes(groups: np.ndarray | None) -> list[str]:
     return notes
 
 
-def _in_time_order(table: Table, protocol: Protocol, source: str) -> Plan:
+def _in_time_order(table: Dataset, protocol: Protocol, source: str) -> Plan:
     column = time_column(table, protocol.time_column, source)
     times, notes = row_times(table.frame[column], source), []
     if column in table.features:
         notes.append(f"{column} orders the rows, so it is not a feature.")
         table = replace(table, features=tuple(name for name in table.features if name != column))
         examples(table, source=source)
-    groups = None if protocol.split_duplicates else twin_groups(table)
+    groups = None if protocol.split_duplicates else duplicate_groups(table)
     split = splits.by_time(times, protocol.share, groups=groups)
     if repeats := len(times) - len(split.train) - len(split.test):
         notes.append(f"Left out {repeats:,} later rows, which repeat training rows.")
@@ -109,7 +111,7 @@ def _in_time_order(table: Table, protocol: Protocol, source: str) -> Plan:
 
 
 def _leaving_out_attacks(
-    table: Table, protocol: Protocol, groups: np.ndarray | None, seed: int, source: str
+    table: Dataset, protocol: Protocol, groups: np.ndarray | None, seed: int, source: str
 ) -> Plan:
     types = table.frame["attack"].cast(pl.String)
     normal = (types == NORMAL).to_numpy()
@@ -132,7 +134,7 @@ def _leaving_out_attacks(
     return Plan("attack", method, table, table, parts, _duplicate_notes(groups))
 
 
-def _named_types(table: Table, asked: Sequence[str], names: list[str], source: str) -> list[str]:
+def _named_types(table: Dataset, asked: Sequence[str], names: list[str], source: str) -> list[str]:
     """The types that are named, or whose category is."""
     pairs = table.frame.remove(binary=NORMAL).select("attack", "category").unique().rows()
     chosen = set()

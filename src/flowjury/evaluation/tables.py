@@ -38,13 +38,13 @@ class Cell(NamedTuple):
     interval: str = ""
 
 
-class Sheet(NamedTuple):
+class TextTable(NamedTuple):
     corner: str
     headings: list[str]
     rows: list[tuple[str, list[Cell]]]
 
 
-def overall_sheet(evaluation: Evaluation) -> Sheet:
+def overall_table(evaluation: Evaluation) -> TextTable:
     results = evaluation.results
     rows = [
         (title, [_figure(r.metrics, figure, r.intervals.overall) for r in results])
@@ -57,30 +57,30 @@ def overall_sheet(evaluation: Evaluation) -> Sheet:
         ("Fit time", [_seconds(r.fit_seconds) for r in results]),
         ("Scoring time", [_seconds(r.score_seconds) for r in results]),
     ]
-    return Sheet("", _names(results), rows)
+    return TextTable("", _names(results), rows)
 
 
-def class_sheets(result: Result) -> list[Sheet]:
+def class_tables(result: Result) -> list[TextTable]:
     """The figures of the verdicts, then those of the scores."""
-    return [_class_sheet(result, figures) for figures in (_OF_VERDICTS, FIGURES)]
+    return [_class_table(result, figures) for figures in (_OF_VERDICTS, FIGURES)]
 
 
-def _class_sheet(result: Result, figures: Sequence[str]) -> Sheet:
+def _class_table(result: Result, figures: Sequence[str]) -> TextTable:
     rows = []
     for name, found in result.metrics.classes.items():
         cells = [_figure(found, figure, result.intervals.classes[name]) for figure in figures]
         rows.append((printable(name), [Cell(f"{found.rows:,}"), *cells]))
-    return Sheet("Class", ["Rows", *(_TITLES[figure] for figure in figures)], rows)
+    return TextTable("Class", ["Rows", *(_TITLES[figure] for figure in figures)], rows)
 
 
-def attack_sheet(evaluation: Evaluation) -> Sheet | None:
+def attack_table(evaluation: Evaluation) -> TextTable | None:
     """The detection rate of each type of attack, unless it would only repeat the overall one."""
     results, attacks = evaluation.results, evaluation.learners[0].attacks
     rows = [
         (printable(name), [Cell(f"{share.rows:,}"), *(_share(r.attacks[name]) for r in results)])
         for name, share in attacks.items()
     ]
-    return Sheet("Attack", ["Rows", *_names(results)], rows) if len(attacks) > 1 else None
+    return TextTable("Attack", ["Rows", *_names(results)], rows) if len(attacks) > 1 else None
 
 
 def _names(results: Sequence[Result]) -> list[str]:

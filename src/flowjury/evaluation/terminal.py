@@ -11,7 +11,14 @@ from rich.text import Text
 from flowjury.errors import printable
 from flowjury.evaluation.metrics import Metrics
 from flowjury.evaluation.results import Evaluation
-from flowjury.evaluation.tables import KEY, Cell, Sheet, attack_sheet, class_sheets, overall_sheet
+from flowjury.evaluation.tables import (
+    KEY,
+    Cell,
+    TextTable,
+    attack_table,
+    class_tables,
+    overall_table,
+)
 
 _WIDEST_NAME = 24
 _UNBROKEN = 10  # a longer heading is wrapped
@@ -24,75 +31,75 @@ def report(evaluation: Evaluation, width: int) -> Group:
     parts: list[RenderableType] = [
         Text(printable(evaluation.method)),
         Text(evaluation.overlap, "bold yellow" if evaluation.in_training else ""),
-        *_tables(overall_sheet(evaluation), width),
+        *_tables(overall_table(evaluation), width),
         "",
         Text(KEY, "dim"),
     ]
-    if attacks := attack_sheet(evaluation):
+    if attacks := attack_table(evaluation):
         parts += _section("Detection rate by type of attack", [attacks], width)
     for result in evaluation.learners:
         name = printable(result.name)
-        parts += _section(f"{name}: each class against the rest", class_sheets(result), width)
+        parts += _section(f"{name}: each class against the rest", class_tables(result), width)
         parts += _section(f"{name}: confusion", [_confusion(result.metrics)], width)
     return Group(*parts)
 
 
-def _section(title: str, sheets: list[Sheet], width: int) -> list[RenderableType]:
+def _section(title: str, grids: list[TextTable], width: int) -> list[RenderableType]:
     """Without the intervals, which would double its length."""
-    tables = (part for sheet in sheets for part in _tables(_bare(sheet), width))
+    tables = (part for grid in grids for part in _tables(_bare(grid), width))
     return ["", Text(title, "bold"), *tables]
 
 
-def _bare(sheet: Sheet) -> Sheet:
-    rows = [(name, [Cell(cell.value) for cell in cells]) for name, cells in sheet.rows]
-    return sheet._replace(rows=rows)
+def _bare(grid: TextTable) -> TextTable:
+    rows = [(name, [Cell(cell.value) for cell in cells]) for name, cells in grid.rows]
+    return grid._replace(rows=rows)
 
 
-def _confusion(metrics: Metrics) -> Sheet:
+def _confusion(metrics: Metrics) -> TextTable:
     names, confusion = list(metrics.classes), metrics.confusion
     if len(names) <= _MOST_CLASSES:
         rows = [
             (printable(true), [Cell(f"{row.get(name, 0):,}") for name in names])
             for true, row in confusion.items()
         ]
-        return Sheet("True \\ predicted", list(map(printable, names)), rows)
+        return TextTable("True \\ predicted", list(map(printable, names)), rows)
     mistakes = [(-n, true, given) for true, row in confusion.items() for given, n in row.items()]
     rows = [
         (printable(f"{true} as {given}"), [Cell(f"{-count:,}")])
         for count, true, given in sorted(mistakes)
         if true != given
     ]
-    return Sheet("Commonest mistakes", ["Rows"], rows[:_MISTAKES])
+    return TextTable("Commonest mistakes", ["Rows"], rows[:_MISTAKES])
 
 
-def _tables(sheet: Sheet, width: int) -> Iterator[RenderableType]:
+def _tables(grid: TextTable, width: int) -> Iterator[RenderableType]:
     """As many tables, one below another, as it takes to fit the width without cutting a number."""
-    names = [sheet.corner, *(name for name, _ in sheet.rows)]
+    names = [grid.corner, *(name for name, _ in grid.rows)]
     first = min(max(map(cell_len, names)), max(width // 2, _WIDEST_NAME))
     widths: dict[int, int] = {}
-    for column, heading in enumerate(sheet.headings):
-        texts = [text for _, cells in sheet.rows for text in cells[column]]
+    for column, heading in enumerate(grid.headings):
+        texts = [text for _, cells in grid.rows for text in cells[column]]
         words = [heading] if len(heading) <= _UNBROKEN else heading.split()
         needed = min(max(map(cell_len, [*words, *texts])), _WIDEST_NAME)
         if widths and first + sum(_GAP + each for each in [*widths.values(), needed]) > width:
-            yield from ("", _table(sheet, first, widths))
+            yield from ("", _table(grid, first, widths))
             widths = {}
         widths[column] = needed
-    yield from ("", _table(sheet, first, widths))
+    yield from ("", _table(grid, first, widths))
 
 
-def _table(sheet: Sheet, first: int, widths: dict[int, int]) -> Table:
+def _table(grid: TextTable, first: int, widths: dict[int, int]) -> Table:
     table = Table(
-        Column(Text(sheet.corner), overflow="fold", width=first),
+        Column(Text(grid.corner), overflow="fold", width=first),
         *(
-            Column(Text(sheet.headings[column]), justify="right", overflow="fold", width=width)
+            Column(Text(grid.headings[column]), justify="right", overflow="fold", width=width)
             for column, width in widths.items()
         ),
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
     )
-    for name, cells in sheet.rows:
+    for name, cells in grid.rows:
         table.add_row(Text(name), *(_text(cells[column]) for column in widths))
     return table
 

@@ -2,7 +2,7 @@
 
 C4.5, REPTree, stumps and naive Bayes work on such tables as they are. `Numeric` gives the same
 ability to a library's learner. The rest are made of other learners, any inside any: they encode
-their input once and hand the one table down.
+their input once and pass the one table down.
 """
 
 from flowjury.core.lazy import lazy_getattr

@@ -19,7 +19,7 @@ from flowjury.learners.ensembles.composite import (
     member_probabilities,
     repeatable_sums,
 )
-from flowjury.selection.columns import Encoded, encode_training
+from flowjury.selection.columns import Encoded, encode_training, require_choice
 
 METHODS = ("smote", "undersample", "weights")
 _NEIGHBOURS = 5
@@ -54,8 +54,7 @@ class Balanced(Composite):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        if self.method not in METHODS:
-            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
+        require_choice("method", self.method, METHODS)
         if self.rows_per_class is not None:
             check_scalar(self.rows_per_class, "rows_per_class", (int, np.integer), min_val=1)
         table, target, weights = encode_training(self, X, y)

@@ -10,10 +10,10 @@ FOLDS = 5
 _SPELLS = 2  # stretches of ordered rows in each fold
 
 
-def deal(rows: int, ordered: bool, random_state: Any, folds: int = FOLDS) -> np.ndarray:
+def row_folds(rows: int, ordered: bool, random_state: Any, folds: int = FOLDS) -> np.ndarray:
     """Each row's fold. Rows in order of time go in long stretches, as neighbours are alike.
 
-    >>> deal(8, ordered=True, random_state=0, folds=2).tolist()
+    >>> row_folds(8, ordered=True, random_state=0, folds=2).tolist()
     [0, 0, 1, 1, 0, 0, 1, 1]
     """
     if ordered:

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.learners import jobs
 from flowjury.learners.ensembles.composite import member_probabilities
-from flowjury.selection.columns import Encoded
+from flowjury.selection.columns import Encoded, whole_rows
 
 
 def assign_folds(table: Encoded, target: np.ndarray, folds: int, random_state: Any) -> np.ndarray:
@@ -18,9 +18,8 @@ def assign_folds(table: Encoded, target: np.ndarray, folds: int, random_state: A
     Identical rows share a fold. Otherwise a learner that merely remembers would look best.
     """
     check_scalar(folds, "cv", (int, np.integer), min_val=2)
-    rows = np.ascontiguousarray(np.nan_to_num(table.values, nan=np.inf) + 0.0)
-    whole_rows = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    _, first, group = np.unique(whole_rows, return_index=True, return_inverse=True)
+    rows = whole_rows(np.nan_to_num(table.values, nan=np.inf))
+    _, first, group = np.unique(rows, return_index=True, return_inverse=True)
     if len(first) < 2:
         raise ValueError("Cross-validation needs more than 1 sample, and identical rows are one.")
     order = np.lexsort((check_random_state(random_state).permutation(len(first)), target[first]))

@@ -1,10 +1,12 @@
-"""Independent fits, which a cluster can take over. Without one they run here, in turn."""
+"""Independent fits, which a cluster can take over. Without one they run here, through joblib."""
 
 import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
 
 from flowjury.learners import progress
 from flowjury.learners.ensembles.composite import repeatable_sums
@@ -18,7 +20,10 @@ _elsewhere: contextvars.ContextVar[Mapper | None] = contextvars.ContextVar("jobs
 
 @contextlib.contextmanager
 def run_by(mapper: Mapper | None) -> Iterator[None]:
-    """Within the block, `each` gives its work to a function that acts like `map`."""
+    """Within the block, `each` gives its work to a function that acts like `map`.
+
+    It is no joblib backend, since that would also send away the trees of each forest.
+    """
     token = _elsewhere.set(mapper)
     try:
         yield
@@ -27,7 +32,7 @@ def run_by(mapper: Mapper | None) -> Iterator[None]:
 
 
 def each(
-    name: str, job: Callable[[Item], Result], items: Iterable[Item], here: Mapper = map
+    name: str, job: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = 1
 ) -> Iterator[Result]:
     """Each item's result in order, as a task of this name. No job may change what another reads.
 
@@ -39,7 +44,11 @@ def each(
     items = list(items)
     elsewhere = _elsewhere.get() if len(items) > 1 else None
     with progress.task(name, len(items)) as task:
-        results = elsewhere(functools.partial(_away, job), items) if elsewhere else here(job, items)
+        if elsewhere:
+            results = elsewhere(functools.partial(_away, job), items)
+        else:
+            here = Parallel(n_jobs or 1, backend="threading", return_as="generator")
+            results = here(map(delayed(job), items))
         for result in results:
             task.advance()
             yield result

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from flowjury.learners.ensembles.composite import Composite
-from flowjury.scoring.graph import INPUT, Graph
+from flowjury.scoring.graph import run_nodes
 from flowjury.scoring.nodes.bayes import Bayes
 from flowjury.scoring.nodes.votes import Link
 from flowjury.selection.columns import Encoded, encode_training
@@ -74,9 +74,7 @@ class NaiveBayes(Composite):
         )
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
-        graph = Graph(table.shape[1])
-        graph.add(Link(function="softmax"), graph.add(self.scorer(), INPUT))
-        return graph.run(table.values)
+        return run_nodes(table.values, self.scorer(), Link(function="softmax"))
 
 
 def _add_one(counts: np.ndarray) -> np.ndarray:

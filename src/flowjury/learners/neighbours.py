@@ -4,16 +4,16 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowjury.scoring.graph import INPUT, Graph
+from flowjury.learners.ensembles.composite import Learner
+from flowjury.scoring.graph import run_nodes
 from flowjury.scoring.nodes.neighbours import MAX_K, Neighbours
-from flowjury.selection.columns import encode_target
+from flowjury.selection.columns import encode_target, whole_rows
 
 
-class NearestNeighbours(ClassifierMixin, BaseEstimator):
+class NearestNeighbours(Learner):
     """A vote of the nearest training rows by Euclidean distance. Among equals, the earlier wins.
 
     Flow tables are full of equally near rows. scikit-learn's choice among them depends on its
@@ -42,17 +42,11 @@ class NearestNeighbours(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        graph = Graph(self.n_features_in_)
-        graph.add(self.search_, INPUT)
-        return graph.run(validate_data(self, X, dtype=np.float64, reset=False))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return run_nodes(validate_data(self, X, dtype=np.float64, reset=False), self.search_)
 
 
 def _earlier_copies(rows: np.ndarray) -> np.ndarray:
     """For each row, how many identical ones come before it."""
-    group = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+    group = np.unique(whole_rows(rows), return_inverse=True)[1]
     order = np.argsort(group, kind="stable")
     return (np.arange(len(rows)) - np.searchsorted(group[order], group[order]))[np.argsort(order)]

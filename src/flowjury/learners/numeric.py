@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -17,9 +17,26 @@ from flowjury.learners.ensembles.composite import (
     member_probabilities,
     repeatable_sums,
 )
-from flowjury.learners.log_scaler import LogScaler
-from flowjury.selection.columns import Encoded, encode_training
-from flowjury.selection.indicators import indicators
+from flowjury.scoring.nodes.votes import compressed
+from flowjury.selection.columns import Encoded, encode_training, indicators, require_choice
+
+
+class LogScaler(TransformerMixin, BaseEstimator):
+    """`sign(x) log(1 + |x|)`. Missing values stay missing.
+
+    Extra trees cut at random between a column's extremes. Unscaled, nearly every cut falls among
+    the few largest values.
+
+    >>> LogScaler().fit_transform(np.array([[-1.0, 0.0, 1e6]])).round(1).tolist()
+    [[-0.7, 0.0, 13.8]]
+    """
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return compressed(X)
+
 
 SCALERS = {"zscore": StandardScaler, "minmax": MinMaxScaler, "log": LogScaler}
 _TREES_AT_ONCE = 20
@@ -54,8 +71,8 @@ class Numeric(Composite):
         self.max_categories = max_categories
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.scale is not None and self.scale not in SCALERS:
-            raise ValueError(f"scale must be one of {', '.join(SCALERS)}, not {self.scale!r}.")
+        if self.scale is not None:
+            require_choice("scale", self.scale, SCALERS)
         table, target, weights = encode_training(self, X, y, sample_weight)
         if not weights.all():
             table, target, weights = table[weights > 0], target[weights > 0], weights[weights > 0]
@@ -100,9 +117,8 @@ def _fit_with_progress(
         return _grow_forest(learner, rows, target, weights)
     if type(learner).__module__.startswith("lightgbm."):
         with progress.task("rounds", learner.n_estimators) as task:
-            return fit_weighted(
-                learner, rows, target, weights, callbacks=[lambda _: task.advance()]
-            )
+            callbacks = [lambda _: task.advance()]
+            return fit_weighted(learner, rows, target, weights, callbacks=callbacks)
     with progress.task(type(learner).__name__):
         return fit_weighted(learner, rows, target, weights)
 

@@ -11,19 +11,18 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.learners import progress
-from flowjury.learners.calibration import FOLDS, deal, threshold_for
+from flowjury.learners.calibration import FOLDS, row_folds, threshold_for
 from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.nearest import distances
 from flowjury.scoring.nodes.neighbours import MAX_K
 from flowjury.scoring.nodes.votes import compressed
-from flowjury.selection.columns import Encoded, encode
-from flowjury.selection.indicators import indicators
+from flowjury.selection.columns import Encoded, encode, indicators
 
 _MOST_ROWS = 50_000  # that one set of prototypes is chosen from
 _CATEGORIES = 32
 _LEAST_DEVIATION = 0.1
 _DRAWN_AT_ONCE = 64
-_WITNESSES = 1024  # rows that stand for the bulk of the input
+_REFERENCE_ROWS = 1024  # rows that stand for the bulk of the input
 
 
 class NormalProfile(OutlierMixin, BaseEstimator):
@@ -99,7 +98,7 @@ class NormalProfile(OutlierMixin, BaseEstimator):
         return np.concatenate([self.embedding_.apply([b]).astype(np.float32) for b in blocks])
 
     def _held_out(self, points: np.ndarray, trusted: np.ndarray, random: Any) -> np.ndarray:
-        folds, found = deal(len(points), self.ordered, random), np.empty(len(points))
+        folds, found = row_folds(len(points), self.ordered, random), np.empty(len(points))
         with progress.task("profile", FOLDS) as task:
             for fold in np.unique(folds):
                 held = folds == fold
@@ -128,16 +127,16 @@ def _embedding(table: Encoded) -> Embedding:
 
 
 def _trusted(points: np.ndarray, attacks: float, random: Any) -> np.ndarray:
-    """All but the isolated points. Attacks huddle, so look past as many neighbours as they are."""
+    """All but the isolated points. Attacks cluster, so look past as many neighbours as they are."""
     if not attacks:
         return np.ones(len(points), bool)
-    witnesses = points[random.permutation(len(points))[:_WITNESSES]]
-    near = max(1, round(attacks * len(witnesses)))
-    outer, inner = min(2 * near, len(witnesses)), near // 2
+    reference = points[random.permutation(len(points))[:_REFERENCE_ROWS]]
+    near = max(1, round(attacks * len(reference)))
+    outer, inner = min(2 * near, len(reference)), near // 2
     # The mean distance to the neighbours ranked between `inner` and `outer`.
-    isolation = outer * distances(points, witnesses, outer).astype(np.float64)
+    isolation = outer * distances(points, reference, outer).astype(np.float64)
     if inner:
-        isolation -= inner * distances(points, witnesses, inner)
+        isolation -= inner * distances(points, reference, inner)
     return isolation <= threshold_for(isolation, 2 * attacks)
 
 

@@ -14,7 +14,7 @@ from flowjury.readers.datasets.joining import FileRows, join, shared_features
 from flowjury.readers.datasets.label_columns import label
 from flowjury.readers.datasets.memory_guard import require_room, size_of
 from flowjury.readers.datasets.schedule import read_schedule
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.logs.flow_files import FLOWS
 from flowjury.readers.source import Source, sources_of
@@ -31,7 +31,7 @@ def read_table(
     normal_label: str | None = None,
     schedule: str | Path | None = None,
     as_scored: bool = True,
-) -> Table:
+) -> Dataset:
     """Read files, folders or `-` of one family, recognised by content, as one table.
 
     schedule: labels for captures and logs, in place of any that they have.
@@ -72,7 +72,7 @@ def read_table(
     parts += files
     frame, features = _labelled(parts, label_column, normal_label)
     family = parts[0].family
-    return Table(
+    return Dataset(
         frame,
         shared_features(parts, features),
         family.name,

@@ -1,4 +1,4 @@
-"""Families of unlabelled points, by a k-means that splits a cluster only where it has a seam.
+"""Families of unlabelled points, by a k-means that splits a cluster only where it has a gap.
 
 k-means will cut anything in two, so a cut counts only if one of two things shows that the parts
 are separate groups: a part lies far from the others for their size, or the points thin out between
@@ -32,20 +32,20 @@ def families(points: np.ndarray, max_families: int, min_distance: float = 1.0) -
     order = np.lexsort(points.T)
     points = np.ascontiguousarray(points[order], np.float64)
     groups = [np.arange(len(points))]
-    seams = [_seam(points, min_distance)]
-    while len(groups) < max_families and any(worth for worth, _ in seams):
-        best = int(np.argmax([worth for worth, _ in seams]))
-        rows, (_, side) = groups.pop(best), seams.pop(best)
+    gaps = [_gap(points, min_distance)]
+    while len(groups) < max_families and any(worth for worth, _ in gaps):
+        best = int(np.argmax([worth for worth, _ in gaps]))
+        rows, (_, side) = groups.pop(best), gaps.pop(best)
         for part in rows[side], rows[~side]:
             groups.append(part)
-            seams.append(_seam(points[part], min_distance))
+            gaps.append(_gap(points[part], min_distance))
     family = np.empty(len(points), np.int64)
     for number, rows in enumerate(sorted(groups, key=len, reverse=True)):
         family[order[rows]] = number
     return family
 
 
-def _seam(points: np.ndarray, min_distance: float) -> tuple[float, np.ndarray]:
+def _gap(points: np.ndarray, min_distance: float) -> tuple[float, np.ndarray]:
     """What the best split is worth, 0 if there is none, and the points on one side of it."""
     best = 0.0, np.zeros(len(points), bool)
     if len(points) < 2 * _FEWEST_POINTS:

@@ -95,3 +95,11 @@ class Graph:
             for node, inputs in self.steps:
                 matrices.append(node.apply([matrices[i] for i in inputs]))
         return matrices
+
+
+def run_nodes(rows: np.ndarray, *nodes: Node, threads: int | None = None) -> np.ndarray:
+    """Pass rows through nodes, each fed by the one before."""
+    graph = Graph(rows.shape[1])
+    for source, node in enumerate(nodes):
+        graph.add(node, source)
+    return graph.run(rows, threads)

@@ -37,7 +37,8 @@ class SourceFilter(Keyed):
         rows, fresh = self.rows(sources, times)
         # Under a low threshold, one attack would otherwise outweigh dozens of normal flows.
         own, filtered = _centred(scores, self._threshold), np.empty(len(scores))
-        _filter(self._tracks, self._settings.noise, rows, fresh, times, own, filtered)
+        noise = self._settings.noise
+        _filter(self._tracks, noise, rows, fresh, times=times, scores=own, filtered=filtered)
         vote = own + self._settings.weight * (filtered - own)
         return _centred(vote.clip(0, 1), 1 - self._threshold)
 

@@ -44,7 +44,7 @@ class Alarm(Strict):
     """So many flagged flows or packets with the same `scope`, within `window` seconds."""
 
     scope: Key = Field(min_length=1, max_length=6)
-    group: Key = Field((), max_length=6)  # what one incident's flows share, if not the scope
+    group: Key = Field(default=(), max_length=6)  # what an incident shares, if not the scope
     window: float = Field(ge=0.001, le=2 * 86400)
     flows: int = Field(ge=1, le=2**53)
     packets: int | None = Field(default=None, ge=1, le=2**53)

@@ -54,7 +54,9 @@ class Model:
         self.profile = profile
         self.has_classifiers = graph is not None
         self.features = tuple(feature.name for feature in manifest.features)
-        self.classes = tuple(dict.fromkeys([*manifest.classes, *[ANOMALY] * bool(profile)]))
+        self.classes = manifest.classes
+        if profile and ANOMALY not in self.classes:
+            self.classes += (ANOMALY,)
         self.normal_class = manifest.normal_class
         self.family = manifest.family
         self.partial_records = manifest.partial_records

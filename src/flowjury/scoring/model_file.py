@@ -34,6 +34,7 @@ MAX_NODES = 20_000
 MAX_POINT_COLUMNS = 1 << 18  # in all nodes, which pad their points to a whole tile
 MAX_EXPANSION = 100  # unpacked bytes for each byte of the file, beyond MAX_DOCUMENT_BYTES
 
+_ZIP_NAME_AT, _ZIP_ENCRYPTED = 30, 0x1  # in the header of a member: an offset, and a flag
 _ARRAY_TYPES = (np.dtype("<f8"), np.dtype("<f4"), np.dtype("<i4"))
 _PROFILE_ARRAYS = ("prototypes", "ladder")
 _DAMAGE = (
@@ -70,7 +71,7 @@ class _Document(Strict):
 
 def is_model(head: bytes) -> bool:
     """Whether a file that starts with these bytes is a model: a zip with the document first."""
-    return head.startswith(b"PK\x03\x04") and head[30:].startswith(DOCUMENT.encode())
+    return head.startswith(b"PK\x03\x04") and head[_ZIP_NAME_AT:].startswith(DOCUMENT.encode())
 
 
 MODEL = FileKind("a flowjury model", lambda file: is_model(file.read(64)))
@@ -175,12 +176,12 @@ def _read(file: io.BufferedReader, path: str | Path) -> Model:
 
 
 def first_cause(error: Exception) -> str:
-    """An error in one line. Of pydantic's list of complaints, the first."""
+    """An error in one line. Of pydantic's list of errors, the first."""
     if not isinstance(error, ValidationError):
         return str(error) or "it ends early"
-    complaint = error.errors()[0]
-    place = ".".join(map(str, complaint["loc"]))
-    return f"{place}: {complaint['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    first = error.errors()[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")
 
 
 def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BYTES) -> bytes:
@@ -189,7 +190,9 @@ def _read_member(archive: zipfile.ZipFile, name: str, limit: int = MAX_BYTES) ->
     require(member.file_size <= limit, f"{name} is too large")
     # Python bounds the output of no other method.
     plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-    require(plain and not member.flag_bits & 1, f"{name} is encrypted or oddly compressed")
+    require(
+        plain and not member.flag_bits & _ZIP_ENCRYPTED, f"{name} is encrypted or oddly compressed"
+    )
     with archive.open(member) as content:
         return content.read(member.file_size)
 

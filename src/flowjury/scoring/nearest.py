@@ -30,7 +30,16 @@ def distances(points: np.ndarray, prototypes: np.ndarray, k: int) -> np.ndarray:
     def measure(chunk: slice) -> None:
         rows = np.require(points[chunk], np.float32, ["C", "A", "W"])
         bounds, squares, best = (np.empty(size, np.float32) for size in (len(tiles), _TILE, k))
-        _search(rows, tiles, low, high, bounds, squares, best, means[chunk])
+        _search(
+            rows,
+            tiles,
+            low=low,
+            high=high,
+            bounds=bounds,
+            squares=squares,
+            best=best,
+            means=means[chunk],
+        )
 
     in_chunks(measure, len(points))
     return means

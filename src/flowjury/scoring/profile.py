@@ -16,8 +16,6 @@ from flowjury.scoring.nodes.neighbours import MAX_K
 if TYPE_CHECKING:
     from flowjury.scoring.inputs import Rows
 
-__all__ = ["ANOMALY", "Profile", "distances"]
-
 ANOMALY = "anomaly"
 MAX_COORDINATES = 1 << 14
 _BLOCK_ROWS = 1 << 17  # embedded at once

@@ -10,8 +10,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.impute import SimpleImputer
 from sklearn.utils import check_scalar
 
-from flowjury.selection.columns import encode_training
-from flowjury.selection.indicators import indicators
+from flowjury.selection.columns import encode_training, indicators
 from flowjury.selection.selector import Selector
 
 

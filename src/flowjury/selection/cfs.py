@@ -7,14 +7,10 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.selection.best_first import best_first
-from flowjury.selection.columns import encode_training
-from flowjury.selection.contingency import as_cases
-from flowjury.selection.information import as_binned
-from flowjury.selection.mdl import discretise
+from flowjury.selection.columns import encode_training, require_choice
 from flowjury.selection.merit import Correlations
 from flowjury.selection.selector import Selector
 from flowjury.selection.swarm import swarm
-from flowjury.selection.threads import Threads
 
 SEARCHES = ("best-first", "swarm")
 
@@ -59,19 +55,14 @@ class CFS(Selector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.search not in SEARCHES:
-            raise ValueError(f"search must be one of {', '.join(SEARCHES)}, not {self.search!r}.")
+        require_choice("search", self.search, SEARCHES)
         for name in ("patience", "particles", "iterations"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
-        table, target, weights = encode_training(self, X, y, sample_weight)
-        classes = len(self.classes_)
-        with Threads(self.n_jobs) as threads:
-            columns = discretise(table, as_cases(target, weights), classes, "values", threads)
-            correlations = Correlations(columns, as_binned(target, classes), weights, threads)
-            subset = self._search(correlations)
-            self.merit_ = correlations.merit(subset)
-            if self.locally_predictive:
-                _add_locally_predictive(subset, correlations)
+        correlations = Correlations(*encode_training(self, X, y, sample_weight), self.n_jobs)
+        subset = self._search(correlations)
+        self.merit_ = correlations.merit(subset)
+        if self.locally_predictive:
+            _add_locally_predictive(subset, correlations)
         self.support_, self.scores_ = subset, correlations.with_class
         return self
 

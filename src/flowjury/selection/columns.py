@@ -4,18 +4,19 @@ Text columns are nominal. A Polars Enum or a pandas category keeps its declared 
 order, as an ARFF header does; other text columns take their distinct values, sorted. Missing
 values, infinities and values unseen in training are NaN.
 
-Every estimator that calls `encode` also accepts its result, so an ensemble encodes once and hands
+Every estimator that calls `encode` also accepts its result, so an ensemble encodes once and passes
 the same `Encoded` to all its members. They then share whatever is `derived` from it, such as the
 sort order of each column. Resampling by weight keeps that; taking rows does not.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -27,8 +28,12 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-Derived = TypeVar("Derived")
+from flowjury.scoring.nodes.columns import Encode
+
+Result = TypeVar("Result")
 Levels = tuple[str, ...] | None
+
+WORTH_THREADS = 1_000_000  # cells of a table: about the 10 ms at which joblib looks for results
 
 
 @dataclass(frozen=True)
@@ -91,12 +96,36 @@ class Encoded:
         """Some columns, by index."""
         return Encoded(self.values.T.take(indexes, axis=0).T, self.columns.select(indexes))
 
-    def derived(self, compute: Callable[..., Derived], *aids: Any) -> Derived:
+    def derived(self, compute: Callable[..., Result], *aids: Any) -> Result:
         """`compute(self, *aids)`, worked out once. The aids must not change the result."""
         with self._lock:
             if compute not in self._derived:
                 self._derived[compute] = compute(self, *aids)
             return self._derived[compute]
+
+
+def in_threads(
+    job: Callable[[Any], Result], items: Iterable[Any], n_jobs: int | None, cells: int
+) -> list[Result]:
+    """`job` of each item, in order. Kernels release the GIL. `cells` is about how much all read."""
+    if cells < WORTH_THREADS:
+        return list(map(job, items))
+    return Parallel(n_jobs or 1, backend="threading")(map(delayed(job), items))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    with parallel_config("threading"):  # the default backend counts one in a cluster's worker
+        return effective_n_jobs(n_jobs or 1)
+
+
+def require_choice(name: str, given: object, choices: Collection[str]) -> None:
+    if given not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {given!r}.")
+
+
+def whole_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row as one value that can be sorted and compared. Adding 0 makes -0 equal to 0."""
+    return np.ascontiguousarray(rows + 0).view(f"V{rows[0].nbytes}").ravel()
 
 
 def as_encoded(X: Any, columns: Columns | None = None) -> Encoded:
@@ -135,7 +164,7 @@ def encode_training(
 ) -> tuple[Encoded, np.ndarray, np.ndarray]:
     """The table, each row's index into `classes_` (which this sets) and each row's weight.
 
-    Classes are sorted. Text labels are slow to sort, so hand an ensemble's members the indexes.
+    Classes are sorted. Text labels are slow to sort, so give an ensemble's members the indexes.
     """
     table = encode(estimator, X, reset=True)
     if y is None:
@@ -281,3 +310,16 @@ def _recode(table: Encoded, columns: Columns) -> Encoded:
         codes = _codes(pl.Series([*old, None], dtype=pl.String), new)
         values[:, j] = codes[np.nan_to_num(values[:, j], nan=len(old)).astype(np.intp)]
     return Encoded(values, columns)
+
+
+def indicators(table: Encoded, max_categories: int = 100) -> Encode:
+    """The numeric columns, then an indicator for each common value of each nominal one."""
+    nominal = table.columns.cardinality > 0
+    outputs = [(column, -1) for column in np.flatnonzero(~nominal)]
+    for column in np.flatnonzero(nominal):
+        values = table.values[:, column]
+        counts = np.bincount(values[~np.isnan(values)].astype(np.intp), minlength=1)
+        common = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts))]
+        outputs += [(column, code) for code in np.sort(common[:max_categories])]
+    columns, codes = np.array(outputs).T
+    return Encode(columns=columns, codes=codes)

@@ -1,6 +1,6 @@
 """The class weights at each value of a column, in order of value: what every split search reads.
 
-Where a column has few values for the rows in hand, they are counted into a histogram. Otherwise the
+Where a column has few values for the given rows, they are counted into a histogram. Otherwise the
 rows are sorted by radix. Either way the cost is linear in the rows.
 """
 

@@ -22,6 +22,8 @@ class CorrelationFilter(Selector):
     [True, False, True]
     """
 
+    _supervised = False
+
     def __init__(self, threshold: float = 0.95) -> None:
         self.threshold = threshold
 
@@ -36,8 +38,3 @@ class CorrelationFilter(Selector):
         for column in range(table.shape[1]):
             self.support_[column] = not too_close[column, self.support_].any()
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags

@@ -53,7 +53,6 @@ class RecursiveElimination(Selector):
         trees = ExtraTreesClassifier(
             self.n_estimators, n_jobs=self.n_jobs, random_state=self.random_state
         )
-        self.support_ = (
-            RFE(trees, n_features_to_select=k, step=self.step).fit(rows, target).support_
-        )
+        elimination = RFE(trees, n_features_to_select=k, step=self.step)
+        self.support_ = elimination.fit(rows, target).support_
         return self

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 
 from flowjury.kernel import kernel
-from flowjury.selection.columns import Encoded, encode, encode_training
+from flowjury.selection.columns import Encoded, encode, encode_training, in_threads, require_choice
 from flowjury.selection.contingency import Workspace, as_cases, tally, weigh_classes, workspace
 from flowjury.selection.cuts import NOISE, best_cut, bits, midpoint
 from flowjury.selection.ranks import rank_column
-from flowjury.selection.threads import Threads
 
 CHARGES = ("rows", "values")
 
@@ -59,9 +58,14 @@ def _cuts(cells: np.ndarray, values: np.ndarray, by_rows: bool, work: Workspace)
 
 
 def discretise(
-    table: Encoded, cases: np.ndarray, classes: int, charge: str, threads: Threads
+    table: Encoded,
+    target: np.ndarray,
+    weights: np.ndarray,
+    n_jobs: int | None,
+    charge: str = "values",
 ) -> list[Binned]:
     """Every column, a few at a time, so that only the narrow bins are ever held for all."""
+    cases, classes = as_cases(target, weights), int(target.max()) + 1
 
     def bin_column(column: int) -> Binned:
         ranks = np.empty(len(table), dtype=np.uint32)
@@ -77,7 +81,7 @@ def discretise(
             np.append(bins, size).astype(np.min_scalar_type(size)).take(ranks), size, cuts
         )
 
-    return threads.map(bin_column, range(table.shape[1]), table.values.size)
+    return in_threads(bin_column, range(table.shape[1]), n_jobs, table.values.size)
 
 
 class MDLDiscretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -99,12 +103,9 @@ class MDLDiscretiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.charge not in CHARGES:
-            raise ValueError(f"charge must be one of {', '.join(CHARGES)}, not {self.charge!r}.")
+        require_choice("charge", self.charge, CHARGES)
         table, target, weights = encode_training(self, X, y, sample_weight)
-        cases = as_cases(target, weights)
-        with Threads(self.n_jobs) as threads:
-            binned = discretise(table, cases, len(self.classes_), self.charge, threads)
+        binned = discretise(table, target, weights, self.n_jobs, self.charge)
         self.cuts_ = [column.cuts for column in binned]
         return self
 

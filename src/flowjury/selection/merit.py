@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from flowjury.selection.information import entropies
-from flowjury.selection.mdl import Binned
-from flowjury.selection.threads import Threads
+from flowjury.selection.columns import Encoded, in_threads
+from flowjury.selection.information import as_binned, entropies
+from flowjury.selection.mdl import Binned, discretise
 
 
 class Correlations:
     """Symmetrical uncertainties. Those between columns are worked out when first needed."""
 
     def __init__(
-        self, columns: list[Binned], target: Binned, weights: np.ndarray, threads: Threads
+        self, table: Encoded, target: np.ndarray, weights: np.ndarray, n_jobs: int | None
     ) -> None:
-        self._columns, self._weights, self._threads = columns, weights, threads
-        self.with_class = self._measure(target, np.arange(len(columns)))
+        self._columns = columns = discretise(table, target, weights, n_jobs)
+        self._weights, self._n_jobs = weights, n_jobs
+        labels = as_binned(target, int(target.max()) + 1)
+        self.with_class = self._measure(labels, np.arange(len(columns)))
         self._between = np.full((len(columns), len(columns)), np.nan)
         np.fill_diagonal(self._between, 1.0)
 
@@ -24,7 +26,8 @@ class Correlations:
                 return 0.0
             return entropies(self._columns[column], other, self._weights).symmetrical_uncertainty
 
-        return np.array(self._threads.map(measure, columns, len(columns) * len(self._weights)))
+        cells = len(columns) * len(self._weights)
+        return np.array(in_threads(measure, columns, self._n_jobs, cells))
 
     def between(self, subset: np.ndarray) -> np.ndarray:
         """[member of the subset, any column]. A subset is a mask."""

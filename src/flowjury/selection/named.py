@@ -16,6 +16,8 @@ class ByName(Selector):
     [True, False, True]
     """
 
+    _supervised = False
+
     def __init__(self, names: Sequence[str] = (), *, drop: bool = False) -> None:
         self.names = names
         self.drop = drop
@@ -26,8 +28,3 @@ class ByName(Selector):
             raise ValueError(f"There is no feature named {', '.join(unknown)}.")
         self.support_ = np.array([(label in self.names) != self.drop for label in labels])
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = False
-        return tags

@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
-from flowjury.selection.columns import Encoded, encode_training
-from flowjury.selection.contingency import as_cases
-from flowjury.selection.information import Entropies, as_binned, entropies
+from flowjury.selection.columns import Encoded, encode_training, in_threads
+from flowjury.selection.information import as_binned, entropies
 from flowjury.selection.mdl import discretise
 from flowjury.selection.selector import Selector
-from flowjury.selection.threads import Threads
 
 ROUNDING = 1e-12  # a smaller covariance, of values scaled to at most 1, is zero
 
@@ -33,9 +31,7 @@ class Ranker(Selector):
         self.threshold = threshold
         self.n_jobs = n_jobs
 
-    def _score(
-        self, table: Encoded, target: np.ndarray, weights: np.ndarray, threads: Threads
-    ) -> list[float]:
+    def _score(self, table: Encoded, target: np.ndarray, weights: np.ndarray) -> list[float]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -45,9 +41,7 @@ class Ranker(Selector):
             floor = -np.inf
         if self.threshold is not None:
             floor = check_scalar(self.threshold, "threshold", Real)
-        table, target, weights = encode_training(self, X, y, sample_weight)
-        with Threads(self.n_jobs) as threads:
-            self.scores_ = np.array(self._score(table, target, weights, threads))
+        self.scores_ = np.array(self._score(*encode_training(self, X, y, sample_weight)))
         self.ranking_ = np.argsort(-self.scores_.round(12), kind="stable")
         self.support_ = self.scores_ > floor
         self.support_[self.ranking_[self.k or len(self.ranking_) :]] = False
@@ -55,15 +49,12 @@ class Ranker(Selector):
 
 
 class _InformationRanker(Ranker):
-    def _measure(self, found: Entropies) -> float:
-        raise NotImplementedError
+    _measure: str  # a property of `Entropies`
 
-    def _score(
-        self, table: Encoded, target: np.ndarray, weights: np.ndarray, threads: Threads
-    ) -> list[float]:
+    def _score(self, table: Encoded, target: np.ndarray, weights: np.ndarray) -> list[float]:
         labels = as_binned(target, len(self.classes_))
-        columns = discretise(table, as_cases(target, weights), labels.size, "values", threads)
-        return [self._measure(entropies(column, labels, weights)) for column in columns]
+        columns = discretise(table, target, weights, self.n_jobs)
+        return [getattr(entropies(column, labels, weights), self._measure) for column in columns]
 
 
 class InformationGain(_InformationRanker):
@@ -73,22 +64,19 @@ class InformationGain(_InformationRanker):
     array([1., 0.])
     """
 
-    def _measure(self, found: Entropies) -> float:
-        return found.gain
+    _measure = "gain"
 
 
 class GainRatio(_InformationRanker):
     """Information gain over the column's own entropy. It favours nearly constant columns."""
 
-    def _measure(self, found: Entropies) -> float:
-        return found.gain_ratio
+    _measure = "gain_ratio"
 
 
 class SymmetricalUncertainty(_InformationRanker):
     """Information gain over the mean entropy of the column and the class: from 0 to 1."""
 
-    def _measure(self, found: Entropies) -> float:
-        return found.symmetrical_uncertainty
+    _measure = "symmetrical_uncertainty"
 
 
 class Pearson(Ranker):
@@ -101,9 +89,7 @@ class Pearson(Ranker):
     [1, 0]
     """
 
-    def _score(
-        self, table: Encoded, target: np.ndarray, weights: np.ndarray, threads: Threads
-    ) -> list[float]:
+    def _score(self, table: Encoded, target: np.ndarray, weights: np.ndarray) -> list[float]:
         shares = weights / weights.sum()
         prior = np.bincount(target, shares, len(self.classes_))
 
@@ -114,7 +100,7 @@ class Pearson(Ranker):
                 return _indicator_correlation(values.astype(int), labels, weight, prior)
             return _number_correlation(values, labels, weight, prior)
 
-        return threads.map(score, range(table.shape[1]), table.values.size)
+        return in_threads(score, range(table.shape[1]), self.n_jobs, table.values.size)
 
 
 def _mean_correlation(covariance: np.ndarray, variance: Any, prior: np.ndarray) -> np.ndarray:

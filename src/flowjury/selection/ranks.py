@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.selection.columns import Encoded
-from flowjury.selection.threads import Threads
+from flowjury.selection.columns import Encoded, in_threads
 
 BLOCK = 512
 
@@ -54,10 +53,12 @@ def rank_column(table: Encoded, column: int, ranks: np.ndarray) -> np.ndarray:
     return values
 
 
-def rank_table(table: Encoded, threads: Threads) -> Ranks:
+def rank_table(table: Encoded, n_jobs: int | None) -> Ranks:
     rows, columns = table.shape
     ranks = np.empty((columns, rows), dtype=np.uint32)
-    values = threads.map(lambda j: rank_column(table, j, ranks[j]), range(columns), ranks.size)
+    values = in_threads(
+        lambda j: rank_column(table, j, ranks[j]), range(columns), n_jobs, ranks.size
+    )
     sizes = np.array([len(distinct) for distinct in values])
     nominal = table.columns.cardinality > 0
     return Ranks(ranks, sizes, sizes.cumsum() - sizes, np.concatenate(values), nominal)

@@ -15,6 +15,7 @@ class Selector(SelectorMixin, BaseEstimator):
     """`fit` sets the mask `support_`. A frame stays a frame, so nominal columns stay so."""
 
     support_: np.ndarray
+    _supervised = True
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -33,5 +34,5 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.allow_nan, tags.target_tags.required = True, self._supervised
         return tags

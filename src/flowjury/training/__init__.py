@@ -4,8 +4,8 @@
 the scikit-learn estimator, `examples` picks the rows and columns to learn from, `train` fits, and
 `freezing` turns what was fitted into the nodes of a model.
 
-For a fused learner, `fusing` adds a profile of normal traffic and `weighing` settles each juror's
-say. `thresholds` spends a `budget` of false alarms. `baseline` fits a profile alone.
+For a fused learner, `fused` adds a profile of normal traffic and weighs the jurors.
+`thresholds` spends a `budget` of false alarms. `profile.baseline` fits a profile alone.
 """
 
 import os

@@ -7,14 +7,27 @@ import polars as pl
 import polars.selectors as cs
 
 from flowjury.errors import InputError
-from flowjury.readers.datasets.table import Table
+from flowjury.flows.features.catalog import FEATURES
+from flowjury.readers.datasets.table import Dataset
+
+# These keep growing for as long as a sensor has run, so a restart would look like a new network.
+_LONG_WINDOWS = ("_10m", "_1h", "_1d", "_jitter")
+_HISTORY = "visit"
+# Rates of flows that last microseconds swing by orders of magnitude, and so would any distance.
+_RATES = ("1/s", "bytes/s")
+# Most packet features restate sizes and times, and would outvote the context.
+_PACKET = (
+    *("fwd_payload_max", "bwd_payload_max", "turns", "fragments", "urg_flags", "fwd_zero_windows"),
+    *("fwd_monologue", "denials", "dns_queries", "dns_name_max", "icmp_payload_max"),
+    *("echo_variety", "echo_mismatches", "unprovoked_errors"),
+)
 
 MAX_CLASSES = 250
 
 log = logging.getLogger("flowjury")
 
 
-def labelled_rows(table: Table, target: str, source: str) -> pl.DataFrame:
+def labelled_rows(table: Dataset, target: str, source: str) -> pl.DataFrame:
     """The rows that have a label at this level. A note counts the others."""
     rows = table.frame.drop_nulls(target) if target in table.frame else table.frame.clear()
     if rows.is_empty():
@@ -26,7 +39,7 @@ def labelled_rows(table: Table, target: str, source: str) -> pl.DataFrame:
 
 
 def examples(
-    table: Table, target: str = "binary", source: str = "the table"
+    table: Dataset, target: str = "binary", source: str = "the table"
 ) -> tuple[pl.DataFrame, pl.Series]:
     """The features and labels of the labelled rows, with infinities made missing.
 
@@ -50,3 +63,19 @@ def usable_features(rows: pl.DataFrame, names: Iterable[str], source: str) -> pl
     if not present:
         raise InputError(source, "no column can serve as a feature")
     return pl.DataFrame(present)
+
+
+def steady_features(names: Iterable[str], family: str) -> list[str]:
+    """Those of the names that suit a profile. For a public table, that is all of them.
+
+    >>> steady_features(["duration", "source_flows_1m", "source_flows_1h", "visits"], "flows")
+    ['duration', 'source_flows_1m']
+    """
+    return [name for name in names if family != "flows" or name not in FEATURES or _steady(name)]
+
+
+def _steady(name: str) -> bool:
+    if FEATURES[name].set == "packet":
+        return name in _PACKET
+    drifts = name.endswith(_LONG_WINDOWS) or name.startswith(_HISTORY)
+    return not drifts and FEATURES[name].unit not in _RATES

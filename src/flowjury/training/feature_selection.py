@@ -6,17 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from flowjury.learners import progress
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.selection.cfs import CFS
-from flowjury.selection.columns import Encoded, as_encoded, encode_target
-from flowjury.selection.contingency import as_cases
-from flowjury.selection.information import as_binned
-from flowjury.selection.mdl import discretise
+from flowjury.selection.columns import as_encoded, encode_target
 from flowjury.selection.merit import Correlations
-from flowjury.selection.threads import Threads
 from flowjury.training.build import make_selector
 from flowjury.training.examples import examples
-from flowjury.training.fit_warnings import plain_complaints
+from flowjury.training.fit_warnings import plain_errors
 from flowjury.training.spec import SelectorSpec
 
 
@@ -29,7 +25,7 @@ class Choice:
 
 
 def choose(
-    table: Table,
+    table: Dataset,
     steps: Sequence[SelectorSpec],
     *,
     target: str = "binary",
@@ -40,7 +36,7 @@ def choose(
     features, labels = examples(table, target, source)
     kept, classes = as_encoded(features), encode_target(labels)[1]
     for step in steps:
-        with plain_complaints(f"selecting by {step}"), progress.task(str(step)):
+        with plain_errors(f"selecting by {step}"), progress.task(str(step)):
             selector = make_selector(step, seed=seed).fit(kept, classes)
         support = selector.get_support(indices=True)
         if not len(support):
@@ -49,12 +45,9 @@ def choose(
     names = list(kept.columns.labels)
     scores = selector.scores_[support].tolist() if hasattr(selector, "scores_") else []
     ranked = dict(sorted(zip(names, scores, strict=False), key=lambda item: -item[1]))
-    merit = selector.merit_ if isinstance(selector, CFS) else _merit(kept, classes)
+    if isinstance(selector, CFS):
+        merit = selector.merit_
+    else:
+        correlations = Correlations(kept, classes, np.ones(len(classes)), n_jobs=-1)
+        merit = correlations.merit(np.ones(len(names), bool))
     return Choice(names, float(merit), ranked, features.width)
-
-
-def _merit(table: Encoded, target: np.ndarray) -> float:
-    weights, labels = np.ones(len(target)), as_binned(target, int(target.max()) + 1)
-    with Threads(-1) as threads:
-        columns = discretise(table, as_cases(target, weights), labels.size, "values", threads)
-        return Correlations(columns, labels, weights, threads).merit(np.ones(len(columns), bool))

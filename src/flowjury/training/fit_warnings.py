@@ -11,7 +11,7 @@ from flowjury.errors import InputError
 
 
 @contextlib.contextmanager
-def plain_complaints(source: str) -> Iterator[None]:
+def plain_errors(source: str) -> Iterator[None]:
     """Make a library's objection to data or options an InputError, and its warnings notes."""
     with warnings.catch_warnings(record=True) as caught:
         try:

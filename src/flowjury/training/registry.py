@@ -81,7 +81,7 @@ _DEEP_LIGHTGBM = partial(
 
 
 def _unweighed(estimators: list[Any]) -> Voting:
-    """The classifiers of `fused`. Its weights and its profile come from `training.fusing`."""
+    """The classifiers of `fused`. Its weights and its profile come from `training.fused`."""
     return Voting(estimators)
 
 

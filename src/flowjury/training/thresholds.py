@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import clone
 
 from flowjury.learners import jobs
-from flowjury.learners.calibration import deal, threshold_for
+from flowjury.learners.calibration import row_folds, threshold_for
 from flowjury.learners.ensembles.composite import member_probabilities
 from flowjury.scoring.verdicts import attack_scores
 from flowjury.selection.columns import Encoded
 from flowjury.training.budget import Budget
-from flowjury.training.timeline import Timeline
+from flowjury.training.timeline import AlarmTimeline
 
 _ENOUGH_FLAGGED = 100  # held-out rows above the threshold; the rate is then known to about 10%
 _LEAST_ALARMS = 2  # that the budget must allow in all the traffic, for a count to mean anything
@@ -34,6 +34,7 @@ def held_out_scores(
     table: Encoded,
     target: np.ndarray,
     normal: int,
+    *,
     budget: Budget,
     ordered: bool,
     seed: int,
@@ -43,7 +44,7 @@ def held_out_scores(
     It stops when there are enough to set the threshold by, and leaves the rest NaN.
     """
     rows = np.flatnonzero(target == normal)
-    folds, scores = deal(len(rows), ordered, seed), np.full(len(rows), np.nan)
+    folds, scores = row_folds(len(rows), ordered, seed), np.full(len(rows), np.nan)
     needed, sizes = np.unique(folds, return_counts=True)
     if not ordered:
         needed = needed[(sizes.cumsum() - sizes) * budget.share < _ENOUGH_FLAGGED]
@@ -80,7 +81,7 @@ class HeldOut:
         """The rows that the classifiers flag, and those that the profile does."""
         return self.scores > thresholds.score, self.distances > thresholds.distance
 
-    def rate_within(self, budget: Budget, timeline: Timeline | None = None) -> float:
+    def rate_within(self, budget: Budget, timeline: AlarmTimeline | None = None) -> float:
         """The highest rate for `at` that keeps to the budget. The jurors often flag the same rows.
 
         It is sought from below, since very many flagged flows merge into very few alarms.
@@ -108,7 +109,7 @@ class HeldOut:
 
 
 def spend(
-    held: HeldOut, budget: Budget, timeline: Timeline | None
+    held: HeldOut, budget: Budget, timeline: AlarmTimeline | None
 ) -> tuple[Thresholds, np.ndarray]:
     """The thresholds and the profile's ladder. A note says what they did on the held-out rows."""
     rate = held.rate_within(budget, timeline)
@@ -126,7 +127,7 @@ def spend(
     return thresholds, held.ladder(rate, thresholds) if held.profile_share else np.empty((0, 2))
 
 
-def _doubt(rows: int, budget: Budget, timeline: Timeline | None) -> str | None:
+def _doubt(rows: int, budget: Budget, timeline: AlarmTimeline | None) -> str | None:
     if timeline and budget.per_day and timeline.days < (needed := _LEAST_ALARMS / budget.per_day):
         lasts = f"The normal traffic lasts {_span(timeline.days)}"
         return f"{lasts} and measuring {budget} false alarms takes {_span(needed)}"

@@ -1,4 +1,8 @@
-"""Rows of traffic in time: how long they last, and how many alarms some of them would raise."""
+"""Rows of traffic in time: how long they last, and how many alarms some of them would raise.
+
+The counters, keys and gaps are the jurors' own. The incident table is not run: a search for
+thresholds counts alarms hundreds of times, and a table's rows lack most of a flow record.
+"""
 
 import numpy as np
 import polars as pl
@@ -11,7 +15,7 @@ from flowjury.detection.models.thresholds import (
     group_keys,
 )
 from flowjury.flows.batch import Flows
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.readers.text.times import SECOND
 from flowjury.training.kalman.sequence import address_hashes
 
@@ -21,13 +25,13 @@ _COUNTS = ("fwd_packets", "source_targets_1m", "target_sources_1m")
 _IDENTITY = ("flow_id", "record", "start", "end", "src", "dst")
 
 
-def has_timeline(table: Table) -> bool:
+def has_timeline(table: Dataset) -> bool:
     if table.family != "flows" or not {*_IDENTITY, *_COUNTS} <= set(table.frame.columns):
         return False
     return not any(table.frame[name].has_nulls() for name in _IDENTITY)
 
 
-class Timeline:
+class AlarmTimeline:
     """days: how long the rows last. A silence, as between files, counts for an hour at most."""
 
     def __init__(self, rows: pl.DataFrame, partial_records: bool) -> None:

@@ -1,14 +1,13 @@
 """A labelled table in, a frozen model out."""
 
 import logging
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.learners import progress
-from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Dataset
 from flowjury.scoring.manifest import Target
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.base import require
@@ -17,15 +16,12 @@ from flowjury.selection.columns import Encoded, as_encoded, encode_target
 from flowjury.training.budget import Budget, read_budget
 from flowjury.training.build import make_learner, make_selector
 from flowjury.training.examples import examples
-from flowjury.training.fit_warnings import plain_complaints
-from flowjury.training.freezing import freeze
-from flowjury.training.freezing.profiles import freeze_profile
-from flowjury.training.fused.fit import Fusion, fuse
-from flowjury.training.record import record
+from flowjury.training.fit_warnings import plain_errors
+from flowjury.training.freezing import freeze, freeze_profile, record, usual_values
+from flowjury.training.fused import Fusion, fuse
 from flowjury.training.spec import DEFAULT, Spec, read_spec
 from flowjury.training.thresholds import HeldOut, held_out_scores, spend
-from flowjury.training.timeline import Timeline, has_timeline
-from flowjury.training.typical_values import usual_values
+from flowjury.training.timeline import AlarmTimeline, has_timeline
 
 LEAST_NORMAL_ROWS = 20  # to hold some out
 _AVERAGES = ("fused", "vote", "weighted")
@@ -34,7 +30,7 @@ log = logging.getLogger("flowjury")
 
 
 def train(
-    table: Table,
+    table: Dataset,
     learner: str | Spec = DEFAULT,
     *,
     target: Target = "binary",
@@ -53,7 +49,7 @@ def train(
     if NORMAL not in counts:
         raise InputError(source, "no row is normal: name the normal class with --normal-label")
     budget = _budget(table, spec, false_alarms, counts[NORMAL], source)
-    with plain_complaints(f"fitting {spec}"), progress.task(f"{len(labels):,} rows"):
+    with plain_errors(f"fitting {spec}"), progress.task(f"{len(labels):,} rows"):
         rows, fusion = as_encoded(features), Fusion(spec)
         if budget and spec.learner == "fused":
             rows = _selected(rows, labels, spec, seed)
@@ -64,8 +60,19 @@ def train(
         estimator = make_learner(fusion.vote, seed=seed)
         threshold, profile = 0.5, None
         if budget:
-            held = _held_out(estimator, fusion, rows, labels, table, budget, seed)
-            threshold, profile = _calibrated(held, fusion, budget, _timeline(table, target, budget))
+            classes, indexes = encode_target(labels)
+            scores = held_out_scores(
+                estimator,
+                rows,
+                indexes,
+                list(classes).index(NORMAL),
+                budget=budget,
+                ordered=table.family == "flows",
+                seed=seed,
+            )
+            threshold, profile = _calibrated(
+                scores, fusion, budget, _timeline(table, target, budget)
+            )
         chosen = fusion.vote.model_copy(update={"select": spec.select})
         return freeze(
             estimator.fit(rows, labels),
@@ -82,7 +89,7 @@ def train(
 
 
 def _budget(
-    table: Table, spec: Spec, asked: str | Budget | None, normal_rows: int, source: str
+    table: Dataset, spec: Spec, asked: str | Budget | None, normal_rows: int, source: str
 ) -> Budget | None:
     if asked is None and spec.learner != "fused":
         return None
@@ -110,38 +117,24 @@ def _selected(rows: Encoded, labels: pl.Series, spec: Spec, seed: int) -> Encode
     return rows
 
 
-def _attack_types(table: Table, target: Target) -> pl.Series:
+def _attack_types(table: Dataset, target: Target) -> pl.Series:
     """The finest label of each labelled row."""
     levels = [pl.col(level).cast(pl.String) for level in reversed(LEVELS) if level in table.frame]
     return table.frame.select(pl.coalesce(levels).filter(pl.col(target).is_not_null())).to_series()
 
 
-def _timeline(table: Table, target: Target, budget: Budget) -> Timeline | None:
+def _timeline(table: Dataset, target: Target, budget: Budget) -> AlarmTimeline | None:
     if budget.per_day is None:
         return None
-    return Timeline(table.frame.filter(pl.col(target) == NORMAL), table.partial_records)
-
-
-def _held_out(
-    estimator: Any,
-    fusion: Fusion,
-    rows: Encoded,
-    labels: pl.Series,
-    table: Table,
-    budget: Budget,
-    seed: int,
-) -> HeldOut:
-    classes, target = encode_target(labels)
-    normal, ordered = list(classes).index(NORMAL), table.family == "flows"
-    scores = held_out_scores(estimator, rows, target, normal, budget, ordered, seed)
-    distances = fusion.profile.held_out_ if fusion.profile else np.zeros(len(scores))
-    scored = np.isfinite(scores)
-    return HeldOut(scores[scored], distances[scored], fusion.profile_share)
+    return AlarmTimeline(table.frame.filter(pl.col(target) == NORMAL), table.partial_records)
 
 
 def _calibrated(
-    held: HeldOut, fusion: Fusion, budget: Budget, timeline: Timeline | None
+    scores: np.ndarray, fusion: Fusion, budget: Budget, timeline: AlarmTimeline | None
 ) -> tuple[float, Profile | None]:
+    distances = fusion.profile.held_out_ if fusion.profile else np.zeros(len(scores))
+    scored = np.isfinite(scores)
+    held = HeldOut(scores[scored], distances[scored], fusion.profile_share)
     thresholds, ladder = spend(held, budget, timeline)
     if fusion.profile is None:
         return thresholds.score, None

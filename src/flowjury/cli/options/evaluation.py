@@ -53,7 +53,7 @@ SplitKind = Annotated[
 Folds = Annotated[
     int | None,
     _option(
-        _SPLIT, "K", "Cross-validate. With --split attack, deal the types into K folds.", min=2
+        _SPLIT, "K", "Cross-validate. With --split attack, divide the types into K folds.", min=2
     ),
 ]
 TestTables = Annotated[

@@ -9,6 +9,7 @@ from flowjury.errors import printable
 from flowjury.evaluation import tables
 from flowjury.evaluation.report import performance, traffic
 from flowjury.evaluation.report.canvas import as_address, styled
+from flowjury.evaluation.report.performance import confusion_map
 from flowjury.evaluation.report.survey import Survey, correlations, survey, traffic_map
 from flowjury.evaluation.results import Evaluation
 
@@ -20,11 +21,7 @@ def page(evaluation: Evaluation) -> str:
         figures = _curves(evaluation) | _traffic(found, evaluation.seed)
         plots = {name: as_address(figure) for name, figure in figures.items()}
         details = [
-            (
-                result,
-                tables.class_sheets(result),
-                as_address(performance.confusion_map(result.metrics)),
-            )
+            (result, tables.class_tables(result), as_address(confusion_map(result.metrics)))
             for result in evaluation.results
         ]
     environment = jinja2.Environment(
@@ -37,8 +34,8 @@ def page(evaluation: Evaluation) -> str:
     environment.filters["printable"] = printable
     return environment.get_template("page.html").render(
         evaluation=evaluation,
-        overall=tables.overall_sheet(evaluation),
-        attacks=tables.attack_sheet(evaluation),
+        overall=tables.overall_table(evaluation),
+        attacks=tables.attack_table(evaluation),
         key=tables.KEY,
         details=details,
         plots=plots,

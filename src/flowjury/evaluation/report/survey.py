@@ -8,7 +8,7 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import StandardScaler
 
 from flowjury.evaluation.predictions import commonest_first
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.scoring.nodes.votes import compressed
 from flowjury.selection.rankers import InformationGain
 from flowjury.training.examples import usable_features
@@ -29,7 +29,7 @@ class Survey:
         return (self.categories != NORMAL).to_numpy()
 
 
-def survey(table: Table, target: str, seed: int, source: str) -> Survey:
+def survey(table: Dataset, target: str, seed: int, source: str) -> Survey:
     rows = table.frame.sample(min(table.frame.height, _MOST_ROWS), shuffle=True, seed=seed)
     features = usable_features(rows, table.features, source)
     features = pl.DataFrame([column for column in features if column.n_unique() > 1])

@@ -80,7 +80,7 @@ def _histogram(axes: Axes, column: pl.Series, sides: list[np.ndarray]) -> None:
     elif sizes.max() >= 10_000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     missing = f"{1 - present.mean():.1%} missing" if not present.all() else ""
-    axes.set_xlabel(", ".join(filter(None, ["log scale" * bool(logarithmic), missing])))
+    axes.set_xlabel(", ".join(filter(None, ["log scale" if logarithmic else "", missing])))
 
 
 def _mark_powers_of_ten(axes: Axes, low: float, high: float) -> None:
@@ -120,7 +120,9 @@ def scatter_map(points: np.ndarray, categories: pl.Series) -> Figure:
     ):
         if rows.any():
             x, y = points[rows.to_numpy()].T
-            axes.scatter(x, y, 16, colour, marker=_MARKERS[place % len(_MARKERS)], alpha=0.7, lw=0)
+            axes.scatter(
+                x, y, 16, colour, evaluator=_MARKERS[place % len(_MARKERS)], alpha=0.7, lw=0
+            )
             labels.append(label)
     figure.legend(axes.collections, labels, loc="outside right upper", markerscale=1.6)
     axes.set_axis_off()

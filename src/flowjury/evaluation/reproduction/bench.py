@@ -20,7 +20,7 @@ from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model import Model
 from flowjury.training.feature_selection import choose
 from flowjury.training.kalman.sequence import in_sequence
-from flowjury.training.kalman.tuning import contest
+from flowjury.training.kalman.tuning import score_filters
 from flowjury.training.spec import read_selectors
 from flowjury.training.train import train
 
@@ -95,7 +95,7 @@ class Bench:
         if learner.kalman != "vote":
             return Kalman(noise=learner.kalman, weight=1, row_order=True)
         validation = in_sequence(take(self._pool.table, part.validation), True, self._pool.source)
-        return contest(model, validation, row_order=True).winner
+        return score_filters(model, validation, row_order=True).winner
 
 
 def _choose(pool: Pool, select: str | None, rows: np.ndarray) -> Names:

@@ -23,7 +23,7 @@ from flowjury.readers.source import Source
 log = logging.getLogger("flowjury")
 
 
-class DataSet(Strict):
+class PublicData(Strict):
     """With `normal_rows` it is one file, known by its counts. Otherwise all that fit are pooled."""
 
     title: str
@@ -39,7 +39,7 @@ class DataSet(Strict):
 
 
 _LISTED = tomllib.loads((files(__package__) / "datasets.toml").read_text("utf-8"))
-DATA_SETS = {name: DataSet.model_validate(entry) for name, entry in _LISTED.items()}
+DATA_SETS = {name: PublicData.model_validate(entry) for name, entry in _LISTED.items()}
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class File:
 
 
 @dataclass(frozen=True)
-class _Glance:
+class _Preview:
     source: Source
     family: Family
 
-    def may_be(self, wanted: DataSet) -> bool:
+    def may_be(self, wanted: PublicData) -> bool:
         head = "\n".join(self.source.lines[:2])
         return (
             self.family.name == wanted.family
@@ -71,7 +71,7 @@ class Folder:
         self.path = path
         # Most of the files looked at are not used, so the readers' notes on them are noise.
         with muted("flowjury", logging.WARNING):
-            self._glances = [glance for file in expand([path]) if (glance := _glance(file))]
+            self._previews = [preview for file in expand([path]) if (preview := _preview(file))]
         self._found: dict[str, list[File]] = {}
         self._counts: dict[str, tuple[int, int]] = {}
 
@@ -79,30 +79,30 @@ class Folder:
         """The files of a data set, or none."""
         if name not in self._found:
             wanted = DATA_SETS[name]
-            glances = [glance for glance in self._glances if glance.may_be(wanted)]
+            previews = [preview for preview in self._previews if preview.may_be(wanted)]
             search = self._pooled if wanted.normal_rows is None else self._single
-            self._found[name] = search(wanted, glances)
+            self._found[name] = search(wanted, previews)
         return self._found[name]
 
-    def _single(self, wanted: DataSet, glances: list[_Glance]) -> list[File]:
+    def _single(self, wanted: PublicData, previews: list[_Preview]) -> list[File]:
         """Of several copies, the one with the finest labels: NSL-KDD's ARFF files have two."""
         counts, copies = (wanted.rows, wanted.normal_rows), []
-        for glance in glances:
-            name = glance.source.name
+        for preview in previews:
+            name = preview.source.name
             if self._counts.get(name, counts) == counts:
-                file = _read(glance)
+                file = _read(preview)
                 self._counts[name] = _counts(file.part.frame) if file else (0, 0)
                 copies += [file] if file and self._counts[name] == counts else []
         return sorted(copies, key=lambda file: -file.part.frame["attack"].n_unique())[:1]
 
-    def _pooled(self, wanted: DataSet, glances: list[_Glance]) -> list[File]:
+    def _pooled(self, wanted: PublicData, previews: list[_Preview]) -> list[File]:
         claimed = {file.part.name for file in self.find(wanted.unless)} if wanted.unless else set()
         distinct: dict[tuple[bytes, int], File] = {}
-        for glance in glances:
-            file = None if glance.source.name in claimed else _read(glance)
+        for preview in previews:
+            file = None if preview.source.name in claimed else _read(preview)
             if file and wanted.categories in (frozenset(), _categories(file.part.frame)):
                 part = replace(file.part, frame=thinned(file.part.frame, wanted.rows_a_file))
-                identity = glance.source.head, file.part.frame.height
+                identity = preview.source.head, file.part.frame.height
                 distinct.setdefault(identity, replace(file, part=part))
         return list(distinct.values())
 
@@ -126,7 +126,7 @@ def _categories(frame: pl.DataFrame) -> frozenset[str]:
     return frozenset(frame["category"].unique())
 
 
-def _glance(path: Path) -> _Glance | None:
+def _preview(path: Path) -> _Preview | None:
     """None for anything but a table."""
     try:
         source = Source(path, named=False)
@@ -134,19 +134,18 @@ def _glance(path: Path) -> _Glance | None:
         if not isinstance(found, TableFile):
             return None
         beginning = source if found.format == "Parquet" else source.preview()
-        return _Glance(source, found.read(beginning, None)[0])
+        return _Preview(source, found.read(beginning, None)[0])
     except InputError:
         return None
 
 
-def _read(glance: _Glance) -> File | None:
+def _read(preview: _Preview) -> File | None:
     try:
-        # Most of the files looked at are not used, so the readers' notes on them are noise.
         with muted("flowjury", logging.WARNING):
-            table = read_table([glance.source])
+            table = read_table([preview.source])
     except InputError as error:
         log.info(f"Skipped {error}")
         return None
     frame = table.frame.drop_nulls("binary")
-    part = FileRows(glance.source.name, table.format, glance.family, frame)
+    part = FileRows(preview.source.name, table.format, preview.family, frame)
     return File(part, table.features) if frame.height else None

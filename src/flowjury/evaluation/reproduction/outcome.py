@@ -1,14 +1,14 @@
 """The figures for one learner under one protocol, over the test rows of all its rounds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from flowjury.evaluation.fit_predict import Predictions
-from flowjury.evaluation.metrics import Metrics, measure
-from flowjury.readers.datasets.table import NORMAL
+from flowjury.evaluation.metrics import metrics_of
+from flowjury.evaluation.predictions import pool
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,21 @@ class Outcome:
 
 
 def outcome_of(truth: pl.Series, trials: Sequence[Predictions]) -> Outcome:
-    predicted = pl.Series(np.concatenate([trial.predicted for trial in trials]).tolist())
-    names = sorted({NORMAL, *truth.unique(), *predicted.unique()})
-    true, given = (c.cast(pl.Enum(names)).to_physical().cast(pl.Int64) for c in (truth, predicted))
-    scores = np.concatenate([trial.scores for trial in trials])
-    found = measure(true.to_numpy(), given.to_numpy(), scores, names, names.index(NORMAL))
-    recall = {name: c.recall for name, c in found.classes.items() if c.recall is not None}
+    # The scores of all rounds are ranked together.
+    found = metrics_of(replace(pool(truth, trials), folds=[slice(None)], probabilities={}))
+    classes = sorted(found.classes.items())
+    recall = {name: c.recall for name, c in classes if c.recall is not None}
+    others = [c for _, c in classes if c.rows < found.rows]
+    rates = (
+        c.rows / found.rows * (c.predicted - c.correct) / (found.rows - c.rows) for c in others
+    )
     return Outcome(
         rows=found.rows,
         accuracy=found.accuracy,
         detection_rate=found.detection_rate,
         false_alarm_rate=found.false_alarm_rate,
-        weighted_fp_rate=_weighted_fp_rate(found),
+        weighted_fp_rate=sum(rates),
         roc_auc=found.roc_auc,
         mean_recall=float(np.mean(list(recall.values()))),
         recall=recall,
-    )
-
-
-def _weighted_fp_rate(found: Metrics) -> float:
-    return sum(
-        c.rows / found.rows * (c.predicted - c.correct) / (found.rows - c.rows)
-        for c in found.classes.values()
-        if c.rows < found.rows
     )

@@ -9,7 +9,7 @@ from flowjury.errors import InputError
 from flowjury.evaluation.reproduction.datasets import DATA_SETS, File, Folder, thinned
 from flowjury.evaluation.reproduction.recipe import Experiment
 from flowjury.readers.datasets.joining import join, shared_features
-from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Dataset
 from flowjury.scoring.manifest import Target
 from flowjury.training.examples import usable_features
 
@@ -19,7 +19,7 @@ _ORIGIN = "(data set)"
 
 @dataclass(frozen=True)
 class Pool:
-    table: Table
+    table: Dataset
     target: Target
     origins: np.ndarray  # the name of each row's data set
     sample: bool
@@ -47,7 +47,7 @@ def gather(experiment: Experiment, folder: Folder, quick: bool = False) -> Pool:
     if frame["binary"].n_unique() < 2:
         raise InputError(source, f"{experiment.title} needs both normal rows and attacks")
     features = usable_features(frame, shared_features(parts, found[0][1].features), source)
-    table = Table(features.hstack(frame[LEVELS]), tuple(features.columns), parts[0].family.name)
+    table = Dataset(features.hstack(frame[LEVELS]), tuple(features.columns), parts[0].family.name)
     return Pool(table, experiment.target, frame[_ORIGIN].to_numpy(), sample, source)
 
 

@@ -1,6 +1,6 @@
 """Which rows train, validate and test under a protocol.
 
-A leak-free protocol counts each distinct row once, and no row that it tests has a twin in training.
+A leak-free protocol counts each distinct row once, and tests no copy of a training row.
 A test file is always scored whole.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flowjury.evaluation.duplicates import twin_groups
+from flowjury.evaluation.duplicates import duplicate_groups
 from flowjury.evaluation.reproduction.pool import Pool
 from flowjury.evaluation.reproduction.recipe import RecipeProtocol
 from flowjury.evaluation.splits import Split, hold_out, k_fold
@@ -30,7 +30,7 @@ def rows_used(pool: Pool, protocol: RecipeProtocol) -> np.ndarray:
 
 def rounds(pool: Pool, protocol: RecipeProtocol, leak_free: bool) -> list[Round]:
     labels = pool.labels.rank("dense").to_numpy()
-    groups = twin_groups(pool.table) if leak_free else np.arange(len(labels))
+    groups = duplicate_groups(pool.table) if leak_free else np.arange(len(labels))
     rows = rows_used(pool, protocol)
     if protocol.split == "training":
         splits = [Split(rows, rows)]
@@ -40,13 +40,13 @@ def rounds(pool: Pool, protocol: RecipeProtocol, leak_free: bool) -> list[Round]
             Split(_distinct(rows[~np.isin(groups[rows], groups[test])], groups, labels), test)
         ]
     else:
-        twins = twin_groups(pool.table) if protocol.distinct else groups
-        splits = _random(_distinct(rows, twins, labels), groups, labels, protocol, leak_free)
+        duplicates = duplicate_groups(pool.table) if protocol.distinct else groups
+        splits = _random(_distinct(rows, duplicates, labels), groups, labels, protocol, leak_free)
     return [_with_validation(split, groups, labels, protocol) for split in splits]
 
 
 def _distinct(rows: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Twins with different labels both stay: dropping one would hide an error no model avoids."""
+    """Copies with different labels both stay: dropping one would hide an unavoidable error."""
     pairs = pl.DataFrame({"group": groups[rows], "label": labels[rows]})
     return rows[pairs.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()]
 

@@ -19,8 +19,7 @@ from flowjury.learners import progress
 from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.source import Source
 from flowjury.scoring.model import Model
-from flowjury.training.record import record
-from flowjury.training.typical_values import usual_values
+from flowjury.training.freezing import record, usual_values
 
 LEAST_ROWS = 20  # of each answer, for an expert to be fitted
 

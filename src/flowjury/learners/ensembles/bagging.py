@@ -1,11 +1,9 @@
 """Bagging (Breiman, 1996)."""
 
 import functools
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.utils import check_random_state, check_scalar
 
@@ -22,7 +20,7 @@ from flowjury.selection.columns import Encoded, encode_training
 class Bagging(Composite):
     """The mean of the probabilities of copies of a learner, each fitted to a bootstrap sample.
 
-    A sample is handed over as weights where the learner takes them, so the members share one
+    A sample is given as weights where the learner takes them, so the members share one
     table and its sort orders. Bagging helps unstable learners such as trees, and does little for
     naive Bayes or nearest neighbours.
 
@@ -44,10 +42,9 @@ class Bagging(Composite):
         check_scalar(self.n_estimators, "n_estimators", (int, np.integer), min_val=1)
         table, target, _ = encode_training(self, X, y)
         seeds = check_random_state(self.random_state).randint(2**31, size=self.n_estimators)
-        threads = min(effective_n_jobs(self.n_jobs), self.n_estimators)
         fit = functools.partial(self._fit_member, table, target)
-        with repeatable_sums(), ThreadPoolExecutor(threads) as pool:
-            self.estimators_ = list(jobs.each("bagging", fit, seeds, here=pool.map))
+        with repeatable_sums():
+            self.estimators_ = list(jobs.each("bagging", fit, seeds, self.n_jobs))
         return self
 
     def _fit_member(self, table: Encoded, target: np.ndarray, seed: int) -> Any:

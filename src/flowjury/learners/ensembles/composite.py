@@ -1,8 +1,7 @@
 """What the learners that are made of other learners have in common."""
 
-import contextlib
 import functools
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,24 @@ from flowjury.scoring.nodes.votes import softmax
 from flowjury.selection.columns import Encoded, encode
 
 
-class Composite(ClassifierMixin, BaseEstimator):
-    """It encodes its input once. Its members get that table, and class indexes as their labels."""
+class Learner(ClassifierMixin, BaseEstimator):
+    """It predicts the class that its `predict_proba` finds likeliest."""
 
     classes_: np.ndarray
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)  # first, for it checks that there was a fit
+        return self.classes_[best]
+
+
+class Composite(Learner):
+    """It encodes its input once. Its members get that table, and class indexes as their labels."""
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._probabilities(encode(self, X, reset=False))
-
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,13 +67,9 @@ def fit_weighted(
     return learner.fit(rows[drawn], target[drawn], **more)
 
 
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+_thread_pools = functools.cache(ThreadpoolController)
 
 
-@contextlib.contextmanager
-def repeatable_sums() -> Iterator[None]:
-    """Hold BLAS to one thread: it rounds differently for each number of them."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+def repeatable_sums() -> AbstractContextManager[Any]:
+    """Holds BLAS to one thread in a `with` block: it rounds differently for each count."""
+    return _thread_pools().limit(limits=1, user_api="blas")

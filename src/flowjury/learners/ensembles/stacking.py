@@ -50,5 +50,5 @@ class Stacking(Composite):
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
         classes = len(self.classes_)
-        opinions = np.hstack([member_probabilities(m, table, classes) for m in self.estimators_])
-        return member_probabilities(self.final_estimator_, opinions, classes)
+        features = np.hstack([member_probabilities(m, table, classes) for m in self.estimators_])
+        return member_probabilities(self.final_estimator_, features, classes)

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 from flowjury.learners.ensembles.composite import Composite, member_probabilities
 from flowjury.learners.folds import assign_folds, fit_each, held_out_probabilities
 from flowjury.scoring.nodes.votes import winner
-from flowjury.selection.columns import Encoded, encode_training
+from flowjury.selection.columns import Encoded, encode_training, require_choice
 
 RULES = ("mean", "majority")
 
@@ -45,8 +45,7 @@ class Voting(Composite):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Sets `chosen_`, the indexes of the members with any weight, and fits only those."""
-        if self.rule not in RULES:
-            raise ValueError(f"rule must be one of {', '.join(RULES)}, not {self.rule!r}.")
+        require_choice("rule", self.rule, RULES)
         if not self.estimators:
             raise ValueError("A vote needs at least one member.")
         table, target, _ = encode_training(self, X, y)
@@ -57,7 +56,7 @@ class Voting(Composite):
         return self
 
     @property
-    def ballot_share(self) -> float:
+    def hard_vote_share(self) -> float:
         """How much of the result comes from the members' single votes, not their probabilities."""
         return 1 - self.weights_.min() / 2 if self.rule == "majority" else 0.0
 
@@ -82,9 +81,9 @@ class Voting(Composite):
         total = np.zeros((len(table), len(self.classes_)))
         for weight, member in zip(self.weights_, self.estimators_, strict=True):
             probabilities = member_probabilities(member, table, len(self.classes_))
-            total += weight * (1 - self.ballot_share) * probabilities
-            if self.ballot_share:
-                total += weight * self.ballot_share * winner(probabilities)
+            total += weight * (1 - self.hard_vote_share) * probabilities
+            if self.hard_vote_share:
+                total += weight * self.hard_vote_share * winner(probabilities)
         return total
 
 
@@ -125,6 +124,6 @@ class BestPerClass(Voting):
     def _weigh(self, table: Encoded, target: np.ndarray) -> np.ndarray:
         predictions = self._held_out(table, target)
         self.scores_ = np.array([f1_score(target, row, average=None) for row in predictions])
-        found = self.scores_.any(axis=0)  # a class that no member finds elects nobody
-        elected = np.isin(range(len(self.estimators)), self.scores_.argmax(axis=0)[found])
-        return elected.astype(np.float64) if found.any() else np.ones(len(self.estimators))
+        found = self.scores_.any(axis=0)  # a class that no member finds chooses nobody
+        chosen = np.isin(range(len(self.estimators)), self.scores_.argmax(axis=0)[found])
+        return chosen.astype(np.float64) if found.any() else np.ones(len(self.estimators))

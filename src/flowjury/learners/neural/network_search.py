@@ -7,16 +7,15 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flowjury.learners import jobs, progress
-from flowjury.learners.ensembles.composite import repeatable_sums
+from flowjury.learners.ensembles.composite import Learner, repeatable_sums
 from flowjury.learners.folds import assign_folds
 from flowjury.learners.neural.architectures import MIN_WIDTH, Architecture, Space
-from flowjury.selection.columns import as_encoded, encode_target
+from flowjury.selection.columns import as_encoded, encode_target, whole_rows
 
 _FOLDS = 5  # one of which validates
 _MARGIN = 1.5  # on the time that the final fit is expected to take
@@ -41,7 +40,7 @@ class _Deadline:
         return _Deadline, (self.at - time.monotonic(),)
 
 
-class NetworkSearch(ClassifierMixin, BaseEstimator):
+class NetworkSearch(Learner):
     """Fits architectures to four fifths of the rows, scores them on the rest, and refits the best.
 
     It wants complete, scaled numbers. The seed decides the result unless the time runs out.
@@ -108,10 +107,6 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         return self.network_.predict_proba(rows)[:, : len(self.classes_)]
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
     def _check_options(self) -> None:
         for name in ("trials", "epochs", "search_rows"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
@@ -123,7 +118,7 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
     def _search(self, rows: Rows, seed: int, deadline: _Deadline) -> tuple[MLPClassifier, bool]:
         """The best trial's network, and whether there was time for every trial."""
         # Optuna is slow to load.
-        from flowjury.learners.edit_sampler import blind_trials, new_study, suggest
+        from flowjury.learners.neural.edit_sampler import blind_trials, new_study, suggest
 
         space = Space(self.max_depth, self.max_width)
         study = new_study(self.sampler, space, seed)
@@ -180,8 +175,7 @@ class NetworkSearch(ClassifierMixin, BaseEstimator):
 
 def _in_own_order(rows: Rows) -> Rows:
     """Sorted by content, so that the order of the table does not reach the model."""
-    whole_rows = (rows.values + np.float32(0)).view(f"V{rows.values[0].nbytes}").ravel()
-    return rows.take(np.lexsort((rows.target, whole_rows)))
+    return rows.take(np.lexsort((rows.target, whole_rows(rows.values))))
 
 
 def _split(rows: Rows, most: int, seed: int) -> tuple[Rows, Rows]:

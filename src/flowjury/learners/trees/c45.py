@@ -15,7 +15,6 @@ from flowjury.learners.trees.tree_classifier import TreeClassifier
 from flowjury.selection.columns import Encoded
 from flowjury.selection.cuts import SLACK
 from flowjury.selection.ranks import Ranks, rank_table
-from flowjury.selection.threads import Threads
 
 GAP = 1e-5  # closer values are never parted
 SIDE_SHARE = 0.1  # of the mean weight of a class, needed on each side of a threshold
@@ -59,12 +58,11 @@ class C45(TreeClassifier):
             limits = {"min_val": 0, "max_val": 0.5, "include_boundaries": "right"}
             check_scalar(self.confidence, "confidence", Real, **limits)
         least, present = float(self.min_leaf), np.count_nonzero(np.bincount(cases["label"]))
-        rules = Rules(least, least, SIDE_SHARE / present, GAP, margin=SLACK)
+        rules = Rules(least, min_side=least, side_share=SIDE_SHARE / present, gap=GAP, margin=SLACK)
         ordinary = table.columns.cardinality < MANY_VALUES * cases["weight"].sum()
         choose = functools.partial(_by_gain_ratio, ordinary if ordinary.any() else ~ordinary)
-        with Threads(self.n_jobs) as threads:
-            ranks = table.derived(rank_table, threads)
-            nodes, counts = Grower(ranks, len(self.classes_), rules, choose, threads).grow(cases)
+        ranks = table.derived(rank_table, self.n_jobs)
+        nodes, counts = Grower(ranks, len(self.classes_), rules, choose, self.n_jobs).grow(cases)
         collapse(nodes, counts)
         if self.confidence is not None:
             confidence, raising = float(self.confidence), bool(self.subtree_raising)

@@ -5,16 +5,16 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from flowjury.learners.ensembles.composite import Learner
 from flowjury.scoring.kmeans import first_centres, kmeans
 from flowjury.scoring.nodes.clusters import Clusters
-from flowjury.selection.columns import encode_target
+from flowjury.selection.columns import encode_target, whole_rows
 
 
-class ClusterTree(ClassifierMixin, BaseEstimator):
+class ClusterTree(Learner):
     """A row descends by the nearest centre, and gets the class shares of the leaf it reaches.
 
     Labels decide which clusters are split and play no part in where the cuts fall, so columns of
@@ -63,10 +63,6 @@ class ClusterTree(ClassifierMixin, BaseEstimator):
         leaves = self.apply(X)
         return self.tree_.answer[leaves]
 
-    def predict(self, X: Any) -> np.ndarray:
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
     def _grow(self, points: np.ndarray, counts: np.ndarray) -> Clusters:
         """Breadth first, so that the children of a node follow one another."""
         random = check_random_state(self.random_state)
@@ -104,8 +100,7 @@ def _distinct(
     rows: np.ndarray, target: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows that have any weight, in an order of their own, and its sum by class."""
-    whole_rows = (rows + 0.0).view(f"V{rows[0].nbytes}").ravel()
-    _, first, group = np.unique(whole_rows, return_index=True, return_inverse=True)
+    _, first, group = np.unique(whole_rows(rows), return_index=True, return_inverse=True)
     counts = np.zeros((len(first), target.max() + 1))
     np.add.at(counts, (group, target), weights)
     weighty = counts.any(axis=1)

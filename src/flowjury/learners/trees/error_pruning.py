@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowjury.kernel import Record, kernel
-from flowjury.learners.trees.nodes import deal, errors_below, majority, measure_branches
+from flowjury.learners.trees.nodes import errors_below, majority, measure_branches, partition
 from flowjury.selection.contingency import CASE, weigh_classes
 from flowjury.selection.cuts import SLACK
 from flowjury.selection.ranks import Ranks
@@ -69,11 +69,11 @@ def _divide(tree: Pruning, node: Record, cases: np.ndarray, room: np.ndarray) ->
         tree.sizes[child], tree.shares[child] = 0, 0.0
     measure_branches(node, tree.ranks, cases, tree.sizes[first:], tree.shares[first:])
     for child in range(first, first + node.branches):
-        tree.ends[child] = total  # its start, until the cases are dealt
+        tree.ends[child] = total  # its start, until the cases are partitioned
         total += tree.sizes[child]
     if total > len(room):
         raise _OutOfRoom
-    deal(node, tree.ranks, cases, tree.shares[first:], tree.ends[first:], room)
+    partition(node, tree.ranks, cases, tree.shares[first:], tree.ends[first:], room)
     if total > len(cases):
         return total
     for at in range(total):
@@ -94,10 +94,10 @@ def _errors_with(tree: Pruning, at: int, cases: np.ndarray, room: np.ndarray) ->
                 tree.scratch[label] += weight
         return leaf_errors(tree.scratch, tree.confidence, tree.deviations)
     used, errors = _divide(tree, node, cases, room), 0.0
-    dealt = room if used else cases
+    parts = room if used else cases
     for child in range(np.int64(node.child), node.child + node.branches):
         end = tree.ends[child]
-        errors += _errors_with(tree, child, dealt[end - tree.sizes[child] : end], room[used:])
+        errors += _errors_with(tree, child, parts[end - tree.sizes[child] : end], room[used:])
     return errors
 
 
@@ -131,10 +131,10 @@ def _prune(tree: Pruning, at: int, cases: np.ndarray, room: np.ndarray) -> float
     as_leaf = leaf_errors(tree.counts[at], tree.confidence, tree.deviations)
     while node.branches:
         used, node.errors = _divide(tree, node, cases, room), 0.0
-        dealt = room if used else cases
+        parts = room if used else cases
         for child in range(np.int64(node.child), node.child + node.branches):
             end = tree.ends[child]
-            node.errors += _prune(tree, child, dealt[end - tree.sizes[child] : end], room[used:])
+            node.errors += _prune(tree, child, parts[end - tree.sizes[child] : end], room[used:])
         largest, as_raised = _largest_child(node, tree.counts), np.inf
         if tree.raising and tree.nodes[largest].branches:
             as_raised = _errors_if_raised(tree, largest, cases, room)

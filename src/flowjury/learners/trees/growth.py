@@ -1,20 +1,22 @@
 """Grow a tree a level at a time, so that threads can share out the columns of a whole level."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from flowjury.kernel import kernel
-from flowjury.learners.trees.nodes import NODE, deal, measure_branches
+from flowjury.learners.trees.nodes import NODE, measure_branches, partition
 from flowjury.learners.trees.splits import BUD, SPLIT, Rules, score_columns
+from flowjury.selection.columns import thread_count
 from flowjury.selection.contingency import CASE, weigh_classes, workspace
 from flowjury.selection.cuts import SLACK
 from flowjury.selection.ranks import Ranks
-from flowjury.selection.threads import Threads
 
 DEEPEST = 1000  # pruning recurses, and a thread's stack is finite
 MOST_SPLITS = 1 << 19  # scored at once
+WORTH_A_THREAD = 50_000  # cells of a level; less work is done before a thread wakes
 
 # From `splits[column, node]` and each node's weight, the column to split each on, or -1.
 Choose = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -48,18 +50,20 @@ def _measure(
 
 
 @kernel
-def _deal(
+def _partition(
     nodes: np.ndarray,
     buds: np.ndarray,
     cases: np.ndarray,
     ranks: Ranks,
     shares: np.ndarray,
     slots: np.ndarray,
-    dealt: np.ndarray,
+    parts: np.ndarray,
 ) -> None:
     first = 0
     for at, bud in enumerate(buds):
-        deal(nodes[at], ranks, cases[bud.start : bud.stop], shares[first:], slots[first:], dealt)
+        partition(
+            nodes[at], ranks, cases[bud.start : bud.stop], shares[first:], slots[first:], parts
+        )
         first += nodes[at].branches
 
 
@@ -73,12 +77,12 @@ class Grower:
     """Grows trees on one table by one set of rules."""
 
     def __init__(
-        self, ranks: Ranks, classes: int, rules: Rules, choose: Choose, threads: Threads
+        self, ranks: Ranks, classes: int, rules: Rules, choose: Choose, n_jobs: int | None
     ) -> None:
         self.ranks, self.classes, self.rules = ranks, classes, rules
-        self.choose, self.threads = choose, threads
+        self.choose = choose
         self.columns, rows = ranks.of.shape
-        stripes = min(threads.count, self.columns)
+        stripes = min(thread_count(n_jobs), self.columns)
         self.stripes = [
             (np.arange(first, self.columns, stripes), workspace(rows, classes))
             for first in range(stripes)
@@ -88,6 +92,11 @@ class Grower:
         self, cases: np.ndarray, max_depth: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The nodes, and the weight of each class at each."""
+        # Not joblib, which looks for results only every 10 ms: most levels take less than that.
+        with ThreadPoolExecutor(len(self.stripes)) as self.pool:
+            return self._grow(cases, max_depth)
+
+    def _grow(self, cases: np.ndarray, max_depth: int | None) -> tuple[np.ndarray, np.ndarray]:
         self.counts: list[np.ndarray] = []
         self.size = 0
         forks = []
@@ -139,7 +148,8 @@ class Grower:
             columns, work = stripe
             score_columns(splits, columns, level.buds, level.cases, self.ranks, self.rules, work)
 
-        self.threads.map(score, self.stripes, len(level.cases) * self.columns)
+        parallel = len(self.stripes) > 1 and len(level.cases) * self.columns >= WORTH_A_THREAD
+        list(self.pool.map(score, self.stripes) if parallel else map(score, self.stripes))
         return splits
 
     def _fork(self, level: TreeLevel) -> tuple[TreeLevel, np.ndarray]:
@@ -160,6 +170,8 @@ class Grower:
         constant = level.constant.repeat(nodes["branches"], axis=1)
         sizes, shares = np.zeros(constant.shape[1], dtype=np.int64), np.zeros(constant.shape[1])
         _measure(nodes, level.buds, level.cases, self.ranks, sizes, shares)
-        dealt = np.empty(sizes.sum(), dtype=CASE)
-        _deal(nodes, level.buds, level.cases, self.ranks, shares, sizes.cumsum() - sizes, dealt)
-        return self._sprout(sizes, dealt, constant, level.depth + 1)
+        parts = np.empty(sizes.sum(), dtype=CASE)
+        _partition(
+            nodes, level.buds, level.cases, self.ranks, shares, sizes.cumsum() - sizes, parts
+        )
+        return self._sprout(sizes, parts, constant, level.depth + 1)

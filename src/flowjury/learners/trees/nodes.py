@@ -49,25 +49,25 @@ def measure_branches(
 
 
 @kernel(checked=False)
-def deal(
+def partition(
     node: Record,
     ranks: Ranks,
     cases: np.ndarray,
     shares: np.ndarray,
     slots: np.ndarray,
-    dealt: np.ndarray,
+    parts: np.ndarray,
 ) -> None:
     """Copy each case to its branch's next slot. One with a missing value is shared out."""
     for case in cases:
         branch = branch_of(node, ranks, case.row)
         if branch < node.branches:
-            dealt[slots[branch]] = case
+            parts[slots[branch]] = case
             slots[branch] += 1
             continue
         for branch in range(node.branches):
             if shares[branch]:
-                dealt[slots[branch]] = case
-                dealt[slots[branch]].weight *= shares[branch]
+                parts[slots[branch]] = case
+                parts[slots[branch]].weight *= shares[branch]
                 slots[branch] += 1
 
 

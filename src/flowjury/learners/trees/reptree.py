@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from flowjury.kernel import kernel
-from flowjury.learners.holdout import hold_out
 from flowjury.learners.trees.growth import Grower
+from flowjury.learners.trees.holdout import hold_out
 from flowjury.learners.trees.nodes import as_tree, branch_of, errors_below, majority, reachable
 from flowjury.learners.trees.splits import Rules
 from flowjury.learners.trees.tree import Tree
@@ -16,7 +16,6 @@ from flowjury.learners.trees.tree_classifier import TreeClassifier
 from flowjury.selection.columns import Encoded
 from flowjury.selection.cuts import NOISE, SLACK
 from flowjury.selection.ranks import Ranks, rank_table
-from flowjury.selection.threads import Threads
 
 
 class REPTree(TreeClassifier):
@@ -58,10 +57,9 @@ class REPTree(TreeClassifier):
             seed = check_random_state(self.random_state).randint(2**31)
             cases, held = hold_out(table, cases, self.folds, seed)
         rules = Rules(float(self.min_leaf), min_side=0.0, side_share=0.0, gap=0.0, margin=NOISE)
-        with Threads(self.n_jobs) as threads:
-            ranks = table.derived(rank_table, threads)
-            grower = Grower(ranks, len(self.classes_), rules, _by_gain, threads)
-            nodes, counts = reachable(*grower.grow(cases, self.max_depth))
+        ranks = table.derived(rank_table, self.n_jobs)
+        grower = Grower(ranks, len(self.classes_), rules, _by_gain, self.n_jobs)
+        nodes, counts = reachable(*grower.grow(cases, self.max_depth))
         if len(held):
             grown, held_counts = as_tree(nodes, counts), np.zeros_like(counts)
             _send_all(nodes, grown.share, ranks, held, held_counts)

@@ -9,11 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 from flowjury.errors import printable
 from flowjury.learners.trees.tree import Tree
 from flowjury.learners.trees.tree_classifier import TreeClassifier
-from flowjury.selection.columns import Encoded
+from flowjury.selection.columns import Encoded, in_threads, thread_count
 from flowjury.selection.contingency import Workspace, tally, workspace
 from flowjury.selection.cuts import NOISE, best_cut, midpoint
 from flowjury.selection.ranks import Ranks, rank_table
-from flowjury.selection.threads import Threads
 
 
 class Question(NamedTuple):
@@ -40,15 +39,16 @@ class DecisionStump(TreeClassifier):
         self.n_jobs = n_jobs
 
     def _grow(self, table: Encoded, cases: np.ndarray) -> Tree:
-        with Threads(self.n_jobs) as threads:
-            ranks = table.derived(rank_table, threads)
+        ranks = table.derived(rank_table, self.n_jobs)
 
-            def ask(columns: np.ndarray) -> list[Question]:
-                work = workspace(len(cases), len(self.classes_))
-                return [_best_question(ranks, column, cases, work) for column in columns]
+        def ask(columns: np.ndarray) -> list[Question]:
+            work = workspace(len(cases), len(self.classes_))
+            return [_best_question(ranks, column, cases, work) for column in columns]
 
-            groups = np.array_split(np.arange(table.shape[1]), threads.count)
-            questions = [q for asked in threads.map(ask, groups, ranks.of.size) for q in asked]
+        groups = np.array_split(np.arange(table.shape[1]), thread_count(self.n_jobs))
+        questions = [
+            q for asked in in_threads(ask, groups, self.n_jobs, ranks.of.size) for q in asked
+        ]
         entropy = np.array([_nats(question.counts).sum() for question in questions])
         self.feature_ = _first_least(entropy, cases["weight"].sum())
         self.value_, self.counts_ = questions[self.feature_]

@@ -9,7 +9,7 @@ from flowjury.errors import printable
 from flowjury.scoring.nodes.tree import ManyWayTree
 from flowjury.selection.columns import Columns
 
-HAIR = 1e-10
+TIE_MARGIN = 1e-10
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Tree:
         )
 
     def settle_ties(self, precedence: np.ndarray) -> "Tree":
-        """Where classes tie, put the one that comes first in `precedence` ahead by a hair."""
-        leading = self.proba >= self.proba.max(axis=1, keepdims=True) - HAIR
+        """Where classes tie, put the one that comes first in `precedence` just ahead."""
+        leading = self.proba >= self.proba.max(axis=1, keepdims=True) - TIE_MARGIN
         tied = np.flatnonzero(leading.sum(axis=1) > 1)
         proba = self.proba.copy()
-        proba[tied, precedence[leading[tied][:, precedence].argmax(axis=1)]] += 2 * HAIR
-        proba[tied] /= 1 + 2 * HAIR
+        proba[tied, precedence[leading[tied][:, precedence].argmax(axis=1)]] += 2 * TIE_MARGIN
+        proba[tied] /= 1 + 2 * TIE_MARGIN
         return replace(self, proba=proba)
 
     def text(self, columns: Columns, classes: np.ndarray) -> str:

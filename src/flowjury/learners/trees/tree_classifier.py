@@ -8,10 +8,15 @@ from sklearn.utils.validation import check_is_fitted
 from flowjury.learners import progress
 from flowjury.learners.ensembles.composite import Composite
 from flowjury.learners.trees.tree import Tree
-from flowjury.scoring.graph import INPUT, Graph
-from flowjury.selection.columns import Columns, Encoded, declared_classes, encode_training
+from flowjury.scoring.graph import run_nodes
+from flowjury.selection.columns import (
+    Columns,
+    Encoded,
+    declared_classes,
+    encode_training,
+    thread_count,
+)
 from flowjury.selection.contingency import as_cases
-from flowjury.selection.threads import thread_count
 
 
 class TreeClassifier(Composite):
@@ -46,6 +51,4 @@ class TreeClassifier(Composite):
         return self.tree_.text(self.columns_, self.classes_)
 
     def _probabilities(self, table: Encoded) -> np.ndarray:
-        graph = Graph(table.shape[1])
-        graph.add(self.tree_.scorer(), INPUT)
-        return graph.run(table.values, thread_count(self.n_jobs))
+        return run_nodes(table.values, self.tree_.scorer(), threads=thread_count(self.n_jobs))

@@ -11,16 +11,21 @@ import polars as pl
 from flowjury.errors import InputError
 from flowjury.packets.layout import ACK, ARP, FIN, PSH, RST, SYN, TCP
 from flowjury.readers.datasets.label_columns import label
+from flowjury.readers.datasets.nf_uq import NETFLOW
+from flowjury.readers.datasets.times import dates
 from flowjury.readers.formats import TableFile
 from flowjury.readers.logs.schema import COUNTS, Log
 from flowjury.readers.source import Source
 from flowjury.readers.text.blocks import note
 from flowjury.readers.text.protocols import each_distinct, protocol_number
-from flowjury.readers.text.times import SECOND, from_dates
+from flowjury.readers.text.times import SECOND
 from flowjury.readers.text.values import LINE
 
 Fields = dict[str, pl.Expr]
 
+_MICROSECOND = 1000
+_USER_PORTS = 1024  # the first port that is not a well-known one
+_TCP_HEADERS, _UDP_HEADERS = 40, 28  # bytes, with that of IPv4
 _SESSION = SYN | ACK | PSH
 # Flags from the client and from the server that lead to each state.
 _STATES = {
@@ -43,21 +48,17 @@ def _flags(state: pl.Expr, began: pl.Expr | bool = True) -> Fields:
     return {"fwd_flags": pl.when(began).then(fwd).otherwise(fwd & ~SYN), "bwd_flags": bwd}
 
 
-def _own(frame: pl.DataFrame) -> Fields:
+def _own(frame: pl.DataFrame, start: pl.Expr) -> Fields:
     fields = {name: pl.col(name) for name in ("src", "dst", "src_port", "dst_port", *COUNTS)}
     state = pl.col("state").cast(pl.String)
     fields |= _flags(state, began=pl.col("began") | (state == "backscatter"))
-    times = {name: pl.col(name).dt.epoch("ns") for name in ("start", "end")}
     protocol, app = pl.col("protocol").fill_null(ARP), pl.col("app").cast(pl.String)
-    return fields | times | {"protocol": protocol, "app": app}
+    return fields | {"end": pl.col("end").dt.epoch("ns"), "protocol": protocol, "app": app}
 
 
-def _cic(frame: pl.DataFrame) -> Fields:
-    text = frame["Timestamp"].cast(pl.String)
-    day_first = text.str.to_datetime("%d/%m/%Y %I:%M:%S %p", time_unit="ns", strict=False)
-    start = pl.lit(from_dates(text).fill_null(day_first.dt.epoch("ns")))
+def _cic(frame: pl.DataFrame, start: pl.Expr) -> Fields:
     # Its flags are unreliable, and it logs the end of a connection as a flow from the server.
-    tail = (pl.col("Src Port") < 1024) & (pl.col("Dst Port") >= 1024)
+    tail = (pl.col("Src Port") < _USER_PORTS) & (pl.col("Dst Port") >= _USER_PORTS)
     return {
         **_named("src dst src_port dst_port protocol", "Src IP,Dst IP,Src Port,Dst Port,Protocol"),
         **_named("fwd_packets bwd_packets", "Total Fwd Packet,Total Bwd packets"),
@@ -66,19 +67,18 @@ def _cic(frame: pl.DataFrame) -> Fields:
         ),
         "fwd_bytes": _ip_bytes("Fwd", "Total Fwd Packet"),
         "bwd_bytes": _ip_bytes("Bwd", "Total Bwd packets"),
-        "start": start,
-        "end": start + pl.col("Flow Duration").cast(pl.Int64) * 1000,
+        "end": start + pl.col("Flow Duration").cast(pl.Int64) * _MICROSECOND,
         **dict.fromkeys(["fwd_flags", "bwd_flags"], pl.when(tail).then(ACK)),
     }
 
 
 def _ip_bytes(side: str, packets: str) -> pl.Expr:
-    """About right: an IPv4 header and a bare TCP or UDP header for each packet."""
-    headers = pl.when(Protocol=TCP).then(40).otherwise(28) * pl.col(packets)
+    """About right, since options are not counted."""
+    headers = pl.when(Protocol=TCP).then(_TCP_HEADERS).otherwise(_UDP_HEADERS) * pl.col(packets)
     return pl.col(f"Total Length of {side} Packet") + headers
 
 
-def _cic_with_true_flags(frame: pl.DataFrame) -> Fields:
+def _cic_with_true_flags(frame: pl.DataFrame, start: pl.Expr) -> Fields:
     syns, fins, resets = (pl.col(f"{flag} Flag Count") for flag in ("SYN", "FIN", "RST"))
     silent = pl.col("Total Length of Fwd Packet") + pl.col("Total Length of Bwd Packet") == 0
     one_way, only_syns = pl.col("Total Bwd packets") == 0, syns == pl.col("Total Fwd Packet")
@@ -92,11 +92,10 @@ def _cic_with_true_flags(frame: pl.DataFrame) -> Fields:
         (one_way & (syns == 0), "stray"),
     ]:
         state = pl.when(condition).then(pl.lit(name)).otherwise(state)
-    return _cic(frame) | _flags(state, began=syns > 0)
+    return _cic(frame, start) | _flags(state, began=syns > 0)
 
 
-def _unsw(frame: pl.DataFrame) -> Fields:
-    start = pl.col("stime").cast(pl.Int64) * SECOND
+def _unsw(frame: pl.DataFrame, start: pl.Expr) -> Fields:
     return {
         **_named("src dst app", "srcip,dstip,service"),
         **_named("fwd_packets bwd_packets fwd_bytes bwd_bytes", "spkts,dpkts,sbytes,dbytes"),
@@ -104,12 +103,11 @@ def _unsw(frame: pl.DataFrame) -> Fields:
         "src_port": pl.col("sport").cast(pl.Int64, strict=False),
         "dst_port": pl.col("dsport").cast(pl.Int64, strict=False),
         "protocol": pl.lit(each_distinct(frame["proto"], protocol_number)),
-        "start": start,
         "end": start + (pl.col("dur") * SECOND).cast(pl.Int64),
     }
 
 
-def _netflow(frame: pl.DataFrame) -> Fields:
+def _netflow(frame: pl.DataFrame, start: pl.Expr) -> Fields:
     ends = "IPV4_SRC_ADDR,IPV4_DST_ADDR,L4_SRC_PORT,L4_DST_PORT,PROTOCOL"
     return {
         **_named("src dst src_port dst_port protocol", ends),
@@ -117,12 +115,11 @@ def _netflow(frame: pl.DataFrame) -> Fields:
             "fwd_packets bwd_packets fwd_bytes bwd_bytes", "IN_PKTS,OUT_PKTS,IN_BYTES,OUT_BYTES"
         ),
         **_named("fwd_flags bwd_flags", "CLIENT_TCP_FLAGS,SERVER_TCP_FLAGS"),
-        "start": pl.col("FLOW_START_MILLISECONDS").cast(pl.Int64) * 1_000_000,
-        "end": pl.col("FLOW_END_MILLISECONDS").cast(pl.Int64) * 1_000_000,
+        "end": pl.col("FLOW_END_MILLISECONDS").cast(pl.Int64) * NETFLOW.tick,
     }
 
 
-_FAMILIES: dict[str, Callable[[pl.DataFrame], Fields]] = {
+_FAMILIES: dict[str, Callable[[pl.DataFrame, pl.Expr], Fields]] = {
     **dict.fromkeys(["cic-corrected", "flows-cic"], _cic_with_true_flags),
     **{"cic": _cic, "flows": _own, "unsw": _unsw, "nf": _netflow},
 }
@@ -143,7 +140,12 @@ def as_log(source: Source, table: TableFile, label_column: str | None) -> Log:
     if family.name not in _FAMILIES:
         raise lacking
     try:
-        rows = frame.select(LINE, label="attack", **_FAMILIES[family.name](frame))
+        if family.start in family.text:
+            start = pl.lit(dates(frame[family.start]))
+        else:
+            start = pl.col(family.start).cast(pl.Int64) * family.tick
+        fields = _FAMILIES[family.name](frame, start)
+        rows = frame.select(LINE, label="attack", start=start, **fields)
     except pl.exceptions.ColumnNotFoundError as error:
         raise lacking from error
     except pl.exceptions.InvalidOperationError as error:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Dataset
 
 NEARLY_PREDICTS = 0.95
 
@@ -14,7 +14,7 @@ _FEWEST_ROWS = 20  # of each class
 _MOST_ROWS = 100_000  # of each class
 
 
-def audit(table: Table) -> dict[str, Any]:
+def audit(table: Dataset) -> dict[str, Any]:
     """Counts of rows, labels and flaws, as plain values."""
     frame = table.frame
     features = frame.select(table.features)
@@ -42,7 +42,7 @@ def _counts(labels: pl.Series) -> dict[str, int]:
     return dict(counts.sort("count", labels.name, descending=[True, False]).rows())
 
 
-def _repeats(table: Table) -> dict[str, int]:
+def _repeats(table: Dataset) -> dict[str, int]:
     """Rows that repeat an earlier row, and rows whose features also appear under another label."""
     if not table.features:
         return {"duplicates": 0, "conflicting": 0}

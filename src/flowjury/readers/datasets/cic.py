@@ -167,6 +167,8 @@ CIC = Family(
     ],
     labels=["Label"],
     namer=meaning,
+    source="Src IP",
+    start="Timestamp",
     tidy=_tidy,
 )
 CIC_CORRECTED = replace(

@@ -32,7 +32,7 @@ _CAPITALISED_SERVICES = {"irc": "IRC", "x11": "X11", "z39_50": "Z39_50"}
 
 
 def _headerless(row: Sequence[str]) -> Sequence[str] | None:
-    if 41 <= len(row) <= 43 and row[1].lower() in ("tcp", "udp", "icmp"):
+    if len(FEATURES) <= len(row) <= len(FEATURES) + 2 and row[1].lower() in ("tcp", "udp", "icmp"):
         return [*FEATURES, "label", "difficulty"][: len(row)]
     return None
 

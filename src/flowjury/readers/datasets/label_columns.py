@@ -82,20 +82,16 @@ def _levels(columns: pl.DataFrame, family: Family, normal: str | None, name: str
     if texts.width > 1:
         coarse = labels.levels(texts[:, -1], labels.plain, name)["binary"]
         if disputed := (coarse != levels["binary"]).sum():
-            note(
-                name,
-                f"{' and '.join(texts.columns)} disagree in {disputed:,} rows; using the first",
-            )
+            both = " and ".join(texts.columns)
+            note(name, f"{both} disagree in {disputed:,} rows; using the first")
     return levels
 
 
 def _features(frame: pl.DataFrame, family: Family, name: str) -> tuple[str, ...]:
     barred = [column.name for column in frame if _barred(column, family)]
     if unexpected := [column for column in barred if not family.knows(column)]:
-        note(
-            name,
-            f"left out of the features, as identifiers, labels or remarks: {', '.join(unexpected)}",
-        )
+        names = ", ".join(unexpected)
+        note(name, f"left out of the features, as identifiers, labels or remarks: {names}")
     features = frame.drop(barred)
     for column in features.select(pl.col(pl.String)):
         values = column.drop_nulls().unique(maintain_order=True)

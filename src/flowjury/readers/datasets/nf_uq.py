@@ -37,4 +37,7 @@ NETFLOW = Family(
     never_features=_IDENTIFIERS,
     labels=["Attack", "Label"],
     namer=_meaning,
+    source="IPV4_SRC_ADDR",
+    start="FLOW_START_MILLISECONDS",
+    tick=1_000_000,
 )

@@ -1,13 +1,14 @@
 """What has to be said about a family of tables in order to read it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from flowjury.readers.datasets.labels import Namer, plain
 from flowjury.readers.text.blocks import key
+from flowjury.readers.text.times import SECOND
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Family:
     never_features: identifiers, and columns that give the answer away.
     labels: the columns that may hold the label, most detailed first.
     headerless: the column names for a first row that is data, if it is this family's.
+    source, start: the columns that say who began a flow, and when. By default, flowjury's names.
+    tick: the nanoseconds in one unit of `start`, if that holds numbers.
     tidy: puts the family's known quirks right.
     """
 
@@ -32,7 +35,10 @@ class Family:
     labels: Sequence[str] = ()
     namer: Namer = plain
     headerless: Callable[[Sequence[str]], Sequence[str] | None] = lambda row: None
-    tidy: Callable[[pl.DataFrame, str], pl.DataFrame] = field(default=lambda frame, name: frame)
+    source: str = "src"
+    start: str = "start"
+    tick: int = SECOND
+    tidy: Callable[[pl.DataFrame, str], pl.DataFrame] = lambda frame, name: frame
 
     @cached_property
     def _spellings(self) -> Mapping[str, str]:

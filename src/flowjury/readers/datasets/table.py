@@ -9,7 +9,7 @@ NORMAL = "normal"
 
 
 @dataclass(frozen=True)
-class Table:
+class Dataset:
     """The rows of one or more files of the same family.
 
     frame: every column, then the three label levels. `binary` is "normal" or "attack". A normal

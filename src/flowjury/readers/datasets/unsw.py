@@ -47,6 +47,8 @@ UNSW = Family(
     never_features=["id", "srcip", "sport", "dstip", "stime", "ltime"],
     labels=["attack_cat", "label"],
     namer=NAMER,
+    source="srcip",
+    start="stime",
     headerless=_headerless,
     tidy=_tidy,
 )

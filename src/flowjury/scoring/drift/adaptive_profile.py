@@ -7,7 +7,7 @@ traffic's clock, so batches make no difference. After each round:
   record came near it. A prototype whose weight has halved four times is dropped.
 - A few records that were judged normal, and lay far from the prototypes, join them. None is taken
   from a host that drew many objections, or from the edge of a cluster of them, which would lead
-  the profile into an attack step by step. Such a cluster joins only through `adoption`.
+  the profile into an attack step by step. Such a cluster joins only through `new_clusters`.
 
 False alarms are `excused` beside all this: they silence objections and teach nothing, so a verdict
 that is taken back leaves no trace.
@@ -25,6 +25,7 @@ from flowjury.scoring.profile import Profile
 ROUND_RECORDS, ROUND_SECONDS = 4096, 600
 MAX_PROTOTYPES = 4096
 
+_HOUR = 3600
 _FORGOTTEN = 1 / 16
 _LEARNED_A_ROUND = 16
 _OUTSKIRTS = 0.5  # of the threshold; a nearer record adds nothing
@@ -40,7 +41,7 @@ class AdaptiveProfile:
         self._k, self._threshold, self._forgetting = profile.k, profile.threshold, forgetting
         self.weights = np.ones(len(self.prototypes))
         self._capacity = max(MAX_PROTOTYPES, len(self.prototypes))
-        self._probation = NewClusters((forgetting or Forgetting()).probation, profile.threshold)
+        self._new_clusters = NewClusters((forgetting or Forgetting()).probation, profile.threshold)
         self._excused = self.prototypes[:0]
         self._round: list[np.ndarray] = []
         self._record = np.dtype(
@@ -120,7 +121,7 @@ class AdaptiveProfile:
         far = records["distance"] > self._threshold
         normal = records[~far & ~records["flagged"]]
         # A silent network, or a jump of the clock, is no evidence that anything has changed.
-        self.weights *= 0.5 ** (min(now - began, 3600) / forgetting.half_life)
+        self.weights *= 0.5 ** (min(now - began, _HOUR) / forgetting.half_life)
         if len(normal):
             self.weights[distances(self.prototypes, normal["point"], 1) <= self._threshold] = 1
         self._keep(int((self.weights >= _FORGOTTEN).sum()))
@@ -129,13 +130,13 @@ class AdaptiveProfile:
         objections = np.bincount(host, far | records["flagged"])
         trusted = (objections <= _SUSPECT_SHARE * counts)[host] & ~far & ~records["flagged"]
         fresh = records[trusted & (records["distance"] > _OUTSKIRTS * self._threshold)]
-        self._probation.add(records[far])
+        self._new_clusters.add(records[far])
         if len(points := fresh["point"][spread_over(fresh["host"], _LEARNED_A_ROUND)]):
-            points = points[~self._probation.contests(points)]
+            points = points[~self._new_clusters.borders(points)]
             self._add(points)
             self.learned += len(points)
 
-        if now // 3600 > began // 3600 and (earned := self._probation.review(now)) is not None:
+        if now // _HOUR > began // _HOUR and (earned := self._new_clusters.review(now)) is not None:
             self.adopted += self.accept(earned)
 
     def _add(self, points: np.ndarray) -> None:

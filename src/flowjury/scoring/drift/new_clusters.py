@@ -37,7 +37,7 @@ class NewClusters:
         parts = pooled[pooled["flagged"]], pooled[~pooled["flagged"]]
         self._hour = [part[spread_over(part["host"], PER_HOUR)] for part in parts]
 
-    def contests(self, points: np.ndarray) -> np.ndarray:
+    def borders(self, points: np.ndarray) -> np.ndarray:
         """Which points lie at the edge of a cluster of objections."""
         objections = np.concatenate([sample["point"] for sample in (*self._samples, *self._hour)])
         return _within(points, objections, self._radius / _REACH).sum(axis=1) >= _CLUSTER

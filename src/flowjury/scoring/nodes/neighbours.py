@@ -42,7 +42,8 @@ class Neighbours(Node):
         (rows,) = inputs
         distances = np.full((len(rows), self.k), np.inf)
         nearest = np.zeros((len(rows), self.k), np.int64)
-        _search(rows, self._tiles, len(self.points), np.empty(TILE), distances, nearest)
+        points, squares = len(self.points), np.empty(TILE)
+        _search(rows, self._tiles, points, squares=squares, distances=distances, nearest=nearest)
         votes = np.zeros((len(rows), self.outputs))
         np.add.at(votes, (np.arange(len(rows))[:, None], self.labels[nearest]), 1)
         return votes / self.k

@@ -8,7 +8,7 @@ from flowjury.scoring.nodes.base import Node, only, require
 
 
 class Pairwise(Node):
-    """The contests that a class wins, plus less than a third of one for its margins.
+    """The pairs that a class wins, plus less than a third of one for its margins.
 
     The input has a column for each pair (0, 1), (0, 2) ... (1, 2) ..., negative if the second wins.
     """

@@ -4,20 +4,26 @@
 appends nodes that give the estimator's probabilities, or a transformer's output.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from flowjury.learners.profile import NormalProfile
 from flowjury.scoring.graph import INPUT, Graph
-from flowjury.scoring.manifest import Manifest, ModelFeature, feature_version
+from flowjury.scoring.manifest import Manifest, ModelFeature, Training, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes.columns import Select
 from flowjury.scoring.profile import Profile
 from flowjury.scoring.reasons import Value
 from flowjury.selection.columns import Columns
+from flowjury.training.budget import Budget
 from flowjury.training.freezing import classics, ensembles, forests, libraries
 from flowjury.training.freezing.rules import add
+
+_PACKAGES = ("flowjury", "lightgbm", "scikit-learn")
 
 __all__ = ["classics", "ensembles", "forests", "freeze", "freeze_graph", "libraries"]
 
@@ -86,3 +92,50 @@ def _without_unused_columns(graph: Graph, needed: list[int]) -> tuple[Graph, lis
             node = Select(columns=np.searchsorted(used, node.columns))
         narrow.add(node, *inputs)
     return narrow, used
+
+
+def record(
+    learner: str, seed: int, rows: dict[str, int], hashes: Iterable[str], budget: Budget | None
+) -> Training:
+    """What a model file says about how it was made."""
+    return Training(
+        learner=learner,
+        seed=seed,
+        rows=rows,
+        hashes=tuple(hashes),
+        versions={package: version(package) for package in _PACKAGES},
+        false_alarms=None if budget is None else str(budget),
+    )
+
+
+def usual_values(normal: pl.DataFrame) -> dict[str, Value]:
+    """The commonest category or flag, the median number, or None where most rows have no value.
+
+    >>> usual_values(pl.DataFrame({"app": ["dns", "tls", "tls"], "bytes": [90, 70, 5000]}))
+    {'app': 'tls', 'bytes': 90.0}
+    """
+    return {column.name: _usual(column) for column in normal}
+
+
+def _usual(column: pl.Series) -> Value:
+    values = column.drop_nulls()
+    if not len(values) or 2 * len(values) < len(column):
+        return None
+    if values.dtype.is_numeric():
+        return values.quantile(0.5, "lower")
+    return values.mode().sort()[0]
+
+
+def freeze_profile(estimator: NormalProfile, ladder: np.ndarray | None = None) -> Profile:
+    """Without a ladder, the threshold stands for an attack score of 0.5."""
+    columns = estimator.columns_
+    described = zip(columns.labels, columns.levels, strict=True)
+    return Profile(
+        inputs=tuple(ModelFeature(name=name, categories=levels) for name, levels in described),
+        embedding=estimator.embedding_,
+        prototypes=estimator.prototypes_,
+        k=estimator.k_,
+        threshold=estimator.threshold_,
+        rate=estimator.rate_,
+        ladder=np.array([[0, 0], [estimator.threshold_, 0.5]]) if ladder is None else ladder,
+    )

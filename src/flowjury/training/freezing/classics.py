@@ -41,6 +41,6 @@ def _boosting(ensemble: AdaBoostM1, graph: Graph, source: int) -> int:
     members = [add_member(m, len(ensemble.classes_), graph, source) for m in ensemble.estimators_]
     if len(members) == 1:
         return members[0]
-    ballots = [graph.add(Link(function="winner"), member) for member in members]
-    votes = graph.add(WeightedVote(weights=ensemble.estimator_weights_), *ballots)
+    hard_votes = [graph.add(Link(function="winner"), member) for member in members]
+    votes = graph.add(WeightedVote(weights=ensemble.estimator_weights_), *hard_votes)
     return graph.add(Link(function="softmax"), votes)

@@ -53,18 +53,17 @@ def _bagging(ensemble: Bagging, graph: Graph, source: int) -> int:
 @add.register
 def _voting(ensemble: Voting, graph: Graph, source: int) -> int:
     voters, weights = [], []
-    for weight, member in zip(
-        ensemble.weights_, _add_members(ensemble, graph, source), strict=True
-    ):
+    members = _add_members(ensemble, graph, source)
+    for weight, member in zip(ensemble.weights_, members, strict=True):
         voters.append(member)
-        weights.append(weight * (1 - ensemble.ballot_share))
-        if ensemble.ballot_share:
+        weights.append(weight * (1 - ensemble.hard_vote_share))
+        if ensemble.hard_vote_share:
             voters.append(graph.add(Link(function="winner"), member))
-            weights.append(weight * ensemble.ballot_share)
+            weights.append(weight * ensemble.hard_vote_share)
     return graph.add(WeightedVote(weights=np.array(weights)), *voters)
 
 
 @add.register
 def _stacking(ensemble: Stacking, graph: Graph, source: int) -> int:
-    opinions = graph.add(Join(), *_add_members(ensemble, graph, source))
-    return add_member(ensemble.final_estimator_, len(ensemble.classes_), graph, opinions)
+    features = graph.add(Join(), *_add_members(ensemble, graph, source))
+    return add_member(ensemble.final_estimator_, len(ensemble.classes_), graph, features)

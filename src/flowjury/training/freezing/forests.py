@@ -12,6 +12,10 @@ from flowjury.scoring.nodes.forest import Forest
 from flowjury.scoring.nodes.votes import Link
 from flowjury.training.freezing.rules import add, add_softmax, supported
 
+# The parts of a LightGBM split's `decision_type`, and two of its types of missing value.
+_CATEGORICAL, _DEFAULT_LEFT, _MISSING_TYPE_SHIFT = 1, 2, 2
+_NONE_MISSING, _ZERO_IS_MISSING = 0, 1
+
 
 class _Tree(NamedTuple):
     """A binary tree whose nodes are in any order, the root first."""
@@ -31,11 +35,11 @@ def _scikit_learn_trees(estimator: Any, graph: Graph, source: int) -> int:
     supported(estimator, estimator.n_outputs_ == 1, "one target")
     trees = [
         _Tree(
-            np.column_stack([tree.children_left, tree.children_right]),
-            tree.feature,
-            tree.threshold,
-            tree.missing_go_to_left,
-            tree.value[:, 0],
+            children=np.column_stack([tree.children_left, tree.children_right]),
+            column=tree.feature,
+            threshold=tree.threshold,
+            missing_left=tree.missing_go_to_left,
+            values=tree.value[:, 0],
         )
         for tree in (member.tree_ for member in getattr(estimator, "estimators_", [estimator]))
     ]
@@ -66,22 +70,24 @@ def _boosted_tree(estimator: LGBMClassifier, fields: dict[str, str], output: int
         return np.array(fields[name].split(), dtype=dtype)
 
     decision, threshold = numbers("decision_type"), numbers("threshold", np.float64)
-    categorical, default_left, missing_type = decision & 1, decision & 2 > 0, decision >> 2
-    plain = not categorical.any() and (missing_type != 1).all() and fields["is_linear"] == "0"
+    categorical, default_left = decision & _CATEGORICAL, decision & _DEFAULT_LEFT > 0
+    missing_type = decision >> _MISSING_TYPE_SHIFT
+    plain = not categorical.any() and _ZERO_IS_MISSING not in missing_type
+    plain = plain and fields["is_linear"] == "0"
     supported(estimator, plain, "no categorical_feature, zero_as_missing or linear_tree")
     leaves = numbers("leaf_value", np.float64)
     children = np.column_stack([numbers("left_child"), numbers("right_child")])
     children = np.where(children < 0, len(children) + ~children, children)
     # Where training saw no missing value, LightGBM reads one as zero.
-    missing_left = np.where(missing_type == 0, threshold >= 0, default_left)
+    missing_left = np.where(missing_type == _NONE_MISSING, threshold >= 0, default_left)
     after = (0, len(leaves))
     return _Tree(
-        np.pad(children, [after, (0, 0)], constant_values=-1),
-        np.pad(numbers("split_feature"), after),
-        np.pad(threshold, after),
-        np.pad(missing_left, after),
-        np.pad(leaves, (len(children), 0))[:, None],
-        output,
+        children=np.pad(children, [after, (0, 0)], constant_values=-1),
+        column=np.pad(numbers("split_feature"), after),
+        threshold=np.pad(threshold, after),
+        missing_left=np.pad(missing_left, after),
+        values=np.pad(leaves, (len(children), 0))[:, None],
+        first_output=output,
     )
 
 

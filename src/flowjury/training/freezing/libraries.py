@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from flowjury.learners.centroids import Centroids
-from flowjury.learners.log_scaler import LogScaler
+from flowjury.learners.numeric import LogScaler
 from flowjury.scoring.graph import Graph
 from flowjury.scoring.nodes.columns import Impute, Select
 from flowjury.scoring.nodes.dense import Dense

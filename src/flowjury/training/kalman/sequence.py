@@ -7,22 +7,14 @@ import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.flows.features.decaying_counters import combine
-from flowjury.readers.datasets.table import Table
-from flowjury.readers.text.times import SECOND, from_dates
+from flowjury.readers.datasets.table import Dataset
+from flowjury.readers.datasets.times import sources_and_seconds
 from flowjury.scoring.kalman import SourceFilter
 from flowjury.scoring.manifest import Kalman
 
 ROW_ORDER_LEAKS = (
     "The Kalman filter runs over row order. In a file that is grouped by label, that gives the "
     "labels away."
-)
-
-# The source's column, the start's column, and the seconds in one unit if that holds numbers.
-_COLUMNS = (
-    ("src", "start", 1.0),
-    ("srcip", "stime", 1.0),
-    ("Src IP", "Timestamp", 1.0),
-    ("IPV4_SRC_ADDR", "FLOW_START_MILLISECONDS", 1e-3),
 )
 
 
@@ -46,7 +38,7 @@ class Sequence:
         return SourceFilter(settings, threshold).smooth(self.sources, self.times, scores)
 
 
-def in_sequence(table: Table, row_order: bool, source: str) -> Sequence:
+def in_sequence(table: Dataset, row_order: bool, source: str) -> Sequence:
     """The rows by time. With `row_order` they stay as they are, as if from one source at once."""
     frame = table.frame
     if row_order:
@@ -61,25 +53,16 @@ def in_sequence(table: Table, row_order: bool, source: str) -> Sequence:
 
 
 def _sources_and_times(frame: pl.DataFrame, source: str) -> tuple[np.ndarray, np.ndarray]:
-    found = [columns for columns in _COLUMNS if set(columns[:2]) <= set(frame.columns)]
-    if not found:
+    if (found := sources_and_seconds(frame)) is None:
         raise NoSequence(source, "has no source and time for the Kalman filter to follow")
-    sender, start, unit = found[0]
-    seconds = _seconds(frame[start], unit)
-    if lacking := (frame[sender].is_null() | ~seconds.is_finite().fill_null(False)).sum():
-        needs = f"a source in {sender} and a time in {start} (a number, or a date, year first)"
+    senders, seconds = found
+    if lacking := (senders.is_null() | ~seconds.is_finite().fill_null(False)).sum():
+        needs = f"a source in {senders.name} and a time in {seconds.name}"
+        needs += " (a number, or a date, year first)"
         raise NoSequence(source, f"the Kalman filter needs {needs}, and {lacking:,} rows lack one")
-    return address_hashes(frame[sender]), seconds.to_numpy(writable=True)
+    return address_hashes(senders), seconds.to_numpy(writable=True)
 
 
 def address_hashes(addresses: pl.Series) -> np.ndarray:
     """Keys for the kernels' tables. They can be compared only within one column."""
     return combine(np.zeros(len(addresses), np.int64), addresses.rank("dense").to_numpy())
-
-
-def _seconds(column: pl.Series, unit: float) -> pl.Series:
-    if column.dtype.is_numeric():
-        return column.cast(pl.Float64) * unit
-    if column.dtype == pl.Datetime:
-        return column.dt.epoch("ns") / SECOND
-    return from_dates(column.cast(pl.String)) / SECOND

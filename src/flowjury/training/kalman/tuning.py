@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flowjury.errors import InputError
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.scoring.manifest import Kalman
 from flowjury.scoring.model import Model
 from flowjury.training.examples import labelled_rows
@@ -21,7 +21,7 @@ log = logging.getLogger("flowjury")
 
 
 @dataclass(frozen=True)
-class Contest:
+class FilterScores:
     """Accuracies on validation rows, attack against normal."""
 
     model: float
@@ -51,7 +51,11 @@ class Contest:
 
 
 def train_filtered(
-    table: Table, fit: Callable[[Table], Model], *, row_order: bool = False, source: str = "table"
+    table: Dataset,
+    fit: Callable[[Dataset], Model],
+    *,
+    row_order: bool = False,
+    source: str = "table",
 ) -> Model:
     """Fit a model to the whole table, and give it the filter that validation chose, if any."""
     found = validate(table, fit, row_order=row_order, source=source)
@@ -65,8 +69,12 @@ def with_filter(model: Model, settings: Kalman | None) -> Model:
 
 
 def validate(
-    table: Table, fit: Callable[[Table], Model], *, row_order: bool = False, source: str = "table"
-) -> Contest:
+    table: Dataset,
+    fit: Callable[[Dataset], Model],
+    *,
+    row_order: bool = False,
+    source: str = "table",
+) -> FilterScores:
     """Hold out stretches of the traffic, fit to the rest, and try the filters on the stretches."""
     sequence = _sequence(table, row_order, source)
     rows = np.arange(sequence.frame.height)
@@ -78,10 +86,10 @@ def validate(
         cause = "choosing a Kalman filter needs normal rows and attacks both in the rows it holds"
         raise InputError(source, f"{cause} out (every fourth twentieth) and in the others")
     log.info("Fitting first without a quarter of the rows, to try the Kalman filter on them.")
-    return contest(fit(replace(table, frame=learning.frame)), validation, row_order)
+    return score_filters(fit(replace(table, frame=learning.frame)), validation, row_order)
 
 
-def contest(model: Model, validation: Sequence, row_order: bool = False) -> Contest:
+def score_filters(model: Model, validation: Sequence, row_order: bool = False) -> FilterScores:
     """The model, each filter and the vote, on rows that the model has not seen.
 
     Unlabelled rows pass through the filter, as they do in detection.
@@ -102,12 +110,12 @@ def contest(model: Model, validation: Sequence, row_order: bool = False) -> Cont
     best = max(filters, key=filters.__getitem__)
     weight = filters[best] / (filters[best] + alone) if alone else 1.0
     vote = best.model_copy(update={"weight": weight})
-    return Contest(alone, filters, vote, filtered(vote))
+    return FilterScores(alone, filters, vote, filtered(vote))
 
 
-def _sequence(table: Table, row_order: bool, source: str) -> Sequence:
+def _sequence(table: Dataset, row_order: bool, source: str) -> Sequence:
     if table.frame["binary"].is_null().all():
-        labelled_rows(table, "binary", source)  # raises the usual complaint
+        labelled_rows(table, "binary", source)  # raises the usual error
     if row_order and table.family == "flows":
         raise InputError(source, "has sources and times: give --kalman, not --kalman-row-order")
     if row_order:

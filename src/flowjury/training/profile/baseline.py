@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from flowjury.errors import InputError
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.learners import progress
 from flowjury.learners.profile import NormalProfile
-from flowjury.readers.datasets.table import NORMAL, Table
+from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.load import read_table
 from flowjury.readers.source import sources_of
@@ -19,13 +20,10 @@ from flowjury.readers.traffic import Traffic
 from flowjury.scoring.manifest import Manifest, feature_version
 from flowjury.scoring.model import Model
 from flowjury.training.budget import Budget
-from flowjury.training.examples import usable_features
-from flowjury.training.fit_warnings import plain_complaints
-from flowjury.training.freezing.profiles import freeze_profile
-from flowjury.training.profile.features import steady_features
+from flowjury.training.examples import steady_features, usable_features
+from flowjury.training.fit_warnings import plain_errors
+from flowjury.training.freezing import freeze_profile, record, usual_values
 from flowjury.training.profile.sampling import sample_traffic
-from flowjury.training.record import record
-from flowjury.training.typical_values import usual_values
 
 MOST_ROWS = 100_000
 LEAST_ROWS = 20
@@ -33,7 +31,7 @@ LEAST_ROWS = 20
 log = logging.getLogger("flowjury")
 
 
-def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROWS) -> Table:
+def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROWS) -> Dataset:
     """Up to `size` rows of tables, or records of traffic that no signature raises an alarm for."""
     sources = sources_of(paths)
     hashes = tuple(source.sha256 for source in sources if source.is_file)  # a pipe may be endless
@@ -41,9 +39,7 @@ def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROW
     if not (inputs.captures or inputs.logs):
         table = read_table(sources)
         drawn = np.sort(np.random.default_rng(seed).permutation(table.frame.height)[:size])
-        return Table(
-            table.frame[drawn], table.features, table.family, table.partial_records, table.hashes
-        )
+        return replace(table, frame=table.frame[drawn])
     traffic = Traffic(inputs)
     features = steady_features(traffic.features, "flows")
     sample = sample_traffic(traffic, features, size, seed)
@@ -52,11 +48,11 @@ def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROW
     if sample.alarming:
         counts = f"{sample.alarming:,} of {sample.records:,} records"
         log.info(f"Left out {counts}, which signatures take for attacks.")
-    return Table(sample.frame, tuple(features), "flows", sample.partial_records, hashes)
+    return Dataset(sample.frame, tuple(features), "flows", sample.partial_records, hashes)
 
 
 def baseline(
-    table: Table,
+    table: Dataset,
     *,
     false_alarms: float = 0.01,
     attacks: float = 0.0,
@@ -71,7 +67,7 @@ def baseline(
     estimator = NormalProfile(
         false_alarms, attacks=attacks, ordered=table.family == "flows", random_state=seed
     )
-    with plain_complaints(source), progress.task(f"{rows.height:,} rows"):
+    with plain_errors(source), progress.task(f"{rows.height:,} rows"):
         profile = freeze_profile(estimator.fit(rows))
     if rows.height * false_alarms < 1:
         share = f"{false_alarms * 100:g}%"
@@ -92,7 +88,7 @@ def baseline(
     return Model(manifest, None, profile)
 
 
-def _features(table: Table, source: str) -> pl.DataFrame:
+def _features(table: Dataset, source: str) -> pl.DataFrame:
     names = steady_features(table.features, table.family)
     rows = usable_features(table.frame, names, source)
     if table.family != "flows":

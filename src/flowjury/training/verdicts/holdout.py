@@ -1,4 +1,4 @@
-"""Deals a store's verdicts and normal traffic into rows to learn from, and rows to test on.
+"""Splits a store's verdicts and normal traffic into rows to learn from, and rows to test on.
 
 No model that came from this store has trained on a held-out row. An incident's side follows from
 its id, so it never changes. Normal traffic is held out if it is later than all that any model has
@@ -51,7 +51,7 @@ def is_held_out(incident_id: str) -> bool:
     return int.from_bytes(hashlib.sha256(incident_id.encode()).digest()) % _ONE_IN == 0
 
 
-def deal(db: sqlite3.Connection, source: str) -> Sides:
+def split_store(db: sqlite3.Connection, source: str) -> Sides:
     """Refuses a store with too little on either side."""
     judged = verdicts.judged(db)
     recent = benign_sample.unsuspected(db, judged)
@@ -85,12 +85,12 @@ def deal(db: sqlite3.Connection, source: str) -> Sides:
         raise InputError(source, f"has {counts} to test on; each side needs {LEAST_NORMAL}")
     dismissed = [part.flows for part in held if part.label == table.NORMAL]
     return Sides(
-        [*learned, Labelled(table.NORMAL, earlier)],
-        attacks,
-        benign_sample.joined([later.take(np.arange(0)), *dismissed]),
-        later,
-        until,
-        capture,
+        learned=[*learned, Labelled(table.NORMAL, earlier)],
+        attacks=attacks,
+        dismissed=benign_sample.joined([later.take(np.arange(0)), *dismissed]),
+        later=later,
+        until=until,
+        capture=capture,
     )
 
 

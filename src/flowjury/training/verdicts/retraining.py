@@ -1,7 +1,7 @@
 """Fits a model to a store's verdicts, and tries it against the model that it would replace.
 
 Such a model knows few attacks, so it sits beside the starter model and not in its place. What is
-compared is the classifiers as `detect` would seat them, before and after.
+compared is the classifiers as `detect` would use them, before and after.
 """
 
 import dataclasses
@@ -18,14 +18,13 @@ from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.export.frames import TIME, feature_frame
 from flowjury.pipeline.jury import starter_path
-from flowjury.readers.datasets.table import LEVELS, NORMAL, Table
+from flowjury.readers.datasets.table import LEVELS, NORMAL, Dataset
 from flowjury.scoring.model import Model
 from flowjury.scoring.model_file import load_model
 from flowjury.store import benign_sample
 from flowjury.store.database import is_writable, open_store, transaction
-from flowjury.training.examples import labelled_rows
-from flowjury.training.profile.features import steady_features
-from flowjury.training.verdicts.holdout import Labelled, Sides, deal, remember
+from flowjury.training.examples import labelled_rows, steady_features
+from flowjury.training.verdicts.holdout import Labelled, Sides, remember, split_store
 from flowjury.training.verdicts.stored import features_for
 
 LEARNER = "log-trees"
@@ -62,11 +61,11 @@ def load_old(path: Path) -> Model | None:
 
 
 def retrain(
-    store: Path, tables: Table | None, old: Model | None, fit: Callable[[Table], Model]
+    store: Path, tables: Dataset | None, old: Model | None, fit: Callable[[Dataset], Model]
 ) -> Comparison:
     with open_store(store) as db:
         db.execute("BEGIN")  # a sensor may be writing
-        sides = deal(db, str(store))
+        sides = split_store(db, str(store))
     if old:
         old.check("flows", features_for(sides.capture), store)
     beside_starter = old is None or old.manifest.beside_starter
@@ -77,10 +76,8 @@ def retrain(
     model = Model(model.manifest.model_copy(update=changes), model.graph, model.profile)
     path = starter_path("captures" if sides.capture else "logs")
     starter = [load_model(path)] if beside_starter else []
-    before, after = (
-        _score([*starter, *filter(None, [old])], sides),
-        _score([*starter, model], sides),
-    )
+    before = _score([*starter, old] if old else starter, sides)
+    after = _score([*starter, model], sides)
     objections = objections_to(before, after)
     if old and not set(old.manifest.training.hashes) <= set(model.manifest.training.hashes):
         objections.append("would forget tables that the old one learned from; give them too")
@@ -90,7 +87,9 @@ def retrain(
     held = Score(
         len(sides.attacks), sum(map(len, sides.attacks)), len(sides.dismissed), len(sides.later)
     )
-    return Comparison(model, beside_starter, held, before, after, objections)
+    return Comparison(
+        model, beside_starter, held=held, old=before, new=after, objections=objections
+    )
 
 
 def objections_to(old: Score, new: Score) -> list[str]:
@@ -122,13 +121,15 @@ def _flagged(models: Sequence[Model], flows: Flows) -> np.ndarray:
     return flagged
 
 
-def _table(sides: Sides, tables: Table | None, store: Path) -> Table:
+def _table(sides: Sides, tables: Dataset | None, store: Path) -> Dataset:
     """An incident's sample has the last record of each flow, so the model judges finished flows."""
     features = features_for(sides.capture)
     if tables is None:
         # On a few incidents, a model would learn how long the sensor had run when they came.
         features = tuple(steady_features(features, "flows"))
-        return Table(pl.concat(_rows(part, features) for part in sides.learned), features, "flows")
+        return Dataset(
+            pl.concat(_rows(part, features) for part in sides.learned), features, "flows"
+        )
     if tables.family != "flows":
         cause = "its verdicts go only with captures, logs and tables from `flowjury flows`"
         raise InputError(store, f"{cause}, and not with {tables.family} tables")

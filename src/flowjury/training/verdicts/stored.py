@@ -10,10 +10,10 @@ from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.export.frames import feature_frame
 from flowjury.flows.features.catalog import features_in
-from flowjury.readers.datasets.table import Table
+from flowjury.readers.datasets.table import Dataset
 from flowjury.store import benign_sample
 from flowjury.store.database import open_store
-from flowjury.training.profile.features import steady_features
+from flowjury.training.examples import steady_features
 
 _MAGIC = b"SQLite format 3\0"
 
@@ -44,14 +44,14 @@ def is_capture(recent: Flows) -> bool:
 
 
 def features_for(capture: bool) -> tuple[str, ...]:
-    return features_in("basic", "context", *["packet"] * capture)
+    return features_in("basic", "context", "packet") if capture else features_in("basic", "context")
 
 
-def read_recent(path: Path) -> Table:
+def read_recent(path: Path) -> Dataset:
     """The store's recent records that are part of no known attack, earliest first."""
     with open_store(path) as db:
         recent = benign_sample.for_baseline(db)
     capture = is_capture(recent)
     recent = recent.take(np.flatnonzero(from_packets(recent) == capture))
     features = tuple(steady_features(features_for(capture), "flows"))
-    return Table(feature_frame(recent, features), features, "flows", not recent["closes"].all())
+    return Dataset(feature_frame(recent, features), features, "flows", not recent["closes"].all())

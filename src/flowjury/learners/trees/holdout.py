@@ -1,7 +1,7 @@
 """A stratified random share of the training weight, to prune on.
 
 Rows are shuffled by a hash of their content, so the split does not depend on their order, and a row
-of weight 3 is dealt out just as three copies of it would be.
+of weight 3 is divided just as three copies of it would be.
 """
 
 import numpy as np

@@ -13,6 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from flowjury.learners.neural.architectures import ACTIVATIONS, Architecture, Space, edit_distance
+from flowjury.selection.columns import require_choice
 
 _RANDOM_STARTS, _TPE_STARTS = 5, 10
 _LEADERS = 3  # whose neighbours are candidates
@@ -107,8 +108,7 @@ def new_study(sampler: str, space: Space, seed: int) -> optuna.Study:
         "tpe": optuna.samplers.TPESampler(seed=seed, n_startup_trials=_TPE_STARTS),
         "random": optuna.samplers.RandomSampler(seed),
     }
-    if sampler not in samplers:
-        raise ValueError(f"sampler must be one of {', '.join(samplers)}, not {sampler!r}.")
+    require_choice("sampler", sampler, samplers)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=samplers[sampler], direction="maximize")

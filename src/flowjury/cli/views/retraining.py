@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from flowjury.errors import printable
-from flowjury.scoring.model_file import save_model
 from flowjury.training.verdicts.retraining import Comparison
 
 _ROWS = (
@@ -14,10 +13,8 @@ _ROWS = (
 )
 
 
-def settle(trial: Comparison, output: Path, replaces: bool) -> None:
-    if not trial.objections:
-        save_model(trial.model, output)
-    starter = "starter + " * trial.beside_starter
+def show_comparison(trial: Comparison, output: Path, replaces: bool) -> None:
+    starter = "starter + " if trial.beside_starter else ""
     lines = [("", "Held out", f"{starter}old" if replaces else "starter", f"{starter}new")]
     for title, held, old, new in zip(_ROWS, trial.held, trial.old, trial.new, strict=True):
         lines.append((title, f"{held:,}", _share(old, held), _share(new, held)))

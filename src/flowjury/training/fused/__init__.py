@@ -1,1 +1,0 @@
-"""Weighs the classifiers and the profile of a `fused` learner."""
