@@ -14,12 +14,12 @@ def ahead(items: Iterator[Item], depth: int = 2) -> Iterator[Item]:
     No item may be None. An error in the stage is raised where its item would have been.
     """
     made: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    room, stopped = threading.Semaphore(depth), threading.Event()
+    free, stopped = threading.Semaphore(depth), threading.Event()
 
     def make() -> None:
         try:
             while (
-                room.acquire() and not stopped.is_set() and (item := next(items, None)) is not None
+                free.acquire() and not stopped.is_set() and (item := next(items, None)) is not None
             ):
                 made.put(item)
             made.put(None)
@@ -32,8 +32,8 @@ def ahead(items: Iterator[Item], depth: int = 2) -> Iterator[Item]:
         while (item := made.get()) is not None:
             if isinstance(item, BaseException):
                 raise item
-            room.release()
+            free.release()
             yield item
     finally:
         stopped.set()
-        room.release()
+        free.release()

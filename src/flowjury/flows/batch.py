@@ -46,13 +46,10 @@ def _caller(f: "Flows") -> np.ndarray:
     return np.where(f["unicast"], f.key(("dst", "dst_port")), f.key(("src", "src_port")))
 
 
-def _common_port(f: "Flows") -> np.ndarray:
-    return _COMMON_PORTS[f["dst_port"]]
-
-
 def _icmp_error(f: "Flows") -> np.ndarray:
-    version4 = among(f["src_port"], (3, 5, 11, 12))
-    return np.where(f["protocol"] == layout.ICMP, version4, f["icmp"] & (f["src_port"] <= 4))
+    version4 = among(f["src_port"], layout.ICMP_ERRORS)
+    version6 = f["icmp"] & (f["src_port"] <= layout.LAST_ICMP6_ERROR)
+    return np.where(f["protocol"] == layout.ICMP, version4, version6)
 
 
 # Columns that identify a record or serve to compute features. No model may use them.
@@ -97,7 +94,7 @@ _DERIVED: dict[str, Formula] = {
     "dst_block": lambda f: combine(f["dst_hi"], f["dst_lo"] >> 8),
     "by_name": goes_by_name,
     "peer": lambda f: np.where(f["by_name"], f["name"], f["dst"]),
-    "common_port": _common_port,
+    "common_port": lambda f: _COMMON_PORTS[f["dst_port"]],
     "day": lambda f: f["start"] // 86_400_000_000_000,
     "fragmented": lambda f: f["fragments"] > 0,
     "caller": _caller,

@@ -24,10 +24,10 @@ def community_digests(flows: Flows) -> np.ndarray:
     _lay_out(np.array([flows[name] for name in names], np.int64), blocks)
     words = blocks.view(">u4").reshape(-1, _LANES, 16).transpose(0, 2, 1).astype(np.uint32, "C")
     digests = np.empty((len(words), 5, _LANES), np.uint32)
-    _sha1(words, np.empty((80, _LANES), np.uint32), np.empty((85, _LANES), np.uint32), digests)
-    return (
-        digests.transpose(0, 2, 1).astype(">u4", "C").view(np.uint8).reshape(-1, 20)[: len(flows)]
-    )
+    schedule, chain = np.empty((80, _LANES), np.uint32), np.empty((85, _LANES), np.uint32)
+    _sha1(words, schedule=schedule, chain=chain, digests=digests)
+    by_flow = digests.transpose(0, 2, 1).astype(">u4", "C")
+    return by_flow.view(np.uint8).reshape(-1, 20)[: len(flows)]
 
 
 @kernel(inline=True)

@@ -23,6 +23,7 @@ from flowjury.errors import InputError
 from flowjury.kernel import kernel
 from flowjury.packets.byteorder import be16, read16, read32, u8
 from flowjury.packets.chunks import Chunk
+from flowjury.packets.headers import links
 from flowjury.packets.headers.links import IPV4, IPV6, OUTGOING
 from flowjury.packets.layout import FRAME, MAX_FRAME_BYTES, RECEIVED, SENT
 
@@ -31,7 +32,7 @@ BLOCK_BYTES, BLOCKS, BLOCK_MILLISECONDS = 1 << 19, 512, 50
 SNAP_BYTES = 4096  # more than is read of any payload, and far less than an offloaded packet
 
 _BLOCKS_AT_ONCE = 4
-_LEAST_FRAME_BYTES = 80
+_LEAST_FRAME_BYTES, _NO_LINK = 80, 0xFFFF
 _IN_FLIGHT = 100_000_000  # nanoseconds that a packet may take from its time stamp to the ring
 _BIG = sys.byteorder == "big"
 
@@ -137,9 +138,8 @@ class Ring:
         try:
             if self._socket.getsockname()[0] != self.name:
                 self._bind()
-            reply = fcntl.ioctl(
-                self._socket, _GET_FLAGS, struct.pack("40s", os.fsencode(self.name))
-            )
+            request = struct.pack("40s", os.fsencode(self.name))
+            reply = fcntl.ioctl(self._socket, _GET_FLAGS, request)
         except OSError:
             return "the interface is gone"
         flags = struct.unpack_from("H", reply, 16)[0]
@@ -197,7 +197,7 @@ def _split(ring: np.ndarray, at: int, count: int, frames: np.ndarray) -> None:
 def _link_of(hardware: int, protocol: int) -> tuple[int, bool]:
     """The LINKTYPE, and whether it starts at the link header. Other links are read from IP on."""
     if hardware in (_ETHERNET, _LOOPBACK):
-        return 1, True
+        return links.LINK_ETHERNET, True
     if hardware in (_WIFI, _RADIOTAP):
-        return 105 if hardware == _WIFI else 127, True
-    return 101 if protocol in (IPV4, IPV6) else 0xFFFF, False
+        return links.LINK_WIFI if hardware == _WIFI else links.LINK_RADIOTAP, True
+    return links.LINK_RAW if protocol in (IPV4, IPV6) else _NO_LINK, False

@@ -18,6 +18,7 @@ from flowjury.packets.layout import FRAME, NO_TIME, OUTCOMES
 from flowjury.packets.merge import interleave
 from flowjury.packets.payload.hints import read_payloads
 from flowjury.packets.payload.name_table import NameTable
+from flowjury.packets.payload.offers import Offers
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.packets.strays import MAX_DISORDER, StrayTimes
@@ -72,7 +73,7 @@ class CaptureReader:
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
         self.stray_times = 0
         self.strays = StrayTimes(self._count_strays)
-        self._decoder = Decoder()
+        self._decoder, self._offers = Decoder(), Offers.empty()
         self._chunk_bytes, self._eager = chunk_bytes, eager
 
     @property
@@ -99,7 +100,7 @@ class CaptureReader:
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
         packets = self._decoder.decode(chunk, frames)
-        return Packets(packets, read_payloads(chunk, packets, self.names))
+        return Packets(packets, read_payloads(chunk, packets, self.names, self._offers))
 
     def chunks(self, capture: Capture, most: Callable[[], int] | None = None) -> Iterator[Chunk]:
         """One capture's frames, with the times that it gives. `most` caps each read, in bytes."""
@@ -117,12 +118,12 @@ class CaptureReader:
         read = stream.readinto if self._eager else stream.fill
         while True:
             kept = len(rest)
-            room = kept + max(min(most(), self._chunk_bytes), kept)
-            if not room <= len(buffer) <= 4 * room:
-                buffer = np.empty(room * 3 // 2, np.uint8)
-                frames = np.empty(room // _BYTES_A_FRAME + 1, FRAME)
+            wanted = kept + max(min(most(), self._chunk_bytes), kept)
+            if not wanted <= len(buffer) <= 4 * wanted:
+                buffer = np.empty(wanted * 3 // 2, np.uint8)
+                frames = np.empty(wanted // _BYTES_A_FRAME + 1, FRAME)
             buffer[:kept] = rest
-            if not (size := read(buffer[kept:room].data)):
+            if not (size := read(buffer[kept:wanted].data)):
                 break
             chunk, at, count = buffer[: kept + size], 0, len(frames)
             while count == len(frames):

@@ -14,6 +14,7 @@ import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import be64, u8
+from flowjury.packets.headers.links import ETHERNET_BYTES
 from flowjury.packets.layout import ACK, ARP, NO_TIME, TCP
 
 SKIP_REASON = "copies of other packets"
@@ -26,7 +27,7 @@ USUAL_COPIES, MOST_COPIES = 4, 8  # sightings of one packet: on any link, and on
 
 _REMEMBERED, _BUCKETS, _LONGEST_SEARCH = 1 << 14, 1 << 15, 32
 _DIGEST_BYTES = 72  # from the transport header on
-_IPV4_TTL, _IPV6_HOP_LIMIT, _ETHERNET_BYTES = 8, 7, 14
+_IPV4_TTL, _IPV6_HOP_LIMIT = 8, 7
 _MOST_VOTES, _RECENT_PACKETS, _PAIRED_GAPS = 8, 32, 8
 
 _SIGHTING = np.dtype(
@@ -113,9 +114,8 @@ def _search(state: Record, ring: np.ndarray, entry: Record, may_be_duplicate_ack
             continue
         if earlier.digested == entry.digested and earlier.digest != entry.digest:
             continue  # with another snap length, the headers and the checksum must do
-        repeats = abs(time - earlier.time) < (
-            FLOOD_PAUSE if earlier.seen > USUAL_COPIES else WINDOW
-        )
+        window = FLOOD_PAUSE if earlier.seen > USUAL_COPIES else WINDOW
+        repeats = abs(time - earlier.time) < window
         _vote(state, ring, time)
         if earlier.path != entry.path and earlier.elsewhere < MOST_COPIES:
             if _is_copy_by_another_path(earlier, time, state.copies):
@@ -222,10 +222,9 @@ def _path(chunk: np.ndarray, frame: Record, packet: Record) -> int:
     network = packet.payload_start + packet.payload - packet.size
     path = frame.link << 16 | (frame.direction & 0xFF) << 8
     if packet.protocol != ARP:
-        path |= u8(
-            chunk, network + (_IPV6_HOP_LIMIT if u8(chunk, network) >> 4 == 6 else _IPV4_TTL)
-        )
-    if network - frame.start >= _ETHERNET_BYTES:  # MAC addresses and a VLAN tag, or an interface
+        ttl_at = _IPV6_HOP_LIMIT if u8(chunk, network) >> 4 == 6 else _IPV4_TTL
+        path |= u8(chunk, network + ttl_at)
+    if network - frame.start >= ETHERNET_BYTES:  # MAC addresses and a VLAN tag, or an interface
         path = _stir(_stir(path, be64(chunk, frame.start)), be64(chunk, frame.start + 8))
     return _fold(path, 0)
 
@@ -238,6 +237,6 @@ def _stir(state: int, word: int) -> int:
 
 @kernel(inline=True)
 def _fold(state: int, word: int) -> int:
-    """Half the work of `slots.mix`."""
+    """Half the work of `lru_table.mix`."""
     product = (state ^ word) * 0x2545F4914F6CDD1D
     return product ^ (product >> 32 & 0xFFFFFFFF)

@@ -27,7 +27,7 @@ ENDPOINTS = [
     ("dst_lo", "i8"),
     ("src_port", "i4"),  # for ICMP the type
     ("dst_port", "i4"),  # for ICMP the type of the reply or, if there is none, the code
-    ("protocol", "i4"),
+    ("protocol", "i4"),  # an IP protocol number, or ARP
 ]
 IPV4_PREFIX = 0xFFFF << 32
 
@@ -35,23 +35,23 @@ PACKET = np.dtype(
     [
         *ENDPOINTS,
         ("frame", "i4"),  # index among the chunk's frames
-        ("time", "i8"),
-        ("clock", "f8"),  # set by flows.clock
+        ("time", "i8"),  # as in FRAME
+        ("clock", "f8"),  # seconds that never run backwards, set by flows.meter.clock
         ("flow", "i8"),  # the id of its flow, set by flows.meter
         ("digest", "i8"),  # of an echo's payload, or the key of the flow that an ICMP error quotes
-        ("name", "i8"),  # the target's name in the NameBook, or 0
+        ("name", "i8"),  # the target's name in the NameTable, or 0
         ("size", "i4"),  # IP bytes
         ("payload", "i4"),  # bytes after the transport header
         ("payload_start", "i4"),  # the captured part is chunk[payload_start:payload_end]
-        ("payload_end", "i4"),
+        ("payload_end", "i4"),  # short of the payload's end under a snap length
         ("sequence", "i4"),  # TCP sequence number, or an echo's identifier and number
-        ("acknowledged", "i4"),
-        ("window", "i4"),
+        ("acknowledged", "i4"),  # TCP acknowledgment number
+        ("window", "i4"),  # TCP window, unscaled
         ("lookup", "i4"),  # index among the chunk's lookups, under the DNS_QUERY hint
-        ("hints", "i2"),
-        ("flags", "i2"),
+        ("hints", "i2"),  # the bits FRAGMENT to SHELL, below
+        ("flags", "i2"),  # the TCP flags FIN to CWR, below
         ("header", "i2"),  # transport header bytes
-        ("app", "i1"),
+        ("app", "i1"),  # an index into APPS, by this packet's payload alone
         ("direction", "i1"),  # none for a fragment, or for a packet inside a tunnel
     ],
     align=True,
@@ -59,14 +59,14 @@ PACKET = np.dtype(
 
 LOOKUP = np.dtype(
     [
-        ("packet", "i8"),
-        ("name", "i8"),
-        ("domain", "i8"),  # the registered domain, in the NameBook
-        ("length", "f8"),
+        ("packet", "i8"),  # index of the query among the chunk's packets
+        ("name", "i8"),  # a hash of the name asked for
+        ("domain", "i8"),  # the registered domain, in the NameTable
+        ("length", "f8"),  # of the name
         ("prefix_length", "f8"),  # characters to the left of the domain
-        ("entropy", "f8"),
-        ("unusual_type", "f8"),
-        ("domain_names", "f8"),  # this field and the next two are set by flows.lookups
+        ("entropy", "f8"),  # of the name's bytes, in bits
+        ("unusual_type", "f8"),  # 1 for a type such as TXT, which clients seldom ask for
+        ("domain_names", "f8"),  # this field and the next two are set by dns_counters
         ("domain_bytes", "f8"),
         ("domain_unusual", "f8"),
     ]
@@ -75,19 +75,23 @@ LOOKUP = np.dtype(
 ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
 ARP = 0x0806  # not an IP protocol, so it goes by its EtherType
 
+ECHO_REQUEST, ECHO_REPLY, ECHO_REQUEST6, ECHO_REPLY6 = 8, 0, 128, 129  # types of ICMP and ICMPv6
+ICMP_ERRORS, LAST_ICMP6_ERROR = (3, 5, 11, 12), 4  # unreachable, redirect, expired, bad parameter
+FIRST_UNPRIVILEGED_PORT = 1024
+
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
 (
     FRAGMENT,
-    LATER_FRAGMENT,
+    LATER_FRAGMENT,  # one without the start of its datagram
     REPLY,  # an ARP reply, an echo reply or a DNS answer
     ECHO,
     ECHO_DATA,  # an echo whose payload is not a ping's filler
     ICMP_ERROR,
     DNS_QUERY,
-    DENIAL,
-    GRANT,
-    PASSWORD,
+    DENIAL,  # a login is refused
+    GRANT,  # a login is accepted, or HTTP answers 2xx or 3xx
+    PASSWORD,  # a form with a password field is posted
     OWN_NAME,  # the packet itself names its target
     GUESS,  # a DENIAL of credentials, or a PASSWORD, that the client has not tried there before
     OPAQUE,  # a DENIAL of credentials that cannot be compared with others

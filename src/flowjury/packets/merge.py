@@ -74,9 +74,8 @@ class _Reading:
         """Whether it ends just after the next capture's start."""
         while not self.ended and 0 < self.latest - start <= SLACK and self.buffered < BUFFER_BYTES:
             self.read_more(1)
-        return self.ended and self.latest - start <= min(
-            SLACK, (start - self.start) // _ROTATED_SPAN
-        )
+        overlap = self.latest - start
+        return self.ended and overlap <= min(SLACK, (start - self.start) // _ROTATED_SPAN)
 
 
 def interleave(
@@ -91,20 +90,21 @@ def interleave(
         readings = [reading for reading in readings if len(reading.turns)]
         if waiting and len(readings) == 1 and readings[0].rotates_into(waiting[-1][0]):
             yield readings.pop().take(_NEVER)[0]
-        room = most_open - sum(not reading.ended for reading in readings)
+        can_open = most_open - sum(not reading.ended for reading in readings)
         reach = min((reading.latest for reading in readings), default=_NEVER)
         alone = not readings
-        while waiting and room and waiting[-1][0] < reach:
+        while waiting and can_open and waiting[-1][0] < reach:
             readings.append(reading := _Reading(*waiting.pop(), count_strays))
             reading.fill(len(readings))
-            room, reach = room - (not reading.ended), min(reach, reading.latest)
+            can_open -= 0 if reading.ended else 1
+            reach = min(reach, reading.latest)
             if alone:
                 break
         if not readings:
             return
         if not alone:
             readings = [reading for reading in readings if len(reading.turns)]
-            yield _next_chunk(readings, waiting[-1][0] if waiting and room else _NEVER)
+            yield _next_chunk(readings, waiting[-1][0] if waiting and can_open else _NEVER)
 
 
 def _next_chunk(readings: list[_Reading], next_start: int) -> Chunk:
@@ -116,7 +116,7 @@ def _next_chunk(readings: list[_Reading], next_start: int) -> Chunk:
         turns = readings[owner].turns[-_CUT_CHOICES:]
         if (gaps := np.diff(turns)).any():
             horizon = int(turns[gaps.argmax()] + gaps.max() // 2)
-    ends = (horizon + (number <= owner) for number in range(len(readings)))
+    ends = (horizon + 1 if number <= owner else horizon for number in range(len(readings)))
     taken = [r.take(end) for r, end in zip(readings, ends, strict=True) if r.next < end]
     if len(taken) == 1:
         return taken[0][0]

@@ -7,9 +7,10 @@ from flowjury.packets.byteorder import read32
 from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION
 
 FILE_HEADER_BYTES = 24
+MICROSECOND_MAGIC, NANOSECOND_MAGIC, _PATCHED_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
 
 # Magic number: nanoseconds in a unit of time, and bytes in a record's header.
-_VARIANTS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
+_VARIANTS = {MICROSECOND_MAGIC: (1000, 16), NANOSECOND_MAGIC: (1, 16), _PATCHED_MAGIC: (1000, 24)}
 
 
 def is_pcap(head: bytes) -> bool:
@@ -23,7 +24,7 @@ class PcapFramer:
     first_frame = FILE_HEADER_BYTES
 
     def __init__(self, head: bytes) -> None:
-        self._big_endian = head[0] == 0xA1
+        self._big_endian = int.from_bytes(head[:4], "big") in _VARIANTS
         header = np.frombuffer(head, ">u4" if self._big_endian else "<u4", 6)
         self._unit, self._record_bytes = _VARIANTS[int(header[0])]
         self._link = int(header[5]) & 0xFFFF

@@ -8,9 +8,10 @@ from flowjury.packets.layout import MAX_FRAME_BYTES, NO_DIRECTION, NO_TIME
 
 MAX_INTERFACES = 4096
 
-_SECTION_BLOCK, _INTERFACE_BLOCK = 0x0A0D0D0A, 1
-_OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK, _PACKET_BLOCK = 2, 3, 6
-_RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
+SECTION_BLOCK, INTERFACE_BLOCK = 0x0A0D0D0A, 1
+_OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK, PACKET_BLOCK = 2, 3, 6
+RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
+BYTE_ORDER_MARK, _SWAPPED_MARK = 0x1A2B3C4D, 0x4D3C2B1A
 _LAST_SECOND = 1 << 32  # in the year 2106
 
 _DAMAGE = (
@@ -40,7 +41,9 @@ class PcapngFramer:
 
     def split(self, chunk: np.ndarray, at: int, frames: np.ndarray) -> tuple[int, int, str]:
         """Fill `frames` from `at` on. Returns their count, the next offset and any damage."""
-        count, at, damage = _split(chunk, at, frames, self._section, self._interfaces)
+        count, at, damage = _split(
+            chunk, at, frames, sections=self._section, interfaces=self._interfaces
+        )
         return count, at, _DAMAGE[damage]
 
 
@@ -51,11 +54,11 @@ def _split(
     section = sections[0]
     count = 0
     while count < len(frames) and at + 12 <= len(chunk):
-        if be32(chunk, at) == _SECTION_BLOCK:
+        if be32(chunk, at) == SECTION_BLOCK:
             mark = be32(chunk, at + 8)
-            if mark != 0x1A2B3C4D and mark != 0x4D3C2B1A:
+            if mark not in (BYTE_ORDER_MARK, _SWAPPED_MARK):
                 return count, at, _BAD_ORDER
-            section.big_endian, section.interfaces = mark == 0x1A2B3C4D, 0
+            section.big_endian, section.interfaces = mark == BYTE_ORDER_MARK, 0
         big = section.big_endian
         kind, length = read32(chunk, at, big), read32(chunk, at + 4, big)
         if length < 12 or length % 4 or length > MAX_FRAME_BYTES:
@@ -65,14 +68,14 @@ def _split(
         body, end = at + 8, at + length - 4
         if read32(chunk, end, big) != length:
             return count, at, _BAD_LENGTH
-        if kind == _INTERFACE_BLOCK:
+        if kind == INTERFACE_BLOCK:
             if section.interfaces == len(interfaces):
                 return count, at, _MANY_INTERFACES
             if body + 8 > end:
                 return count, at, _BAD_LENGTH
             _describe(chunk, body, end, big, interfaces[section.interfaces])
             section.interfaces += 1
-        elif kind in (_PACKET_BLOCK, _OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK):
+        elif kind in (PACKET_BLOCK, _OLD_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK):
             damage = _frame(chunk, kind, body, end, section, interfaces, frames[count])
             if damage:
                 return count, at, damage
@@ -91,7 +94,7 @@ def _describe(chunk: np.ndarray, at: int, end: int, big: bool, interface: Record
         at += 4
         if at + length > end:
             return
-        if option == _RESOLUTION_OPTION and length == 1:
+        if option == RESOLUTION_OPTION and length == 1:
             base, digits = (2, 62) if u8(chunk, at) & 0x80 else (10, 18)
             interface.per_second = 1
             for _ in range(min(u8(chunk, at) & 0x7F, digits)):

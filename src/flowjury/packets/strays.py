@@ -23,9 +23,7 @@ LOOKAHEAD_BYTES = 64 << 20  # a longer run of strays is taken for a step
 _LEAST_FRAME_BYTES = 512  # what a small frame counts for, which caps the number held
 _LOOKAHEAD_SECONDS = 1024  # with packets in them
 _ESTABLISHED_SECONDS = 8
-_MOST_A_SECOND = (
-    8  # packets that count for a clock, so that a burst does not outvote steady traffic
-)
+_MOST_A_SECOND = 8  # packets that vote for a clock, so that a burst cannot outvote steady traffic
 _UNDECIDED, _IN_TIME = -2, -1
 
 _STATE = np.dtype(
@@ -179,9 +177,10 @@ def _strays_at(
     """
     latest, first = state.latest, times[0]
     ahead, established = first > latest, state.seconds >= _ESTABLISHED_SECONDS
-    last_old = (
-        min(latest + MAX_SILENCE, first - MAX_DISORDER // 2) if ahead else latest + MAX_SILENCE
-    )
+    last_old = latest + MAX_SILENCE  # the latest time at which the old clock could go on
+    if ahead:
+        last_old = min(last_old, first - MAX_DISORDER // 2)
+    # The first frame is as far ahead as the strays before it were, so it shares their clock.
     known = state.offset > MAX_DISORDER and abs(first - state.offset - latest) <= MAX_DISORDER
     old = new = (0, 0, NO_TIME, 0)
     run, previous, climbing = 0, first, not ahead
@@ -203,9 +202,7 @@ def _strays_at(
             run, old = run or number, _with_vote(old, time)
             if established and (known if ahead else time <= latest + MAX_DISORDER):
                 return run
-            if (
-                established and abs(time - state.outvoted) <= SECOND
-            ):  # a busy link need not vote for each stray
+            if established and abs(time - state.outvoted) <= SECOND:  # spares a busy link a vote
                 return run
             if established and (old[0] > new[0] or old[1] >= _ESTABLISHED_SECONDS):
                 state.outvoted = latest
@@ -221,11 +218,11 @@ def _strays_at(
 
 
 @kernel(inline=True)
-def _with_vote(tally: tuple[int, int, int, int], time: int) -> tuple[int, int, int, int]:
-    """A tally is the votes, the seconds with votes, the latest of those and the votes in it."""
-    votes, seconds, second, in_second = tally
+def _with_vote(count: tuple[int, int, int, int], time: int) -> tuple[int, int, int, int]:
+    """`count` is the votes, the seconds with votes, the latest of those and the votes in it."""
+    votes, seconds, second, in_second = count
     if time // SECOND > second:
         return votes + 1, seconds + 1, time // SECOND, 1
     if time // SECOND == second and in_second < _MOST_A_SECOND:
         return votes + 1, seconds, second, in_second + 1
-    return tally
+    return count

@@ -1,6 +1,6 @@
 """Every feature, by name."""
 
-from flowjury.flows.features.flags import ROLES
+from flowjury.flows.features.flags import FLAGS
 from flowjury.flows.features.kdd_window import RECENT
 from flowjury.flows.features.periodicity import PERIODICITY
 from flowjury.flows.features.statistics import STATISTICS
@@ -10,7 +10,7 @@ from flowjury.flows.features.windows import WINDOWS
 FEATURE_VERSION = 1
 
 FEATURES = {
-    feature.name: feature for feature in (*STATISTICS, *ROLES, *WINDOWS, *RECENT, *PERIODICITY)
+    feature.name: feature for feature in (*STATISTICS, *FLAGS, *WINDOWS, *RECENT, *PERIODICITY)
 }
 
 

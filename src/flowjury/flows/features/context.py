@@ -12,41 +12,42 @@ from flowjury.flows.features.periodicity import Sizes, Timing
 from flowjury.flows.features.windows import STAGES, Group, Stage, Sum
 from flowjury.kernel import kernel, prefetch
 
-_DISTINCT_CAPACITY = 1 << 18
+_DISTINCT_CAPACITY, _SPARE_SLOTS = 1 << 18, 4096
 
 
-class _Counter:
-    """The tallies of one stage."""
-
+class _StageCounters:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         keys = [group.key for group in stage.groups]
         counted = {total.distinct for group in stage.groups for total in group.sums}
         bare = [Group(key, (), _DISTINCT_CAPACITY) for key in sorted(counted - {(), *keys})]
-        self.tallies = {
+        self.counters = {
             group: DecayingCounter([total.window for total in group.sums], group.capacity)
             for group in (*bare, *stage.groups)
         }
         self.names = [total.name for group in stage.groups for total in group.sums]
 
+    def records(self, flows: Flows) -> np.ndarray:
+        return self.stage.records(flows) & flows["news"]
+
     def add(self, flows: Flows, rows: np.ndarray) -> list[np.ndarray]:
         times = flows["start_clock" if self.stage.at_open else "clock"][rows]
         ages: dict[tuple[str, ...], np.ndarray] = {}
         values: list[np.ndarray] = []
-        for group, tally in self.tallies.items():
+        for group, counter in self.counters.items():
             weights = np.ones((len(group.sums), len(rows)))
             for weight, total in zip(weights, group.sums, strict=True):
                 _weigh(weight, total, flows, rows, ages)
-            ages[group.key], sums = tally.add(flows.key(group.key)[rows], times, weights)
+            ages[group.key], sums = counter.add(flows.key(group.key)[rows], times, weights)
             values.extend(sums)
         return values
 
     def tables(self) -> Iterator[tuple[str, Table]]:
         """Each is named after the first sum that rests on it, and lasts as the slowest does."""
         sums = [total for group in self.stage.groups for total in group.sums]
-        for group, tally in self.tallies.items():
+        for group, counter in self.counters.items():
             users = [*group.sums, *(total for total in sums if total.distinct == group.key)]
-            table = tally.table([total.name for total in group.sums])
+            table = counter.table([total.name for total in group.sums])
             memory = NEGLIGIBLE * max(total.window for total in users)
             yield f"{users[0].name} by {'+'.join(group.key)}", table._replace(memory=memory)
 
@@ -68,66 +69,40 @@ class Context:
     """
 
     def __init__(self) -> None:
-        self._counters = [_Counter(stage) for stage in STAGES]
-        self._recent = RecentFlows()
-        self._periodicities = [(by, kind(by)) for by in ("dst", "name") for kind in (Timing, Sizes)]
-        self._names = [name for counter in self._counters for name in counter.names]
-        self._names += [
-            *self._recent.names,
-            *(n for _, part in self._periodicities for n in part.names),
-        ]
+        self._stages = [_StageCounters(stage) for stage in STAGES]
+        self._periodicities = [kind(by) for by in ("dst", "name") for kind in (Timing, Sizes)]
+        self._parts = (*self._stages, RecentFlows(), *self._periodicities)
+        self._names = [name for part in self._parts for name in part.names]
         self._kept = np.zeros((0, len(self._names)), np.float32)
 
     @property
     def evicted(self) -> int:
         """How often a host, pair or service was forgotten to make room."""
-        tallies = [tally for counter in self._counters for tally in counter.tallies.values()]
-        return sum(
-            table.evicted for table in (*tallies, *(part for _, part in self._periodicities))
-        )
+        counters = [counter for stage in self._stages for counter in stage.counters.values()]
+        return sum(table.evicted for table in (*counters, *self._periodicities))
 
     def tables(self) -> dict[str, Table]:
         """What it remembers of hosts, pairs and services, under names that last."""
-        tallies = dict(named for counter in self._counters for named in counter.tables())
-        return tallies | {part.names[0]: part.table() for _, part in self._periodicities}
+        sums = dict(named for stage in self._stages for named in stage.tables())
+        return sums | {part.names[0]: part.table() for part in self._periodicities}
 
     def add(self, flows: Flows) -> Flows:
         """Add the context columns to the next batch, and return it."""
         # An odd number of cache lines to a row keeps a record's values in different cache sets.
         values = np.full((len(self._names), (len(flows) + 15 & ~15) | 16), np.nan, np.float32)
-        opens = flows["opens"]
-        endpoints = {"dst": flows["unicast"], "name": flows["unicast"] & (flows["name"] != 0)}
-        parts: list[tuple[_Counter | RecentFlows | Timing | Sizes, np.ndarray]] = [
-            *(
-                (counter, counter.stage.records(flows) & flows["news"])
-                for counter in self._counters
-            ),
-            (self._recent, opens),
-        ]
-        for by, part in self._periodicities:
-            parts.append(
-                (
-                    part,
-                    endpoints[by]
-                    & (opens if isinstance(part, Timing) else flows["closes"] & ~flows["empty"]),
-                )
-            )
         first = 0
-        for source, chosen in parts:
-            rows = np.flatnonzero(chosen)
-            if len(rows):
-                for offset, column in enumerate(source.add(flows, rows)):
-                    values[first + offset][rows] = column
-            first += len(source.names)
+        for part in self._parts:
+            if len(rows := np.flatnonzero(part.records(flows))):
+                for place, column in enumerate(part.add(flows, rows), first):
+                    values[place][rows] = column
+            first += len(part.names)
         if flows.metered is not None and len(flows):
-            self._reserve(int(flows["slot"].max()) + 1)
-            _carry(values, flows["slot"], opens, flows["closes"], self._kept)
+            slots = flows["slot"]
+            if (needed := int(slots.max()) + 1) > len(self._kept):
+                self._kept.resize((needed + _SPARE_SLOTS, len(self._names)), refcheck=False)
+            _carry(values, slots, opens=flows["opens"], closes=flows["closes"], kept=self._kept)
         flows.columns.update(zip(self._names, values[:, : len(flows)], strict=True))
         return flows
-
-    def _reserve(self, slots: int) -> None:
-        if slots > len(self._kept):
-            self._kept.resize((slots + 4096, len(self._names)), refcheck=False)
 
 
 @kernel(checked=False)  # `kept` has just been made large enough for every slot

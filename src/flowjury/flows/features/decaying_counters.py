@@ -39,7 +39,7 @@ class Keyed:
     def rows(self, keys: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each key's row, and whether the row is new to it."""
         rows, fresh = np.empty(len(keys), np.int64), np.empty(len(keys), np.bool_)
-        self.evicted += _claim_all(self._slots, keys, times, rows, fresh)
+        self.evicted += _claim_all(self._slots, keys, times=times, rows=rows, fresh=fresh)
         return rows, fresh
 
     def table(self) -> Table:
@@ -70,7 +70,8 @@ class DecayingCounter(Keyed):
         """
         rows, fresh = self.rows(keys, times)
         ages, sums = np.empty(len(keys)), np.empty(weights.shape, np.float32)
-        _add(self._state, self._rates, rows, fresh, times, weights, ages, sums)
+        events = {"rows": rows, "fresh": fresh, "times": times, "weights": weights}
+        _add(self._state, self._rates, **events, ages=ages, sums=sums)
         return ages, sums
 
     def table(self, names: Sequence[str] = ()) -> Table:

@@ -1,4 +1,4 @@
-"""Flags for the part that a flow could play in an attack. Context counts flows by them.
+"""Flags for what a flow could be in an attack. Context counts flows by them.
 
 Alone, each is common in normal traffic. A comparison with a null is false, so each is written to
 hold for a log that lacks payload sizes.
@@ -13,9 +13,10 @@ from flowjury.flows.features.declaration import Feature, Formula
 from flowjury.flows.meter import records
 from flowjury.packets import layout
 
-_ICMP_REQUESTS = (8, 13, 15, 17, 128)
+_ICMP_REQUESTS = (layout.ECHO_REQUEST, 13, 15, 17, layout.ECHO_REQUEST6)  # and time, info, mask
+_FTP_PORT, _SSH_PORT, _HTTP_PORT = 21, 22, 80
 _LOGIN_APPS = (layout.SSH, layout.FTP, layout.TELNET, layout.RDP, layout.VNC)
-_LOGIN_PORTS = (21, 22, 23, 2323, 3389, 5900)
+_LOGIN_PORTS = (_FTP_PORT, _SSH_PORT, 23, 2323, 3389, 5900)
 _IP_AND_UDP_HEADERS = 28
 
 
@@ -24,6 +25,7 @@ def among(values: np.ndarray, choices: tuple[int, ...]) -> np.ndarray:
 
 
 def _unicast(f: Any) -> np.ndarray:
+    """A log shows no netmask, so outside TCP a .255 in the source's /16 counts as a broadcast."""
     high, low = f["dst_hi"], f["dst_lo"]
     nearby = (low ^ f["src_lo"]) >> 16 == 0
     broadcast = (low & 0xFF == 0xFF) & ~f["tcp"] & (nearby | (low >> 24 & 0xFF == 0xFF))
@@ -32,9 +34,8 @@ def _unicast(f: Any) -> np.ndarray:
 
 
 def _from_service(f: Any) -> np.ndarray:
-    return ((f["src_port"] < 1024) & (f["src_port"] > 0) & (f["dst_port"] >= 1024)) | (
-        f["dns_answers"] > 0
-    )
+    low_source = (f["src_port"] > 0) & (f["src_port"] < layout.FIRST_UNPRIVILEGED_PORT)
+    return (low_source & (f["dst_port"] >= layout.FIRST_UNPRIVILEGED_PORT)) | (f["dns_answers"] > 0)
 
 
 def _empty(f: Any) -> np.ndarray:
@@ -57,16 +58,14 @@ def _probe(f: Any) -> np.ndarray:
 def _reflected(f: Any) -> np.ndarray:
     tcp = (f["state"] == records.BACKSCATTER) & f["empty"]
     udp = f["udp"] & f["failed"] & ~f["empty"] & ~(f["dns_queries"] > 0)
-    return f["unicast"] & (
-        tcp | (udp & (f["from_service"] | f["reply_first"] | (f["fragments"] > 0)))
-    )
+    is_reply = f["from_service"] | f["reply_first"] | (f["fragments"] > 0)
+    return f["unicast"] & (tcp | (udp & is_reply))
 
 
 def _login(f: Any) -> np.ndarray:
     app = f["app"]
-    service = among(app, _LOGIN_APPS) | (
-        (~(app > 0) | (app == layout.TLS)) & among(f["dst_port"], _LOGIN_PORTS)
-    )
+    hidden = ~(app > layout.UNKNOWN) | (app == layout.TLS)
+    service = among(app, _LOGIN_APPS) | (hidden & among(f["dst_port"], _LOGIN_PORTS))
     size = f["fwd_bytes"] + f["bwd_bytes"]
     talked = ~f["empty"] & ~(f["bwd_payload"] == 0) & (f["fwd_packets"] >= 4)
     brief = (size < 30_000) & (f["duration"] < 150) & ~(f["grants"] > 0)
@@ -75,27 +74,27 @@ def _login(f: Any) -> np.ndarray:
     return f["tcp"] & service & talked & brief & over
 
 
-def _refused_login(f: Any) -> np.ndarray:
+def _turned_away(f: Any) -> np.ndarray:
     """A server waits before it says no, and then has little to send."""
     slow = (f["duration"] >= 1) & ~(f["bwd_payload"] > 4000) & ~(f["fwd_payload"] < 200)
-    return (f["login"] & (slow | ~(f["app"] == layout.SSH) & (f["dst_port"] != 22))) | (
-        f["denials"] > 0
-    )
+    not_ssh = (f["app"] != layout.SSH) & (f["dst_port"] != _SSH_PORT)
+    return (f["login"] & (slow | not_ssh)) | (f["denials"] > 0)
 
 
 def _locked_out(f: Any) -> np.ndarray:
     app, port = f["app"], f["dst_port"]
     # A log has only totals. Refusals are either slow, or few and small.
     brisk = (f["duration"] < 2) & (f["fwd_packets"] >= 16) & (f["bwd_payload"] >= 2500)
-    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == 22)) & brisk
+    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == _SSH_PORT)) & brisk
     # FTP over TLS takes 13 turns to be refused, and a dozen more to move a file.
-    moved_file = (app == layout.TLS) & (port == 21) & (f["turns"] >= 22)
+    moved_file = (app == layout.TLS) & (port == _FTP_PORT) & (f["turns"] >= 22)
     return f["login"] & ~((f["logged_in"] == 1) | (f["denials"] > 0) | ran_command | moved_file)
 
 
 def _stalling(f: Any) -> np.ndarray:
+    """A capture shows the client sending on unanswered; a log, only a long flow with no reply."""
     monologue = f["fwd_monologue"]
-    web = (f["app"] == layout.HTTP) | (f["dst_port"] == 80)
+    web = (f["app"] == layout.HTTP) | (f["dst_port"] == _HTTP_PORT)
     error_page = np.where(web & (f["fwd_packets"] >= 8), 600, 0)
     unheard = (monologue != monologue) & (f["duration"] >= 20) & (f["bwd_payload"] <= error_page)
     trickle = ((monologue >= 4) | (unheard & ~f["empty"])) & (f["fwd_payload"] < 20_000)
@@ -105,41 +104,24 @@ def _stalling(f: Any) -> np.ndarray:
     return f["tcp"] & ~f["failed"] & ((f["bwd_packets"] > 0) | scraps) & (trickle | blocked)
 
 
-def _role(name: str, meaning: str, derived: Formula) -> Feature:
-    return Feature(name, "basic", "flag", meaning, derived=derived)
+def _failed(f: Any) -> np.ndarray:
+    return f["state"] <= records.BACKSCATTER
 
 
-ROLES = (
-    _role("unicast", "The target is no group, nor a nearby .255 outside TCP.", _unicast),
-    _role(
-        "failed", "The flow never became established.", lambda f: f["state"] <= records.BACKSCATTER
-    ),
-    _role("empty", "The client sent no payload.", _empty),
-    _role(
-        "from_service",
-        "It goes from a port below 1024 to a higher one, or holds DNS responses.",
-        _from_service,
-    ),
-    _role("probe", "A small attempt on one host that failed, as scans are made of.", _probe),
-    _role("reflected", "Replies to requests that were not seen.", _reflected),
-    _role(
-        "login",
-        "A short, finished SSH, FTP, Telnet, RDP or VNC session, with no sign that it logged in.",
-        _login,
-    ),
-    _role(
-        "turned_away",
-        "A refused login, or a `login` flow as slow and small as one.",
-        _refused_login,
-    ),
-    _role(
-        "locked_out",
-        "A `login` flow that shows no refusal, and by its sizes never got past the login.",
-        _locked_out,
-    ),
-    _role(
-        "stalling",
-        "The client trickles data without getting a reply, or will not read the reply.",
-        _stalling,
-    ),
+_FORMULAS: dict[Formula, str] = {
+    _unicast: "The target is one host: no multicast group, nor a nearby .255 outside TCP.",
+    _failed: "The flow never became established.",
+    _empty: "The client sent no payload.",
+    _from_service: "The flow goes from a port below 1024 to a higher one, or holds DNS responses.",
+    _probe: "The flow is a small attempt on one host that failed, as scans are made of.",
+    _reflected: "The flow holds replies to requests that were not seen.",
+    _login: "A short, finished SSH, FTP, Telnet, RDP or VNC session with no grant in clear text.",
+    _turned_away: "The flow holds a refused login, or is a `login` flow as slow and small as one.",
+    _locked_out: "A `login` flow that shows no refusal, and by its sizes never got past the login.",
+    _stalling: "The client trickles data without getting a reply, or will not read the reply.",
+}
+# Each flag has the name of its function.
+FLAGS = tuple(
+    Feature(formula.__name__.removeprefix("_"), "basic", "flag", meaning, derived=formula)
+    for formula, meaning in _FORMULAS.items()
 )

@@ -11,26 +11,25 @@ from flowjury.kernel import kernel
 
 LOOK_BACK = 100
 
+_HOST, _PORT = "to this target", "to this protocol and port"
+_COUNTS = {"dst_host_count": _HOST, "dst_host_srv_count": _PORT}
 _SHARES = {
-    "dst_host_same_srv_rate": "to this service",
-    "dst_host_diff_srv_rate": "to other services",
-    "dst_host_same_src_port_rate": "from this source port",
-    "dst_host_serror_rate": "with SYN errors",
-    "dst_host_rerror_rate": "refused",
-    "dst_host_srv_diff_host_rate": "to other hosts",
-    "dst_host_srv_serror_rate": "with SYN errors",
-    "dst_host_srv_rerror_rate": "refused",
+    "dst_host_same_srv_rate": (_HOST, _PORT),
+    "dst_host_diff_srv_rate": (_HOST, "to other ports"),
+    "dst_host_same_src_port_rate": (_HOST, "from this source port"),
+    "dst_host_serror_rate": (_HOST, "whose SYN led nowhere"),
+    "dst_host_rerror_rate": (_HOST, "that were refused"),
+    "dst_host_srv_diff_host_rate": (_PORT, "to other hosts"),
+    "dst_host_srv_serror_rate": (_PORT, "whose SYN led nowhere"),
+    "dst_host_srv_rerror_rate": (_PORT, "that were refused"),
 }
+_AMONG = f"among the last {LOOK_BACK} of all hosts"
 
 RECENT = (
-    Feature(
-        "dst_host_count", "context", "count", "KDD: of the last 100 flows, those to the target."
-    ),
-    Feature("dst_host_srv_count", "context", "count", "KDD: of the last 100, those to this port."),
+    *(Feature(n, "context", "count", f"KDD: flows {to} {_AMONG}.") for n, to in _COUNTS.items()),
     *(
-        Feature(name, "context", "share", f"KDD: of `{whole}`, those {meaning}.")
-        for name, meaning in _SHARES.items()
-        for whole in ["dst_host_srv_count" if "host_srv" in name else "dst_host_count"]
+        Feature(name, "context", "share", f"KDD: of the flows {to} {_AMONG}, the share {which}.")
+        for name, (to, which) in _SHARES.items()
     ),
 )
 
@@ -41,6 +40,9 @@ class RecentFlows:
     def __init__(self) -> None:
         self._history = np.full((5, LOOK_BACK - 1), -1, np.int32)
 
+    def records(self, flows: Any) -> np.ndarray:
+        return flows["opens"]
+
     def add(self, flows: Any, rows: np.ndarray) -> list[np.ndarray]:
         """The values of RECENT for the given opening records."""
         columns = [flows.key(TARGET), flows.key(PORT), flows["src_port"], flows["syn_error"]]
@@ -49,8 +51,8 @@ class RecentFlows:
         history = np.concatenate([self._history, new], axis=1)
         self._history = history[:, len(rows) :].copy()
         counts = np.empty((8, len(rows)), np.float32)
-        hosts, ports, sources, failures, refused = history
-        _count(hosts, ports, sources, failures, refused, counts)
+        hosts, ports, sources, errors, refusals = history
+        _count(hosts, ports, sources=sources, errors=errors, refusals=refusals, counts=counts)
         host, port, service, same_source, errors, refusals, port_errors, port_refusals = counts
         of_host = [service, host - service, same_source, errors, refusals]
         of_port = [port - service, port_errors, port_refusals]

@@ -35,16 +35,17 @@ _TIMING = np.dtype(
 _SIZES = np.dtype([("latest", "f8"), ("sent", _SERIES), ("received", _SERIES)], align=True)
 
 
+_VISITS = "this source's visits to this endpoint"
 _TIMING_FEATURES = {
-    "visits": ("count", "The source's visits to this endpoint."),
-    "visit_period": ("s", "The usual time between them: a geometric mean."),
-    "visit_jitter": ("share", "Unevenness of that time, from 0 to 1."),
-    "visit_span": ("s", "Time since the first of them."),
-    "visit_hours": ("count", "Hours of the clock that held a visit."),
+    "visits": ("count", f"The number of {_VISITS}."),
+    "visit_period": ("s", f"The usual time between {_VISITS}: a geometric mean."),
+    "visit_jitter": ("share", f"Unevenness of the time between {_VISITS}, from 0 to 1."),
+    "visit_span": ("s", f"Time since the first of {_VISITS}."),
+    "visit_hours": ("count", f"Hours of the clock that held one of {_VISITS}."),
 }
 _SIZE_FEATURES = {
-    "sent_jitter": ("share", "Unevenness of the bytes sent in visits that sent any."),
-    "received_jitter": ("share", "Unevenness of the bytes received."),
+    "sent_jitter": ("share", f"Unevenness of the bytes sent in {_VISITS} that sent any."),
+    "received_jitter": ("share", f"Unevenness of the bytes received in {_VISITS} that sent any."),
 }
 
 
@@ -76,6 +77,9 @@ class _Followed(Keyed):
         self.names = [f"{name} by {by}" for name in features]
         self._key, self._state = (*PORT, by, "src"), zeroed_table(MAX_CHANNELS + 1, state)
 
+    def _has_endpoint(self, flows: Any) -> np.ndarray:
+        return flows["unicast"] & (flows["name"] != 0) if "name" in self._key else flows["unicast"]
+
     def table(self) -> Table:
         return Table(self._slots, self._state, FORGET_AFTER)
 
@@ -84,9 +88,13 @@ class Timing(_Followed):
     def __init__(self, by: str) -> None:
         super().__init__(by, _TIMING_FEATURES, _TIMING)
 
+    def records(self, flows: Any) -> np.ndarray:
+        return self._has_endpoint(flows) & flows["opens"]
+
     def add(self, flows: Any, rows: np.ndarray) -> list[np.ndarray]:
         times, out = flows["start_clock"][rows], np.empty((5, len(rows)), np.float32)
-        _time_visits(self._state, *self.rows(flows.key(self._key)[rows], times), times, out)
+        places, fresh = self.rows(flows.key(self._key)[rows], times)
+        _time_visits(self._state, places, fresh=fresh, times=times, out=out)
         return list(out)
 
 
@@ -94,10 +102,14 @@ class Sizes(_Followed):
     def __init__(self, by: str) -> None:
         super().__init__(by, _SIZE_FEATURES, _SIZES)
 
+    def records(self, flows: Any) -> np.ndarray:
+        return self._has_endpoint(flows) & flows["closes"] & ~flows["empty"]
+
     def add(self, flows: Any, rows: np.ndarray) -> list[np.ndarray]:
         times, out = flows["clock"][rows], np.empty((2, len(rows)), np.float32)
         sizes = np.array([_size(flows, side, rows) for side in ("fwd", "bwd")])
-        _size_visits(self._state, *self.rows(flows.key(self._key)[rows], times), times, sizes, out)
+        places, fresh = self.rows(flows.key(self._key)[rows], times)
+        _size_visits(self._state, places, fresh=fresh, times=times, sizes=sizes, out=out)
         return list(out)
 
 
@@ -145,7 +157,9 @@ def _time_visits(
         timing.hours += int(now / 3600) > int(timing.latest / 3600)
         timing.latest = max(now, timing.latest)
         quick, slow = timing.quick.gaps, timing.slow.gaps
-        bursts = slow.count >= 8 and 1.2 * slow.count < quick.count < 20 * slow.count
+        # Flows that come a few at a time look uneven one by one. If the bursts are the steadier
+        # series, and even enough not to be chance, they are the visits.
+        bursts = slow.count >= _KNOWN_VISITS and 1.2 * slow.count < quick.count < 20 * slow.count
         gaps = slow if bursts and slow.uneven < min(quick.uneven, _EVEN_BURSTS) else quick
         out[0, number] = gaps.count + 1
         out[1, number] = math.exp(gaps.log_mean) if gaps.count else np.nan

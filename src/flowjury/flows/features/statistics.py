@@ -3,7 +3,9 @@
 Together they cover CICFlowMeter's statistics; `cic` has the names that it gives them.
 """
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -41,18 +43,20 @@ def _spread(sample: np.ndarray) -> np.ndarray:
 def _summary(name: str, unit: str, what: str, of: Formula) -> Iterator[Feature]:
     """The mean, deviation and range of a sample. All four are null if the sample is empty."""
 
+    def mean(r: np.ndarray) -> np.ndarray:
+        return ratio((sample := of(r))["total"], sample["count"])
+
     def bound(end: str) -> Formula:
         return lambda r: np.where((sample := of(r))["count"] > 0, sample[end], np.nan)
 
     real = "bytes, mean" if unit == "bytes" else unit
-    mean: Formula = lambda r: ratio((sample := of(r))["total"], sample["count"])  # noqa: E731
     yield _packet(f"{name}_mean", real, f"Mean {what}.", mean)
     yield _packet(f"{name}_std", real, f"Sample deviation of {what}.", lambda r: _spread(of(r)))
     yield _packet(f"{name}_min", unit, f"Least {what}.", bound("low"))
     yield _packet(f"{name}_max", unit, f"Greatest {what}.", bound("high"))
 
 
-def _both_payloads(records: np.ndarray) -> dict[str, np.ndarray]:
+def _both_payloads(records: np.ndarray) -> Any:
     fwd, bwd = records["fwd"]["payload"], records["bwd"]["payload"]
     both = {name: fwd[name] + bwd[name] for name in (SAMPLE.names or ())[:3]}
     both["low"] = np.where(bwd["count"] > 0, np.minimum(fwd["low"], bwd["low"]), fwd["low"])
@@ -60,76 +64,71 @@ def _both_payloads(records: np.ndarray) -> dict[str, np.ndarray]:
     return both
 
 
-def _one_side(side: str, who: str) -> Iterator[Feature]:
-    def of(*path: str) -> Formula:
-        return _field(side, *path)
+def _basic(name: str, unit: str, meaning: str, derived: Formula) -> Feature:
+    return Feature(name, "basic", unit, meaning, derived=derived)
 
-    def per(top: Formula, bottom: Formula) -> Formula:
-        return lambda r: ratio(top(r), bottom(r))
+
+def _per(top: Formula, bottom: Formula) -> Formula:
+    return lambda r: ratio(top(r), bottom(r))
+
+
+def _rate(*totals: str) -> Formula:
+    return lambda f: ratio(functools.reduce(np.add, (f[name] for name in totals)), f["duration"])
+
+
+def _subflows(r: np.ndarray) -> np.ndarray:
+    return r["pauses"] + 1
+
+
+def _one_side(side: str, who: str) -> Iterator[Feature]:
+    of = functools.partial(_field, side)
+
+    def own(name: str, unit: str, meaning: str, formula: Formula | None = None) -> Feature:
+        return _packet(f"{side}_{name}", unit, meaning, formula or of(name))
 
     def window(r: np.ndarray) -> np.ndarray:
         sent = (r["protocol"] == layout.TCP) & (r[side]["payload"]["count"] > 0)
         return np.where(sent, r[side]["first_window"], np.nan)
 
-    packets, payload, bulks = of("payload", "count"), of("payload", "total"), of("bulks")
-    subflows: Formula = lambda r: r["pauses"] + 1  # noqa: E731
+    packets, payload = of("payload", "count"), of("payload", "total")
     yield Feature(f"{side}_packets", "basic", "packets", f"Packets from the {who}.", packets)
     yield Feature(f"{side}_bytes", "basic", "bytes", f"IP bytes from the {who}.", of("bytes"))
-    yield Feature(
-        f"{side}_payload",
-        "basic",
-        "bytes",
-        f"Transport payload from the {who}. In a capture, retransmissions count.",
-        payload,
-    )
-    yield Feature(
-        f"{side}_packet_rate",
-        "basic",
-        "1/s",
-        f"Packets a second from the {who}.",
-        derived=lambda f: ratio(f[f"{side}_packets"], f["duration"]),
-    )
-    yield from _summary(
-        f"{side}_payload", "bytes", f"payload of the {who}'s packets", of("payload")
-    )
+    meaning = f"Transport payload from the {who}. In a capture, retransmissions count."
+    yield Feature(f"{side}_payload", "basic", "bytes", meaning, payload)
+    meaning = f"Packets a second from the {who}."
+    yield _basic(f"{side}_packet_rate", "1/s", meaning, _rate(f"{side}_packets"))
+    yield from _summary(f"{side}_payload", "bytes", f"payload of a {who}'s packet", of("payload"))
     yield from _summary(f"{side}_gap", "s", f"time between the {who}'s packets", of("gaps"))
-    for name, unit, meaning, formula in (
-        ("gap_total", "s", "Time from the {}'s first packet to its last.", of("gaps", "total")),
-        ("data_packets", "packets", "Packets with payload from the {}.", of("data_packets")),
-        ("header_bytes", "bytes", "Transport header bytes from the {}.", of("header_bytes")),
-        ("psh_flags", "packets", "Packets with PSH from the {}.", of("pushes")),
-        ("urg_flags", "packets", "Packets with URG from the {}.", of("urgents")),
-        ("first_window", "bytes", "TCP window in the {}'s first packet, unscaled.", window),
-        ("bulk_bytes", "bytes, mean", "Payload in a bulk of the {}.", per(of("bulk_bytes"), bulks)),
-        ("bulk_packets", "mean", "Packets in a bulk of the {}.", per(of("bulk_packets"), bulks)),
-        (
-            "bulk_rate",
-            "bytes/s",
-            "Payload rate in the {}'s bulks: four or more data packets with no pause over a second"
-            " and no data in return.",
-            per(of("bulk_bytes"), of("bulk_seconds")),
-        ),
-        ("subflow_packets", "mean", "The {}'s packets in a subflow.", per(packets, subflows)),
-        (
-            "subflow_bytes",
-            "bytes, mean",
-            "The {}'s payload in a subflow. A pause of over a second starts a new subflow.",
-            per(payload, subflows),
-        ),
-    ):
-        yield _packet(f"{side}_{name}", unit, meaning.format(who), formula)
-
-
-def _basic(name: str, unit: str, meaning: str, derived: Callable) -> Feature:
-    return Feature(name, "basic", unit, meaning, derived=derived)
+    yield own(
+        "gap_total", "s", f"Time from the {who}'s first packet to its last.", of("gaps", "total")
+    )
+    yield own("data_packets", "packets", f"Packets with payload from the {who}.")
+    yield own("header_bytes", "bytes", f"Transport header bytes from the {who}.")
+    yield own("psh_flags", "packets", f"Packets with PSH from the {who}.", of("pushes"))
+    yield own("urg_flags", "packets", f"Packets with URG from the {who}.", of("urgents"))
+    yield own("first_window", "bytes", f"TCP window in the {who}'s first packet, unscaled.", window)
+    bulk = f"the {who}'s bulks: four or more data packets with no pause over 1 s or data in return."
+    size, count, bulks = of("bulk_bytes"), of("bulk_packets"), of("bulks")
+    yield own("bulk_bytes", "bytes, mean", f"Mean payload of {bulk}", _per(size, bulks))
+    yield own("bulk_packets", "mean", f"Mean packets in {bulk}", _per(count, bulks))
+    yield own("bulk_rate", "bytes/s", f"Payload rate in {bulk}", _per(size, of("bulk_seconds")))
+    subflow = f"from the {who} in a subflow: a part of the flow with no pause over 1 s."
+    yield own("subflow_packets", "mean", f"Mean packets {subflow}", _per(packets, _subflows))
+    yield own("subflow_bytes", "bytes, mean", f"Mean payload {subflow}", _per(payload, _subflows))
 
 
 def _flag_count(flag: str, formula: Formula) -> Feature:
-    return _packet(f"{flag}_flags", "packets", f"Packets with {flag.upper()}.", formula)
+    return _packet(f"{flag}_flags", "packets", f"Packets with {flag.upper()}, both ways.", formula)
 
 
 def _dns_mean(total: str) -> Formula:
-    return lambda r: ratio(r[total], r["dns_queries"])
+    return _per(_field(total), _field("dns_queries"))
+
+
+def _domain(name: str, what: str) -> Feature:
+    where = "under this flow's busiest domain, in about the last 10 min."
+    meaning = f"{what} that the source asked DNS for {where}"
+    return _packet(f"{name}_10m", "fading", meaning, _field(name))
 
 
 def _echo_payload(r: np.ndarray) -> np.ndarray:
@@ -142,7 +141,7 @@ STATISTICS = (
         "transport",
         "basic",
         "name",
-        "The protocol. ICMPv6 counts as `icmp`.",
+        "The flow's protocol. ICMPv6 counts as `icmp`.",
         derived=lambda f: _TRANSPORT_CODES[f["protocol"]],
         categories=TRANSPORTS,
     ),
@@ -164,16 +163,13 @@ STATISTICS = (
     *_one_side("fwd", "client"),
     *_one_side("bwd", "server"),
     _basic(
-        "packet_rate",
-        "1/s",
-        "Packets a second.",
-        lambda f: ratio(f["fwd_packets"] + f["bwd_packets"], f["duration"]),
+        "packet_rate", "1/s", "Packets a second, both ways.", _rate("fwd_packets", "bwd_packets")
     ),
     _basic(
         "payload_rate",
         "bytes/s",
-        "Payload a second.",
-        lambda f: ratio(f["fwd_payload"] + f["bwd_payload"], f["duration"]),
+        "Payload a second, both ways.",
+        _rate("fwd_payload", "bwd_payload"),
     ),
     _basic(
         "down_up_ratio",
@@ -181,9 +177,11 @@ STATISTICS = (
         "The server's packets for each of the client's.",
         lambda f: ratio(f["bwd_packets"], f["fwd_packets"]),
     ),
-    *_summary("payload", "bytes", "payload of all packets", _both_payloads),  # type: ignore[arg-type]
-    *_summary("gap", "s", "time between packets", _field("gaps")),
-    *_summary("active", "s", "length of the periods between idle ones", _field("active")),
+    *_summary("payload", "bytes", "payload of a packet, both ways", _both_payloads),
+    *_summary("gap", "s", "time between packets, both ways", _field("gaps")),
+    *_summary(
+        "active", "s", "length of the periods between silences of over 5 s", _field("active")
+    ),
     *_summary("idle", "s", "length of the silences of over 5 s", _field("idle")),
     _flag_count("fin", _field("fins")),
     _flag_count("syn", _field("syns")),
@@ -193,7 +191,12 @@ STATISTICS = (
     _flag_count("urg", lambda r: r["fwd"]["urgents"] + r["bwd"]["urgents"]),
     _flag_count("cwr", _field("cwrs")),
     _flag_count("ece", _field("eces")),
-    _packet("fwd_header_min", "bytes", "The client's least header.", _field("fwd", "header_min")),
+    _packet(
+        "fwd_header_min",
+        "bytes",
+        "The client's shortest transport header.",
+        _field("fwd", "header_min"),
+    ),
     Feature(
         "began",
         "basic",
@@ -201,7 +204,7 @@ STATISTICS = (
         "The client's SYN was seen.",
         lambda r: r["fwd"]["seen"] & SENT_SYN > 0,
     ),
-    _packet("fragments", "packets", "IP fragments."),
+    _packet("fragments", "packets", "IP fragments, both ways."),
     _packet("turns", "count", "Runs of data from one side before the other sends any."),
     _packet("server_first", "flag", "The server sent the first data."),
     _packet(
@@ -213,56 +216,51 @@ STATISTICS = (
     _packet(
         "fwd_zero_windows",
         "packets",
-        "Packets in which the client says that it can take no more.",
+        "ACKs in which the client offers a TCP window of 0.",
         _field("fwd", "zero_windows"),
     ),
     _packet("denials", "count", "Refused logins in clear text, such as FTP 530 or HTTP 401."),
     _packet("grants", "count", "FTP and SMTP logins accepted, and HTTP 2xx and 3xx replies."),
     _packet("passwords", "count", "HTTP forms posted with a password field."),
     _packet(
-        "guesses",
-        "count",
-        "Those `denials` that refuse credentials which the client had not tried at the service.",
+        "guesses", "count", "Refusals of credentials that the client had not tried at the service."
     ),
     _packet(
         "opaque_denials",
         "count",
-        "Those that refuse credentials which cannot be compared, as with Digest, NTLM or SMB.",
+        "Refusals of credentials that cannot be compared: Digest, NTLM, SMB and the like.",
     ),
-    _packet("form_guesses", "count", "Those `passwords` that the client had not posted there."),
+    _packet(
+        "form_guesses",
+        "count",
+        "Passwords that the client posts to the service for the first time.",
+    ),
     _packet("logged_in", "flag", "An SSH or Telnet session was seen to get past its login."),
     _packet("dns_queries", "count", "DNS queries, on any port."),
     _packet("dns_answers", "count", "DNS responses, on any port."),
     _packet(
         "dns_name_max",
         "bytes",
-        "Length of the longest name asked for.",
+        "Length of the longest name in a DNS query.",
         lambda r: np.where(r["dns_queries"] > 0, r["dns_name_max"], np.nan),
     ),
-    _packet("dns_name_mean", "bytes, mean", "Mean name length.", _dns_mean("dns_name_total")),
     _packet(
-        "dns_entropy", "bits", "Mean entropy of a name's bytes.", _dns_mean("dns_entropy_total")
+        "dns_name_mean",
+        "bytes, mean",
+        "Mean length of the names in DNS queries.",
+        _dns_mean("dns_name_total"),
     ),
     _packet(
-        "domain_names_10m",
-        "fading",
-        "Distinct names that the source asked for under this flow's busiest domain.",
-        _field("domain_names"),
+        "dns_entropy",
+        "bits",
+        "Mean entropy of the names in DNS queries.",
+        _dns_mean("dns_entropy_total"),
     ),
-    _packet(
-        "domain_bytes_10m",
-        "fading",
-        "Characters to the left of the domain in those names.",
-        _field("domain_bytes"),
-    ),
-    _packet(
-        "domain_unusual_10m",
-        "fading",
-        "Those of them that were asked for with a type such as TXT, NULL, MX or CNAME.",
-        _field("domain_unusual"),
-    ),
+    _domain("domain_names", "Distinct names"),
+    _domain("domain_bytes", "Characters left of the domain in the distinct names"),
+    _domain("domain_unusual", "Distinct names of a type such as TXT, NULL, MX or CNAME"),
     _packet("icmp_payload_max", "bytes", "The largest ICMP payload.", _echo_payload),
-    _packet("echo_variety", "count", "Distinct echo payloads other than filler. Levels off at 64."),
-    _packet("echo_mismatches", "count", "Echo replies that differ from their request."),
+    _packet("echo_variety", "count", "Distinct ping payloads other than filler. Levels off at 64."),
+    _packet("echo_mismatches", "count", "ICMP echo replies that differ from their request."),
     _packet("unprovoked_errors", "packets", "ICMP errors about no open flow."),
 )

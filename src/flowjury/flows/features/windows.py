@@ -2,11 +2,12 @@
 
 A *service* is a target's protocol and port. A *channel* is one source's traffic to one service.
 A *sweep* is one source's traffic to a protocol and port on any host, and a *block* is the part of
-a sweep within one /24. Sums fade, as `tally` explains, and a name ends in its window.
+a sweep within one /24. Sums fade (see `decaying_counters`), and a name ends in its window.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,29 @@ SERVICE: Key = (*PORT, "dst")
 CHANNEL: Key = (*SERVICE, "src")
 SWEEP: Key = (*PORT, "src")
 BLOCK: Key = (*SWEEP, "dst_block")
+FLOW: Key = ("flow_id",)
 
 SECONDS = {"2s": 2.0, "10s": 10.0, "1m": 60.0, "10m": 600.0, "1h": 3600.0, "1d": 86400.0}
+
+_SPANS = {"2s": "2 s", "10s": "10 s", "1m": "minute", "10m": "10 min", "1h": "hour", "1d": "day"}
+_CAPACITY = 1 << 17
+_CLIENT_PORTS = 10_000  # clients' own ports seldom lie below this
+# What a feature's sentence says of the flows that share a key.
+_SCOPES: dict[Key, str] = {
+    SOURCE: "from this source",
+    TARGET: "to this target",
+    PAIR: "from this source to this target",
+    PORT: "to this protocol and port on any host",
+    SERVICE: "to this service",
+    CHANNEL: "from this source to this service",
+    SWEEP: "from this source to this protocol and port on any host",
+    BLOCK: "from this source to this protocol and port in the target's /24",
+    (*PAIR, "protocol"): "from this source to this target by this protocol",
+    (*PORT, "name"): "to this protocol and port under the target's name",
+    ("protocol", "dst"): "to this target by this protocol",
+    ("dst", "src_port"): "to this target from this source port",
+    ("caller",): "from the host and port that this flow goes to (or, to a group, comes from)",
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +74,7 @@ class Group:
 
     key: Key
     sums: tuple[Sum, ...]
-    capacity: int = 1 << 17
+    capacity: int = _CAPACITY
 
 
 @dataclass(frozen=True)
@@ -68,413 +90,282 @@ class Stage:
     groups: tuple[Group, ...]
 
 
-def _sums(name: str, windows: str, meaning: str, **how: object) -> Iterator[Sum]:
-    return (Sum(f"{name}_{window}", meaning, **how) for window in windows.split())  # type: ignore[arg-type]
+def _sums(
+    name: str, windows: str, what: str, weight: Formula | str | None = None, distinct: Key = ()
+) -> list[Sum]:
+    """A sum for each window. `weight` may name a column; `_group` ends the sentence `what`."""
+    formula = itemgetter(weight) if isinstance(weight, str) else weight
+    return [Sum(f"{name}_{window}", what, formula, distinct) for window in windows.split()]
 
 
-def _errors(owner: str) -> tuple[Sum, ...]:
-    return (
-        Sum(f"{owner}_flows_2s", f"Flows to the {owner}."),
-        Sum(f"{owner}_syn_errors_2s", "Those whose SYN led nowhere.", lambda f: f["syn_error"]),
-        Sum(f"{owner}_refusals_2s", "Those refused.", lambda f: f["state"] == records.REFUSED),
-    )
+def _packets(name: str, windows: str, what: str) -> list[Sum]:
+    return [replace(total, spread=True) for total in _sums(name, windows, what, "new_attempts")]
 
 
-def _packets(name: str, windows: str, meaning: str) -> Iterator[Sum]:
-    return _sums(name, windows, meaning, weight=lambda f: f["new_attempts"], spread=True)
+def _group(key: Key, *sums: list[Sum], capacity: int = _CAPACITY) -> Group:
+    def worded(total: Sum) -> Sum:
+        span = _SPANS[total.name.rpartition("_")[2]]
+        return replace(total, meaning=f"{total.meaning} {_SCOPES[key]}, in about the last {span}.")
+
+    return Group(key, tuple(worded(total) for some in sums for total in some), capacity)
 
 
-_ALL_FLOWS = Stage(
-    lambda f: f["opens"],
-    at_open=True,
-    groups=(
-        Group(
-            CHANNEL, (Sum("channel_flows_1h", "Flows from the source to the service."),), 1 << 19
-        ),
-        Group(
-            PAIR,
-            (
-                Sum("pair_flows_1m", "Flows from the source to the target."),
-                Sum("pair_accepts_1h", "Those that the target accepted.", lambda f: f["accepted"]),
-                *_sums(
-                    "pair_ports", "1m 1h", "Distinct ports that it tried there.", distinct=CHANNEL
-                ),
-            ),
-            1 << 19,
-        ),
-        Group(
-            SOURCE,
-            (
-                Sum("source_flows_2s", "Flows from the source."),
-                Sum("source_failures_1m", "Its flows that failed.", lambda f: f["failed"]),
-                *_sums("source_flows", "1m 1h", "Flows from the source."),
-                *_sums("source_targets", "1m 1h", "Its distinct targets.", distinct=PAIR),
-            ),
-        ),
-        Group(
-            TARGET,
-            (
-                *_errors("target"),
-                *_sums("target_flows", "1m 1h", "Flows to the target."),
-                *_sums("target_sources", "1m 1h", "Its distinct sources.", distinct=PAIR),
-            ),
-        ),
-        Group(
-            SERVICE,
-            (
-                *_sums("service_flows", "2s 1m", "Flows to the service."),
-                *_sums("service_sources", "1m 1d", "Its distinct sources.", distinct=CHANNEL),
-            ),
-            1 << 18,
-        ),
-        Group(PORT, _errors("port")),
-        Group(SWEEP, (Sum("sweep_targets_10m", "Distinct hosts in the sweep.", distinct=CHANNEL),)),
+def _at_open(which: Formula, *groups: Group) -> Stage:
+    return Stage(lambda f: f["opens"] & which(f), True, groups)
+
+
+def _ongoing(which: Formula, *groups: Group) -> Stage:
+    return Stage(which, False, groups)
+
+
+def _outcomes(owner: str) -> list[Sum]:
+    return [
+        *_sums(f"{owner}_flows", "2s", "Flows"),
+        *_sums(f"{owner}_syn_errors", "2s", "Unanswered or half-open TCP flows", "syn_error"),
+        *_sums(f"{owner}_refusals", "2s", "Refused flows", lambda f: f["state"] == records.REFUSED),
+    ]
+
+
+def _low_port(f: Any) -> np.ndarray:
+    return f["dst_port"] < _CLIENT_PORTS
+
+
+def _turned_away_outside_http(f: Any) -> np.ndarray:
+    return f["turned_away"] & (f["app"] != layout.HTTP)
+
+
+def _login_failed(f: Any) -> np.ndarray:
+    refused = (f["guesses"] + f["opaque_denials"] > 0) & (f["grants"] == 0)
+    return _turned_away_outside_http(f) & (f["locked_out"] | refused)
+
+
+# A sum that counts a `distinct` key needs that key's ages, so a group with the key comes before it.
+_ALL_FLOWS = _at_open(
+    itemgetter("opens"),
+    _group(CHANNEL, _sums("channel_flows", "1h", "Flows"), capacity=1 << 19),
+    _group(
+        PAIR,
+        _sums("pair_flows", "1m", "Flows"),
+        _sums("pair_accepts", "1h", "Accepted flows", "accepted"),
+        _sums("pair_ports", "1m 1h", "Distinct ports tried in flows", distinct=CHANNEL),
+        capacity=1 << 19,
     ),
+    _group(
+        SOURCE,
+        _sums("source_flows", "2s", "Flows"),
+        _sums("source_failures", "1m", "Failed flows", "failed"),
+        _sums("source_flows", "1m 1h", "Flows"),
+        _sums("source_targets", "1m 1h", "Distinct targets of flows", distinct=PAIR),
+    ),
+    _group(
+        TARGET,
+        _outcomes("target"),
+        _sums("target_flows", "1m 1h", "Flows"),
+        _sums("target_sources", "1m 1h", "Distinct sources of flows", distinct=PAIR),
+    ),
+    _group(
+        SERVICE,
+        _sums("service_flows", "2s 1m", "Flows"),
+        _sums("service_sources", "1m 1d", "Distinct sources of flows", distinct=CHANNEL),
+        capacity=1 << 18,
+    ),
+    _group(PORT, _outcomes("port")),
+    _group(SWEEP, _sums("sweep_targets", "10m", "Distinct targets of flows", distinct=CHANNEL)),
 )
 
-_PROBES = Stage(
-    lambda f: f["opens"] & f["probe"],
-    at_open=True,
-    groups=(
-        Group(
-            (*PAIR, "protocol"),
-            (
-                *_sums(
-                    "probed_ports", "1m 1d", "Distinct ports probed on the pair.", distinct=CHANNEL
-                ),
-                *_sums(
-                    "probed_service_ports",
-                    "1m 1h 1d",
-                    "Those below 10000, where clients' own ports seldom lie.",
-                    weight=lambda f: f["dst_port"] < 10_000,
-                    distinct=CHANNEL,
-                ),
-            ),
-        ),
-        Group(
-            SWEEP,
-            (
-                *_sums(
-                    "probed_hosts",
-                    "10m 1d",
-                    "Distinct hosts probed in the sweep.",
-                    distinct=CHANNEL,
-                ),
-            ),
-        ),
-        Group(
-            SOURCE,
-            (
-                Sum(
-                    "probed_services_1m",
-                    "Distinct TCP services below port 10000 that the source probed, on any host.",
-                    lambda f: f["tcp"] & (f["dst_port"] < 10_000),
-                    CHANNEL,
-                ),
-            ),
-        ),
-        Group(
-            BLOCK,
-            (
-                *_sums(
-                    "probed_neighbours",
-                    "1m 1h 1d",
-                    "Distinct hosts probed in the block.",
-                    distinct=CHANNEL,
-                ),
-            ),
-        ),
-    ),
-)
-
-_NAMED = Stage(
-    lambda f: f["opens"] & (f["name"] != 0),
-    at_open=True,
-    groups=(
-        Group(
-            (*PORT, "name"),
-            (
-                Sum(
-                    "name_sources_1d",
-                    "Distinct sources that called the target's name.",
-                    distinct=(*PORT, "name", "src"),
-                ),
-            ),
-        ),
-    ),
-)
-
-_ONE_WAY = Stage(
-    lambda f: f["unheard"],
-    at_open=False,
-    groups=(
-        Group(
-            SERVICE,
-            (
-                *_sums(
-                    "service_unheard_flows",
-                    "2s 10s 1m",
-                    "Failed flows to the service.",
-                    weight=lambda f: f["opens"],
-                ),
-                *_packets("service_unheard_packets", "10s", "Packets sent in them."),
-            ),
-        ),
-        Group(
-            ("protocol", "dst"),
-            (
-                Sum(
-                    "target_unheard_flows_10s",
-                    "Failed flows of this protocol to the target.",
-                    lambda f: f["opens"],
-                ),
-                Sum(
-                    "target_unheard_bulk_10s",
-                    "Those of them that are no probes.",
-                    lambda f: f["opens"] & ~f["probe"],
-                ),
-                Sum(
-                    "target_unheard_sources_10s",
-                    "Their distinct sources.",
-                    distinct=(*PAIR, "protocol"),
-                ),
-                *_packets("target_unheard_packets", "10s", "Packets sent in them."),
-            ),
-        ),
-    ),
-)
-
-_DATAGRAMS = Stage(
-    lambda f: f["unheard"] & f["udp"] & ~f["empty"],
-    at_open=False,
-    groups=(
-        Group(
-            ("dst", "src_port"),
-            (
-                Sum(
-                    "same_port_senders_1m",
-                    "Distinct hosts that sent the target unanswered datagrams from this port.",
-                    distinct=(*PAIR, "src_port"),
-                ),
-                *_packets("same_port_packets", "10s", "Packets that they sent."),
-            ),
-        ),
-    ),
-)
-
-_REFLECTED = Stage(
-    lambda f: f["reflected"],
-    at_open=False,
-    groups=(
-        Group(
-            TARGET,
-            (
-                Sum(
-                    "reflectors_1m",
-                    "Distinct hosts that sent the target reflected flows.",
-                    distinct=PAIR,
-                ),
-                *_packets("reflected_packets", "10s", "Packets in those flows."),
-                Sum(
-                    "reflected_bytes_10s", "Their IP bytes.", lambda f: f["new_bytes"], spread=True
-                ),
-            ),
-            1 << 15,
-        ),
-    ),
-)
-
-_GROUP_CALLS = Stage(
-    lambda f: f["udp"] & (f["failed"] | ~f["unicast"]),
-    at_open=False,
-    groups=(
-        Group(
-            ("caller",),
-            (
-                Sum(
-                    "group_calls_1m",
-                    "Datagram flows that the target's port sent to a group, inviting replies.",
-                    lambda f: ~f["unicast"],
-                ),
-            ),
-        ),
-    ),
-)
-
-_ICMP = Stage(
-    lambda f: f["icmp"] & ~(f["icmp_error"] & (2 * f["unprovoked_errors"] <= f["fwd_packets"])),
-    at_open=False,
-    groups=(
-        Group(
-            TARGET,
-            (
-                *_packets(
-                    "target_icmp_packets",
-                    "2s 10s",
-                    "ICMP packets to the target, less errors about its own flows.",
-                ),
-            ),
-            1 << 16,
-        ),
-    ),
-)
-
-_STALLING = Stage(
-    lambda f: f["stalling"],
-    at_open=False,
-    groups=(
-        *(
-            Group(key, (Sum(name, meaning, distinct=("flow_id",)),), 1 << 14)
-            for key, name, meaning in (
-                (SERVICE, "stalling_flows_1m", "Distinct stalling flows to the service."),
-                (CHANNEL, "channel_stalling_1m", "Those from this source."),
-            )
-        ),
-    ),
-)
-
-_LOGINS = Stage(
-    lambda f: f["login"] | (f["denials"] > 0) | (f["grants"] > 0) | (f["passwords"] > 0),
-    at_open=False,
-    groups=(
-        Group(
+_LOW_PROBES = f"below port {_CLIENT_PORTS} in probes"
+_PROBES = _at_open(
+    itemgetter("probe"),
+    _group(
+        (*PAIR, "protocol"),
+        _sums("probed_ports", "1m 1d", "Distinct ports in probes", distinct=CHANNEL),
+        _sums(
+            "probed_service_ports",
+            "1m 1h 1d",
+            f"Distinct services {_LOW_PROBES}",
+            _low_port,
             CHANNEL,
-            (
-                *_sums(
-                    "logins",
-                    "1m 10m 1d",
-                    "Distinct `login` flows on the channel.",
-                    weight=lambda f: f["login"],
-                    distinct=("flow_id",),
-                ),
-                *_sums(
-                    "denials",
-                    "1m 10m 1d",
-                    "Refused logins on the channel.",
-                    weight=lambda f: f["new_denials"],
-                ),
-                *_sums(
-                    "grants", "10m 1d", "Grants on the channel.", weight=lambda f: f["new_grants"]
-                ),
-                *_sums(
-                    "turned_away",
-                    "10m 1d",
-                    "Distinct `turned_away` flows on the channel.",
-                    weight=lambda f: f["turned_away"],
-                    distinct=("flow_id",),
-                ),
-                Sum(
-                    "passwords_10m",
-                    "Passwords posted on the channel.",
-                    lambda f: f["new_passwords"],
-                ),
-                Sum(
-                    "form_guesses_10m",
-                    "Different passwords posted on the channel.",
-                    lambda f: f["new_form_guesses"],
-                ),
-                *_sums(
-                    "guesses",
-                    "1m 10m 1d",
-                    "Different credentials refused on the channel.",
-                    weight=lambda f: f["new_guesses"],
-                ),
-                *_sums(
-                    "opaque_denials",
-                    "1m 10m 1d",
-                    "Refusals on the channel of credentials that cannot be compared.",
-                    weight=lambda f: f["new_opaque_denials"],
-                ),
-                *_sums(
-                    "lockouts",
-                    "1m 10m 1d",
-                    "Distinct `locked_out` flows on the channel.",
-                    weight=lambda f: f["locked_out"],
-                    distinct=("flow_id",),
-                ),
-            ),
         ),
-        Group(
-            SWEEP,
-            (
-                Sum(
-                    "turned_away_hosts_1h",
-                    "Distinct hosts in the sweep that turned the source away.",
-                    lambda f: f["turned_away"] & ~(f["app"] == layout.HTTP),
-                    CHANNEL,
-                ),
-            ),
-            1 << 15,
+    ),
+    _group(SWEEP, _sums("probed_hosts", "10m 1d", "Distinct targets of probes", distinct=CHANNEL)),
+    _group(
+        SOURCE,
+        _sums(
+            "probed_services",
+            "1m",
+            f"Distinct TCP services {_LOW_PROBES}",
+            lambda f: f["tcp"] & _low_port(f),
+            CHANNEL,
         ),
-        Group(
-            SERVICE,
-            (
-                Sum(
-                    "service_logins_1h",
-                    "Distinct `login` flows to the service.",
-                    lambda f: f["login"],
-                    ("flow_id",),
-                ),
-                Sum(
-                    "service_login_sources_1h",
-                    "Their distinct sources.",
-                    lambda f: f["login"],
-                    CHANNEL,
-                ),
-                Sum(
-                    "service_lockouts_1h",
-                    "Distinct flows to the service that were `locked_out` or held a guess.",
-                    lambda f: f["locked_out"] | (f["login"] & (f["guesses"] > 0)),
-                    ("flow_id",),
-                ),
-            ),
-            1 << 16,
-        ),
+    ),
+    _group(
+        BLOCK,
+        _sums("probed_neighbours", "1m 1h 1d", "Distinct targets of probes", distinct=CHANNEL),
     ),
 )
 
-_SHUT_OUT = Stage(
-    lambda f: (
-        f["turned_away"]
-        & ~(f["app"] == layout.HTTP)
-        & (f["locked_out"] | ((f["guesses"] + f["opaque_denials"] > 0) & (f["grants"] == 0)))
+_NAMED = _at_open(
+    lambda f: f["name"] != 0,
+    _group(
+        (*PORT, "name"),
+        _sums("name_sources", "1d", "Distinct sources of flows", distinct=(*PORT, "name", "src")),
     ),
-    at_open=False,
-    groups=(
-        Group(
-            SWEEP,
-            (
-                Sum(
-                    "refusing_hosts_1h",
-                    "Distinct hosts in the sweep where a login failed, outside HTTP.",
-                    distinct=CHANNEL,
-                ),
-            ),
-            1 << 15,
+)
+
+_ONE_WAY = _ongoing(
+    itemgetter("unheard"),
+    _group(
+        SERVICE,
+        _sums("service_unheard_flows", "2s 10s 1m", "Failed flows", "opens"),
+        _packets("service_unheard_packets", "10s", "Packets sent in failed flows"),
+    ),
+    _group(
+        ("protocol", "dst"),
+        _sums("target_unheard_flows", "10s", "Failed flows", "opens"),
+        _sums(
+            "target_unheard_bulk",
+            "10s",
+            "Failed flows, other than probes,",
+            lambda f: f["opens"] & ~f["probe"],
         ),
+        _sums(
+            "target_unheard_sources",
+            "10s",
+            "Distinct sources of failed flows",
+            distinct=(*PAIR, "protocol"),
+        ),
+        _packets("target_unheard_packets", "10s", "Packets sent in failed flows"),
+    ),
+)
+
+_DATAGRAMS = _ongoing(
+    lambda f: f["unheard"] & f["udp"] & ~f["empty"],
+    _group(
+        ("dst", "src_port"),
+        _sums(
+            "same_port_senders",
+            "1m",
+            "Distinct sources of unanswered UDP data",
+            distinct=(*PAIR, "src_port"),
+        ),
+        _packets("same_port_packets", "10s", "Packets of unanswered UDP data"),
+    ),
+)
+
+_REFLECTED = _ongoing(
+    itemgetter("reflected"),
+    _group(
+        TARGET,
+        _sums("reflectors", "1m", "Distinct sources of `reflected` flows", distinct=PAIR),
+        _packets("reflected_packets", "10s", "Packets in `reflected` flows"),
+        [
+            Sum(
+                "reflected_bytes_10s",
+                "IP bytes in `reflected` flows",
+                itemgetter("new_bytes"),
+                spread=True,
+            )
+        ],
+        capacity=1 << 15,
+    ),
+)
+
+_GROUP_CALLS = _ongoing(
+    lambda f: f["udp"] & (f["failed"] | ~f["unicast"]),
+    _group(
+        ("caller",),
+        _sums("group_calls", "1m", "Multicast and broadcast UDP flows", lambda f: ~f["unicast"]),
+    ),
+)
+
+_ICMP = _ongoing(
+    lambda f: f["icmp"] & ~(f["icmp_error"] & (2 * f["unprovoked_errors"] <= f["fwd_packets"])),
+    _group(
+        TARGET,
+        _packets("target_icmp_packets", "2s 10s", "ICMP packets, less errors about open flows,"),
+        capacity=1 << 16,
+    ),
+)
+
+_STALLS = "Distinct `stalling` flows"
+_STALLING = _ongoing(
+    itemgetter("stalling"),
+    _group(SERVICE, _sums("stalling_flows", "1m", _STALLS, distinct=FLOW), capacity=1 << 14),
+    _group(CHANNEL, _sums("channel_stalling", "1m", _STALLS, distinct=FLOW), capacity=1 << 14),
+)
+
+_LOGINS = _ongoing(
+    lambda f: f["login"] | (f["denials"] > 0) | (f["grants"] > 0) | (f["passwords"] > 0),
+    _group(
+        CHANNEL,
+        _sums("logins", "1m 10m 1d", "Distinct `login` flows", "login", FLOW),
+        _sums("denials", "1m 10m 1d", "Refused logins", "new_denials"),
+        _sums("grants", "10m 1d", "Accepted logins and HTTP requests", "new_grants"),
+        _sums("turned_away", "10m 1d", "Distinct `turned_away` flows", "turned_away", FLOW),
+        _sums("passwords", "10m", "Passwords posted", "new_passwords"),
+        _sums("form_guesses", "10m", "Different passwords posted", "new_form_guesses"),
+        _sums("guesses", "1m 10m 1d", "Different credentials refused in logins", "new_guesses"),
+        _sums(
+            "opaque_denials",
+            "1m 10m 1d",
+            "Refused logins, with credentials that cannot be compared,",
+            "new_opaque_denials",
+        ),
+        _sums("lockouts", "1m 10m 1d", "Distinct `locked_out` flows", "locked_out", FLOW),
+    ),
+    _group(
+        SWEEP,
+        _sums(
+            "turned_away_hosts",
+            "1h",
+            "Distinct targets of `turned_away` flows, outside HTTP,",
+            _turned_away_outside_http,
+            CHANNEL,
+        ),
+        capacity=1 << 15,
+    ),
+    _group(
+        SERVICE,
+        _sums("service_logins", "1h", "Distinct `login` flows", "login", FLOW),
+        _sums("service_login_sources", "1h", "Distinct sources of `login` flows", "login", CHANNEL),
+        _sums(
+            "service_lockouts",
+            "1h",
+            "Distinct `login` flows, `locked_out` or with a guess,",
+            lambda f: f["locked_out"] | (f["login"] & (f["guesses"] > 0)),
+            FLOW,
+        ),
+        capacity=1 << 16,
+    ),
+)
+
+_SHUT_OUT = _ongoing(
+    _login_failed,
+    _group(
+        SWEEP,
+        _sums(
+            "refusing_hosts",
+            "1h",
+            "Distinct targets of failed logins, outside HTTP,",
+            distinct=CHANNEL,
+        ),
+        capacity=1 << 15,
     ),
 )
 
 STAGES = (
-    _ALL_FLOWS,
-    _PROBES,
-    _NAMED,
-    _ONE_WAY,
-    _DATAGRAMS,
-    _REFLECTED,
-    _GROUP_CALLS,
-    _ICMP,
-    _STALLING,
-    _LOGINS,
-    _SHUT_OUT,
+    *(_ALL_FLOWS, _PROBES, _NAMED, _ONE_WAY, _DATAGRAMS, _REFLECTED),
+    *(_GROUP_CALLS, _ICMP, _STALLING, _LOGINS, _SHUT_OUT),
 )
 
 
-def _share(name: str, meaning: str, top: str, bottom: str, rest: bool = False) -> Feature:
-    def derived(f: dict[str, np.ndarray]) -> np.ndarray:
-        share = np.minimum(ratio(f[top], f[bottom]), 1)
+def _share(name: str, whole: str, part: str, which: str, rest: bool = False) -> Feature:
+    def derived(f: Any) -> np.ndarray:
+        share = np.minimum(ratio(f[f"{part}_2s"], f[f"{whole}_flows_2s"]), 1)
         return 1 - share if rest else share
 
+    key, kdd = (TARGET, "count") if whole == "target" else (PORT, "srv_count")
+    meaning = f"KDD: of the last 2 s of flows {_SCOPES[key]} (its `{kdd}`), the share {which}."
     return Feature(name, "context", "share", meaning, derived=derived)
 
 
@@ -489,36 +380,15 @@ WINDOWS = (
         "endpoint_sources_1d",
         "context",
         "fading",
-        "The higher of `service_sources_1d` and `name_sources_1d`.",
+        "Distinct sources of flows to this service in about the last day, by address or by name,"
+        " whichever has more.",
         derived=lambda f: np.fmax(f["service_sources_1d"], f["name_sources_1d"]),
     ),
-    _share(
-        "serror_rate",
-        "KDD: SYN errors among `target_flows_2s`, its `count`.",
-        "target_syn_errors_2s",
-        "target_flows_2s",
-    ),
-    _share("rerror_rate", "KDD: refusals among them.", "target_refusals_2s", "target_flows_2s"),
-    _share("same_srv_rate", "KDD: those to this service.", "service_flows_2s", "target_flows_2s"),
-    _share(
-        "diff_srv_rate",
-        "KDD: those to other services.",
-        "service_flows_2s",
-        "target_flows_2s",
-        True,
-    ),
-    _share(
-        "srv_serror_rate",
-        "KDD: SYN errors among `port_flows_2s`, its `srv_count`.",
-        "port_syn_errors_2s",
-        "port_flows_2s",
-    ),
-    _share("srv_rerror_rate", "KDD: refusals among them.", "port_refusals_2s", "port_flows_2s"),
-    _share(
-        "srv_diff_host_rate",
-        "KDD: those to other hosts.",
-        "service_flows_2s",
-        "port_flows_2s",
-        True,
-    ),
+    _share("serror_rate", "target", "target_syn_errors", "whose SYN led nowhere"),
+    _share("rerror_rate", "target", "target_refusals", "that were refused"),
+    _share("same_srv_rate", "target", "service_flows", "to this service"),
+    _share("diff_srv_rate", "target", "service_flows", "to other services", rest=True),
+    _share("srv_serror_rate", "port", "port_syn_errors", "whose SYN led nowhere"),
+    _share("srv_rerror_rate", "port", "port_refusals", "that were refused"),
+    _share("srv_diff_host_rate", "port", "service_flows", "to other hosts", rest=True),
 )

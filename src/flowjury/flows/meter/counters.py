@@ -154,6 +154,8 @@ def _add_hints(flow: Record, packet: Record, forward: bool) -> None:
 
 @kernel(inline=True)
 def _add_denial(flow: Record, packet: Record) -> None:
+    # The first denial since the last record notes where these counts stood. Until one comes their
+    # `reported` values are stale, so `batch` reads them only in a record with new denials.
     if flow.denials == flow.reported.denials:
         flow.reported.guesses, flow.reported.opaque_denials = flow.guesses, flow.opaque_denials
     flow.denials += 1

@@ -12,7 +12,7 @@ ATTEMPT_TIMEOUT = 40  # Linux waits up to 32 s between SYNs
 DATAGRAM_TIMEOUT = 60
 SESSION_TIMEOUT = 300
 
-_FIRST_UNPRIVILEGED, _FIRST_EPHEMERAL = 1024, 32768
+_FIRST_EPHEMERAL = 32768
 
 
 @kernel
@@ -23,6 +23,7 @@ def state_of(flow: Record) -> int:
             return records.ESTABLISHED
         return records.REFUSED if flow.unreachable else records.UNANSWERED
     if client & SENT_SYN:
+        # The client's ACK completes a handshake. If that was missed, the server's data shows it.
         if not (client & SENT_ACK or (server & TOOK_PART and flow.bwd.data_packets)):
             if server & SYN:
                 return records.HALF_OPEN
@@ -77,7 +78,7 @@ def began_at_server(flow: Record) -> bool:
         return True
     if flow.protocol != TCP and (flow.protocol != layout.UDP or flow.dns_queries):
         return False
-    return flow.src_port < _FIRST_UNPRIVILEGED <= flow.dst_port or (
+    return flow.src_port < layout.FIRST_UNPRIVILEGED_PORT <= flow.dst_port or (
         flow.protocol == TCP and flow.src_port < _FIRST_EPHEMERAL <= flow.dst_port
     )
 

@@ -21,6 +21,7 @@ FIRST_UPDATE, SLOWEST_UPDATE = 3, 60  # seconds between records; between these, 
 
 _BLOCK_BITS = 6
 _EVICTION_CHOICES = 8
+_SECONDS_A_PACKET, _MOST_CREDITED = 30, 10  # by which an unfinished flow counts as younger
 
 _COUNTERS = np.dtype(
     [
@@ -55,13 +56,13 @@ class FlowTable(NamedTuple):
         counters["next_due"] = NEVER
         blocks = (capacity >> _BLOCK_BITS) + 1
         return cls(
-            counters,
-            zeroed_table(capacity + 1, FLOW),
-            zeroed_table(2 << (capacity - 1).bit_length(), index.ENTRY),
-            np.zeros(capacity, np.int32),
-            np.zeros(capacity, np.int32),
-            np.full(blocks << _BLOCK_BITS, NEVER),
-            np.full(blocks, NEVER),
+            counters=counters,
+            flows=zeroed_table(capacity + 1, FLOW),
+            index=zeroed_table(2 << (capacity - 1).bit_length(), index.ENTRY),
+            queue=np.zeros(capacity, np.int32),
+            free_slots=np.zeros(capacity, np.int32),
+            due=np.full(blocks << _BLOCK_BITS, NEVER),
+            block_due=np.full(blocks, NEVER),
         )
 
 
@@ -113,7 +114,8 @@ def _evict(table: FlowTable, out: np.ndarray) -> None:
         counters.hand = (counters.hand + 1) % capacity
         flow = table.flows[counters.hand]
         if flow.announced:
-            worth = flow.last_clock + (0 if flow.finished else 30 * min(flow.gaps.count, 10))
+            credited = 0 if flow.finished else min(flow.gaps.count, _MOST_CREDITED)
+            worth = flow.last_clock + _SECONDS_A_PACKET * credited
             if worth < lowest:
                 victim, lowest = counters.hand, worth
             choices += 1

@@ -8,16 +8,15 @@ import numpy as np
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.context import Context
 from flowjury.flows.features.decaying_counters import combine
-from flowjury.flows.meter.records import BACKSCATTER
 from flowjury.flows.meter.run import Metering
 from flowjury.lab.starter.attacks import attack
 from flowjury.lab.starter.plan import BACKWARD, BOTH, FORWARD, UNTAUGHT, Random, render, spread
 from flowjury.lab.starter.recipe import AttackKind, Variant
 from flowjury.lab.starter.recording import Recording
 from flowjury.lab.starter.routine import Routine
-from flowjury.packets.layout import ENDPOINTS, SYN
+from flowjury.packets.layout import ENDPOINTS
 from flowjury.readers.logs.schema import COUNTS, NO_FLAGS, ROW
-from flowjury.readers.logs.states import states
+from flowjury.readers.logs.states import state_columns
 
 _ROUNDS = 3
 _TCP_FLAGS = 0x3F
@@ -92,18 +91,15 @@ def _through_a_sensor(act: np.ndarray, random: Random) -> None:
 def as_log(closed: Flows, random: Random) -> Flows:
     """Finished flows in start order, in a format that may lack payloads, services or flags."""
     assert closed.metered is not None
-    rows = np.zeros(len(closed), ROW)
-    for name in (*dict(ENDPOINTS[1:]), *COUNTS, "start", "end", "app"):
+    rows, names = np.zeros(len(closed), ROW), (*dict(ENDPOINTS[1:]), *COUNTS, "start", "end", "app")
+    for name in names:
         rows[name] = closed[name]
-    lacks = random.choice(4, p=[0.4, 0.2, 0.3, 0.1])
+    lacks = random.choice(4, p=[0.4, 0.2, 0.3, 0.1])  # nothing; payloads; services too; flags too
     for side in ("fwd", "bwd"):
         rows[f"{side}_flags"] = NO_FLAGS if lacks > 2 else closed.metered[side]["seen"] & _TCP_FLAGS
         if lacks:
             rows[f"{side}_payload"] = np.nan
     if lacks > 1:
         rows["app"] = np.nan
-    names = (*dict(ENDPOINTS[1:]), *COUNTS, "start", "end", "app")
-    columns = {name: np.ascontiguousarray(rows[name]) for name in names}
-    columns |= {"flow_id": closed["flow_id"], "clock": closed["start_clock"], "state": states(rows)}
-    with_syn = (rows["fwd_flags"] & SYN > 0) & (columns["state"] != BACKSCATTER)
-    return Flows({**columns, "began": closed["tcp"] & with_syn})
+    columns = {name: np.ascontiguousarray(rows[name]) for name in names} | state_columns(rows)
+    return Flows(columns | {"flow_id": closed["flow_id"], "clock": closed["start_clock"]})

@@ -61,7 +61,7 @@ def _decode(
         frame, packet, inner = frames[number], packets[count], packets[len(frames)]
         wire_end = frame.start + frame.wire_bytes
         if links.is_plain_ipv4(chunk, frame):
-            layer, at = links.IPV4, frame.start + 14
+            layer, at = links.IPV4, frame.start + links.ETHERNET_BYTES
             packet.direction = frame.direction
         else:
             layer, at = links.open_link(chunk, frame.link, frame.start, frame.end)

@@ -8,6 +8,8 @@ from flowjury.packets import layout
 from flowjury.packets.byteorder import be16, be32, u8
 from flowjury.packets.layout import ICMP, ICMP6, METERED, SCTP, TCP, UDP
 
+_TCP_BYTES, _SCTP_BYTES, _UDP_BYTES, _TCP_FLAGS_AT = 20, 12, 8, 13  # ICMP's header is as UDP's
+
 
 def _counterparts(*pairs: tuple[int, int]) -> list[int]:
     both_ways = dict(pairs) | {reply: request for request, reply in pairs}
@@ -50,25 +52,26 @@ def read_transport(data: np.ndarray, packet: Record, offset: int) -> int:
     captured = packet.payload_end - at
     packet.src_port = packet.dst_port = packet.flags = packet.sequence = packet.window = 0
     header = 0
-    if protocol == TCP and (offset or (packet.hints & layout.FRAGMENT and packet.payload < 20)):
-        header = min(max(20 - offset, 0), packet.payload)
+    split = offset or (packet.hints & layout.FRAGMENT and packet.payload < _TCP_BYTES)
+    if protocol == TCP and split:
+        header = min(max(_TCP_BYTES - offset, 0), packet.payload)
         if offset == 0 and captured >= 4:
             packet.src_port, packet.dst_port = be16(data, at), be16(data, at + 2)
-        if offset <= 13 < offset + captured:
-            packet.flags = u8(data, at + 13 - offset)
+        if offset <= _TCP_FLAGS_AT < offset + captured:
+            packet.flags = u8(data, at + _TCP_FLAGS_AT - offset)
     elif offset == 0 and protocol in (TCP, UDP, SCTP, ICMP, ICMP6):
-        header = 20 if protocol == TCP else 12 if protocol == SCTP else 8
+        header = _TCP_BYTES if protocol == TCP else _SCTP_BYTES if protocol == SCTP else _UDP_BYTES
         if packet.payload < header:
             return layout.BAD_TRANSPORT
-        if captured < (16 if protocol == TCP else 8):
+        if captured < (16 if protocol == TCP else 8):  # as far as is read below
             return layout.CUT_SHORT
         packet.src_port, packet.dst_port = be16(data, at), be16(data, at + 2)
         packet.sequence = be32(data, at + 4)
         if protocol == TCP:
             header = (u8(data, at + 12) >> 4) * 4
-            if not 20 <= header <= packet.payload:
+            if not _TCP_BYTES <= header <= packet.payload:
                 return layout.BAD_TRANSPORT
-            packet.flags, packet.window = u8(data, at + 13), be16(data, at + 14)
+            packet.flags, packet.window = u8(data, at + _TCP_FLAGS_AT), be16(data, at + 14)
             packet.acknowledged = be32(data, at + 8)
         elif protocol in (ICMP, ICMP6):
             _icmp(packet, u8(data, at), u8(data, at + 1))
@@ -83,10 +86,11 @@ def _icmp(packet: Record, kind: int, code: int) -> None:
     version4 = packet.protocol == ICMP
     counterpart = COUNTERPARTS[0 if version4 else 1, kind]
     packet.src_port, packet.dst_port = kind, code if counterpart < 0 else counterpart
-    request, reply = (8, 0) if version4 else (128, 129)
+    request = layout.ECHO_REQUEST if version4 else layout.ECHO_REQUEST6
+    reply = layout.ECHO_REPLY if version4 else layout.ECHO_REPLY6
     if kind in (request, reply):
         packet.hints |= layout.ECHO | (layout.REPLY if kind == reply else 0)
-    elif kind in (3, 5, 11, 12) if version4 else 1 <= kind <= 4:
+    elif kind in layout.ICMP_ERRORS if version4 else 1 <= kind <= layout.LAST_ICMP6_ERROR:
         packet.hints |= layout.ICMP_ERROR
 
 

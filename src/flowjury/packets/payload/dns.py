@@ -19,49 +19,53 @@ from flowjury.packets.payload.public_suffix import DOT, domain_start, has_listed
 _A, _PTR, _AAAA, _SRV, _DS, _SVCB, _HTTPS = 1, 12, 28, 33, 43, 64, 65
 # Few real domains are longer. Under a real top-level domain a crawler meets enough of those few.
 _LONGEST_DOMAIN, _LONGEST_LISTED_DOMAIN = 32, 48
+_HEADER_BYTES, _OPCODE_BITS, _MAX_LABEL, _POINTER = 12, 0x78, 63, 0xC0
+_CLASS_BITS, _CLASS_IN, _CLASS_ANY = 0x7FFF, 1, 255  # mDNS has another use for the top bit
+_ZERO, _NINE, _UNDERSCORE = b"09_"
 _ARPA = word(b"arpa")
 _X_LOG_X = np.arange(MAX_NAME + 1) * np.log2(np.maximum(np.arange(MAX_NAME + 1), 1))
 
 
 @kernel(inline=True)
 def has_one_question(data: np.ndarray, at: int, end: int) -> bool:
-    return at + 17 <= end and be16(data, at + 4) == 1 and u8(data, at + 2) & 0x78 == 0
+    whole = at + _HEADER_BYTES + 5 <= end  # at least the root's name, a type and a class
+    return whole and be16(data, at + 4) == 1 and u8(data, at + 2) & _OPCODE_BITS == 0
 
 
 @kernel
 def read_question(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> tuple[int, int]:
     """Spell the question's name. Returns its length, and the offset of its type or 0."""
-    at, length = at + 12, 0
+    at, length = at + _HEADER_BYTES, 0
     while at < end and u8(data, at):
         label = u8(data, at)
-        if label > 63 or at + label >= end or length + label >= MAX_NAME:
+        if label > _MAX_LABEL or at + label >= end or length + label >= MAX_NAME:
             return 0, 0
         for position in range(label):
             spelling[length + position] = lower(u8(data, at + 1 + position))
         spelling[length + label] = DOT
         at, length = at + label + 1, length + label + 1
-    if at + 5 > end or be16(data, at + 3) & 0x7FFF not in (1, 255):
+    if at + 5 > end or be16(data, at + 3) & _CLASS_BITS not in (_CLASS_IN, _CLASS_ANY):
         return 0, 0
     return max(length - 1, 0), at + 1
 
 
 @kernel
-def describe_query(book: NameTable, length: int, kind: int, lookup: Record, now: float) -> None:
-    spelling = book.spelling
+def describe_query(names: NameTable, length: int, kind: int, lookup: Record, now: float) -> None:
+    spelling = names.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
     reverse = reverse or _starts_with_address(spelling, length)
-    start = domain_start(spelling, length, book.rules)
+    start = domain_start(spelling, length, names.rules)
     if length - start >= _LONGEST_DOMAIN and _has_dot(spelling, length):
-        listed = has_listed_top_level(spelling, length, book.rules)
+        listed = has_listed_top_level(spelling, length, names.rules)
         if not listed or length - start >= _LONGEST_LISTED_DOMAIN:
             start = length + 1  # a tunnel straight to its server needs no domain; data fills it
     lookup.name = name_id(spelling, 0, length)
     lookup.length, lookup.prefix_length = length, 0 if reverse else max(start - 1, 0)
-    lookup.domain = remember(book, min(start, length), length, now) if lookup.prefix_length else 0
+    lookup.domain = remember(names, min(start, length), length, now) if lookup.prefix_length else 0
     lookup.unusual_type = kind not in (_A, _AAAA, _PTR, _DS, _SVCB, _HTTPS) and not (
-        kind == _SRV and spelling[0] == 0x5F
+        kind == _SRV and spelling[0] == _UNDERSCORE
     )
-    lookup.entropy = _entropy(spelling, length, book.counts)
+    lookup.entropy = _entropy(spelling, length, names.counts)
 
 
 @kernel(inline=True)
@@ -70,7 +74,7 @@ def _starts_with_address(spelling: np.ndarray, length: int) -> bool:
     dots = 0
     for at in range(min(length, 16)):
         dots += spelling[at] == DOT
-        if dots == 4 or (spelling[at] != DOT and not 0x30 <= spelling[at] <= 0x39):
+        if dots == 4 or (spelling[at] != DOT and not _ZERO <= spelling[at] <= _NINE):
             break
     return dots == 4 and length < 64
 
@@ -96,23 +100,23 @@ def _entropy(spelling: np.ndarray, length: int, counts: np.ndarray) -> float:
 
 @kernel
 def learn_answers(
-    data: np.ndarray, at: int, end: int, answers: int, book: NameTable, length: int, now: float
+    data: np.ndarray, at: int, end: int, answers: int, names: NameTable, length: int, now: float
 ) -> None:
     """File each address among the answers at `at` under the question's name."""
     name = 0
     for _ in range(answers):
-        while at < end and 0 < u8(data, at) < 0xC0:
+        while at < end and 0 < u8(data, at) < _POINTER:
             at += u8(data, at) + 1
         if at >= end:
             return
-        at += 12 if u8(data, at) else 11
+        at += 12 if u8(data, at) else 11  # a pointer or the root, then type, class, TTL and size
         if at > end:
             return
         kind, size = be16(data, at - 10), be16(data, at - 2)
         if at + size <= end and ((kind == _A and size == 4) or (kind == _AAAA and size == 16)):
             high = be64(data, at) if size == 16 else 0
             low = be64(data, at + 8) if size == 16 else IPV4_PREFIX | be32(data, at)
-            name = name or remember(book, 0, length, now)
-            row, _ = claim(book.address_slots, address_key(high, low), now)
-            book.address_names[row] = name
+            name = name or remember(names, 0, length, now)
+            row, _ = claim(names.address_slots, address_key(high, low), now)
+            names.address_names[row] = name
         at += size

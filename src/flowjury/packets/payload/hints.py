@@ -5,65 +5,70 @@ import numpy as np
 from flowjury.core.lru_table import find, first_slot, mix
 from flowjury.kernel import Record, kernel, prefetch
 from flowjury.packets import layout
-from flowjury.packets.byteorder import be16, be32, u8, word
+from flowjury.packets.byteorder import be16, be32, u8
 from flowjury.packets.layout import LOOKUP, TCP, UDP
 from flowjury.packets.payload import dns
-from flowjury.packets.payload.identify import recognise
+from flowjury.packets.payload.identify import HTTP_RESPONSE, recognise
 from flowjury.packets.payload.logins import follow_login, may_be_login
 from flowjury.packets.payload.name_table import NameTable, address_key, remember
+from flowjury.packets.payload.offers import Offers
 from flowjury.packets.payload.server_names import http_host, server_name
 
 _PING_STAMP = 16  # ping keeps a time in up to this many bytes, then filler
 _ECHO_BYTES = 256  # of an echo's payload are read
 _LOOKAHEAD = 24
-_HTTP = word(b"HTTP")
+_TLS_HANDSHAKE, _DNS_RESPONSE_BIT = 22, 0x80
 
 
-def read_payloads(chunk: np.ndarray, packets: np.ndarray, book: NameTable) -> np.ndarray:
+def read_payloads(
+    chunk: np.ndarray, packets: np.ndarray, names: NameTable, offers: Offers
+) -> np.ndarray:
     """Set each packet's `app`, `name` and payload hints, and return the DNS lookups among them."""
     lookups = np.empty(len(packets), LOOKUP)
-    return lookups[: _read(chunk, packets, book, lookups)]
+    return lookups[: _read(chunk, packets, names, offers, lookups=lookups)]
 
 
 @kernel
-def _read(chunk: np.ndarray, packets: np.ndarray, book: NameTable, lookups: np.ndarray) -> int:
+def _read(
+    chunk: np.ndarray, packets: np.ndarray, names: NameTable, offers: Offers, lookups: np.ndarray
+) -> int:
     count = 0
     for number in range(len(packets)):
-        _warm(book, packets[min(number + _LOOKAHEAD, len(packets) - 1)])
+        _warm(names, packets[min(number + _LOOKAHEAD, len(packets) - 1)])
         packet = packets[number]
         at, end, now = packet.payload_start, packet.payload_end, packet.time * 1e-9
         packet.app = packet.name = 0
         if packet.hints & layout.LATER_FRAGMENT:
             continue
         if _may_start_flow(packet):
-            row = find(book.address_slots, address_key(packet.dst_hi, packet.dst_lo))
-            packet.name = book.address_names[row] if row >= 0 else 0
+            row = find(names.address_slots, address_key(packet.dst_hi, packet.dst_lo))
+            packet.name = names.address_names[row] if row >= 0 else 0
         if packet.hints & layout.ECHO:
             _read_echo(chunk, packet)
         if at + 4 > end:
             if at < end and packet.protocol == TCP:  # Telnet sends a key at a time
-                follow_login(chunk, packet, book.offers)
+                follow_login(chunk, packet, offers)
             continue
-        framed = packet.protocol == TCP and be16(chunk, at) == packet.payload - 2
+        framed = packet.protocol == TCP and be16(chunk, at) == packet.payload - 2  # as DNS is
         message = at + 2 if framed else at
         if (framed or packet.protocol == UDP) and dns.has_one_question(chunk, message, end):
-            if _read_dns(chunk, message, packet, book, lookups[count]):
+            if _read_dns(chunk, message, packet, names, lookups[count]):
                 packet.lookup, lookups[count].packet = count, number
                 count += 1
-        elif packet.protocol == UDP and be32(chunk, at) == _HTTP:  # an answer in SSDP
+        elif packet.protocol == UDP and be32(chunk, at) == HTTP_RESPONSE:  # an answer in SSDP
             packet.hints |= layout.REPLY
         elif packet.protocol == TCP:
             packet.app, hints = recognise(chunk, at, end)
             packet.hints |= hints
             if may_be_login(chunk, packet):
-                follow_login(chunk, packet, book.offers)
+                follow_login(chunk, packet, offers)
             length = 0
-            if packet.app == layout.TLS and u8(chunk, at) == 0x16:
-                length = server_name(chunk, at, end, book.spelling)
-            elif packet.app == layout.HTTP and be32(chunk, at) != _HTTP:
-                length = http_host(chunk, at, end, book.spelling)
+            if packet.app == layout.TLS and u8(chunk, at) == _TLS_HANDSHAKE:
+                length = server_name(chunk, at, end, names.spelling)
+            elif packet.app == layout.HTTP and be32(chunk, at) != HTTP_RESPONSE:
+                length = http_host(chunk, at, end, names.spelling)
             if length:
-                packet.name = remember(book, 0, length, now)
+                packet.name = remember(names, 0, length, now)
                 packet.hints |= layout.OWN_NAME
     return count
 
@@ -74,27 +79,27 @@ def _may_start_flow(packet: Record) -> bool:
 
 
 @kernel(inline=True)
-def _warm(book: NameTable, packet: Record) -> None:
+def _warm(names: NameTable, packet: Record) -> None:
     """Start fetching the name of a coming packet's target, without a branch."""
     key = address_key(packet.dst_hi, packet.dst_lo) * _may_start_flow(packet)
-    prefetch(book.address_slots, first_slot(book.address_slots, key), 0)
-    prefetch(book.address_names, first_slot(book.address_slots, key), 0)
+    prefetch(names.address_slots, first_slot(names.address_slots, key), 0)
+    prefetch(names.address_names, first_slot(names.address_slots, key), 0)
 
 
 @kernel
-def _read_dns(chunk: np.ndarray, at: int, packet: Record, book: NameTable, lookup: Record) -> bool:
+def _read_dns(chunk: np.ndarray, at: int, packet: Record, names: NameTable, lookup: Record) -> bool:
     """Returns whether the packet is a query, and so filled the lookup."""
     end, now = packet.payload_end, packet.time * 1e-9
-    length, after = dns.read_question(chunk, at, end, book.spelling)
+    length, after = dns.read_question(chunk, at, end, names.spelling)
     if not after:
         return False
     packet.app = layout.DNS
-    if u8(chunk, at + 2) & 0x80:
+    if u8(chunk, at + 2) & _DNS_RESPONSE_BIT:
         packet.hints |= layout.REPLY
-        dns.learn_answers(chunk, after + 4, end, be16(chunk, at + 6), book, length, now)
+        dns.learn_answers(chunk, after + 4, end, be16(chunk, at + 6), names, length, now)
         return False
     packet.hints |= layout.DNS_QUERY
-    dns.describe_query(book, length, be16(chunk, after), lookup, now)
+    dns.describe_query(names, length, be16(chunk, after), lookup, now)
     return True
 
 

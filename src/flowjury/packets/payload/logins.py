@@ -9,6 +9,7 @@ from flowjury.packets.byteorder import be32, u8, word
 from flowjury.packets.layout import DENIAL, GRANT, GUESS, HTTP, OPAQUE
 from flowjury.packets.payload import credentials
 from flowjury.packets.payload.credentials import DIALOGUE, NOTHING, PROOF, SECRET, TOKEN, UNFINISHED
+from flowjury.packets.payload.identify import HTTP_RESPONSE, NOT_ASCII
 from flowjury.packets.payload.name_table import lower
 from flowjury.packets.payload.offers import Offers, note_try, put, row_of
 
@@ -16,7 +17,7 @@ FEW_TOKENS = 8  # so many different tokens may all have expired
 
 _MAX_TEXT = 512
 _TAB, _SPACE, _TELNET_COMMAND = b"\t \xff"
-_RESPONSE, _NOT_LOGGED_IN = word(b"HTTP"), word(b"530 ")
+_NOT_LOGGED_IN = word(b"530 ")
 _ASKS_USER, _ASKS_PASSWORD = (word(b"ogin:"), word(b"name:")), word(b"word:")
 _SHELL_PROMPTS = tuple(b"$#>%")
 
@@ -27,7 +28,7 @@ def may_be_login(data: np.ndarray, packet: Record) -> bool:
     if packet.app in (HTTP, layout.TELNET) or packet.hints & (DENIAL | GRANT):
         return True
     start, end = be32(data, packet.payload_start), packet.payload_end
-    if start & 0x80808080 or start >> 24 < _TAB or packet.app == layout.TLS:
+    if start & NOT_ASCII or start >> 24 < _TAB or packet.app == layout.TLS:
         return False
     return end - packet.payload_start <= _MAX_TEXT or be32(data, end - 4) == credentials.BLANK_LINE
 
@@ -37,7 +38,7 @@ def follow_login(data: np.ndarray, packet: Record, offers: Offers) -> None:
     """Add the hints GUESS, OPAQUE and SHELL. A packet's own words say which side sent it."""
     at = packet.payload_start
     answers = packet.hints & (DENIAL | GRANT) or (
-        packet.app == HTTP and be32(data, at) == _RESPONSE
+        packet.app == HTTP and be32(data, at) == HTTP_RESPONSE
     )
     if answers:
         _settle(data, packet, offers)
@@ -114,9 +115,6 @@ def _follow_client(data: np.ndarray, packet: Record, offers: Offers) -> None:
     if kind != NOTHING or row >= 0:
         put(offers, packet, True, kind, digest)
     # A form is often refused with a 200, so it counts as it is posted, apart from any refusal.
-    if (
-        packet.hints & layout.PASSWORD
-        and kind == SECRET
-        and note_try(offers, packet, True, ~digest)
-    ):
+    posted = packet.hints & layout.PASSWORD and kind == SECRET
+    if posted and note_try(offers, packet, True, ~digest):
         packet.hints |= GUESS

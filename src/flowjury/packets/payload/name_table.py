@@ -7,12 +7,12 @@ import numpy as np
 from flowjury.core.hugepages import zeroed_table
 from flowjury.core.lru_table import FOUND, claim, find, mix, new_slots
 from flowjury.kernel import kernel
-from flowjury.packets.payload.offers import Offers
 from flowjury.packets.payload.public_suffix import suffix_rules
 
 MAX_NAME = 255
 MAX_NAMES = 1 << 16
 
+_A, _Z, _CASE_BIT = b"AZ\x20"
 _TEXT = np.dtype([("id", "i8"), ("length", "i8"), ("text", "u1", (MAX_NAME + 1,))])
 
 
@@ -21,24 +21,22 @@ class NameTable(NamedTuple):
 
     spelling: np.ndarray  # the name being read, in lower case
     counts: np.ndarray  # of each byte value in it
-    rules: np.ndarray
+    rules: np.ndarray  # of the Public Suffix List
     text_slots: np.ndarray
     texts: np.ndarray
     address_slots: np.ndarray
     address_names: np.ndarray
-    offers: Offers  # of credentials: the rest of what is remembered between payloads
 
     @classmethod
     def empty(cls) -> "NameTable":
         return cls(
-            np.zeros(MAX_NAME + 1, np.uint8),
-            np.zeros(256, np.int64),
-            suffix_rules(),
-            new_slots(MAX_NAMES),
-            zeroed_table(MAX_NAMES, _TEXT),
-            new_slots(MAX_NAMES),
-            zeroed_table(MAX_NAMES, np.int64),
-            Offers.empty(),
+            spelling=np.zeros(MAX_NAME + 1, np.uint8),
+            counts=np.zeros(256, np.int64),
+            rules=suffix_rules(),
+            text_slots=new_slots(MAX_NAMES),
+            texts=zeroed_table(MAX_NAMES, _TEXT),
+            address_slots=new_slots(MAX_NAMES),
+            address_names=zeroed_table(MAX_NAMES, np.int64),
         )
 
     def text(self, name: int) -> str:
@@ -59,7 +57,7 @@ def _recall(slots: np.ndarray, texts: np.ndarray, name: int, spelling: np.ndarra
 
 @kernel(inline=True)
 def lower(byte: int) -> int:
-    return byte | 0x20 if 0x41 <= byte <= 0x5A else byte
+    return byte | _CASE_BIT if _A <= byte <= _Z else byte
 
 
 @kernel
@@ -73,15 +71,15 @@ def name_id(spelling: np.ndarray, start: int, end: int) -> int:
 
 
 @kernel
-def remember(book: NameTable, start: int, end: int, now: float) -> int:
+def remember(names: NameTable, start: int, end: int, now: float) -> int:
     """Keep a part of the current spelling, and return its id."""
-    key = name_id(book.spelling, start, end)
-    row, status = claim(book.text_slots, key, now)
+    key = name_id(names.spelling, start, end)
+    row, status = claim(names.text_slots, key, now)
     if status != FOUND:
-        entry = book.texts[row]
+        entry = names.texts[row]
         entry.id, entry.length = key, end - start
         for at in range(start, end):
-            entry.text[at - start] = book.spelling[at]
+            entry.text[at - start] = names.spelling[at]
     return key
 
 

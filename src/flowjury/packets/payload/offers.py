@@ -30,11 +30,11 @@ class Offers(NamedTuple):
     @classmethod
     def empty(cls) -> "Offers":
         return cls(
-            secrets.randbits(63),
-            new_slots(MAX_CONNECTIONS),
-            zeroed_table(MAX_CONNECTIONS, _OFFER),
-            new_slots(MAX_CHANNELS),
-            zeroed_table(MAX_CHANNELS, _TRIED),
+            key=secrets.randbits(63),
+            connection_slots=new_slots(MAX_CONNECTIONS),
+            waiting=zeroed_table(MAX_CONNECTIONS, _OFFER),
+            channel_slots=new_slots(MAX_CHANNELS),
+            tried=zeroed_table(MAX_CHANNELS, _TRIED),
         )
 
 

@@ -7,13 +7,14 @@ from flowjury.packets.byteorder import be16, u8, word
 from flowjury.packets.payload.name_table import MAX_NAME, lower
 
 _HOST_HEADER = word(b"\nhost:")
-_COLON, _SPACE = b": "
+_COLON, _SPACE, _NINE, _BRACKET = b": 9["
+_CLIENT_HELLO, _SERVER_NAME_EXTENSION = 1, 0
 
 
 @kernel
 def server_name(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> int:
     """Spell the server name in the ClientHello at `at`. Returns its length, or 0."""
-    if at + 44 > end or u8(data, at + 5) != 1:
+    if at + 44 > end or u8(data, at + 5) != _CLIENT_HELLO:
         return 0
     at += 44 + u8(data, at + 43)  # headers, random, session id
     if at + 2 > end:
@@ -23,7 +24,7 @@ def server_name(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> in
         return 0
     at += 3 + u8(data, at)  # compression methods, length of the extensions
     while at + 9 <= end:
-        if be16(data, at) == 0:
+        if be16(data, at) == _SERVER_NAME_EXTENSION:
             length = be16(data, at + 7)
             if length > MAX_NAME or at + 9 + length > end:
                 return 0
@@ -45,7 +46,7 @@ def http_host(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> int:
     for length in range(min(end - at, MAX_NAME)):
         byte = u8(data, at + length)
         if byte == _COLON or byte <= _SPACE:
-            named = length and spelling[length - 1] > 0x39 and spelling[0] != 0x5B
+            named = length and spelling[length - 1] > _NINE and spelling[0] != _BRACKET
             return length if named else 0
         spelling[length] = lower(byte)
     return 0

@@ -118,7 +118,7 @@ def _flows(cells: pl.DataFrame) -> pl.DataFrame:
     refused = (pl.col("state") == "RST") & (pl.col("packets") <= 2)
     letters = pl.when(refused).then(pl.lit("S_RA")).otherwise(letters)
     sides = pl.when(protocol == TCP).then(letters).str.extract_groups("^(.*)_(.*)$").struct
-    answered = (~pl.col("one_way")).cast(pl.Int32) * ACK
+    answered = pl.when("one_way").then(0).when(~pl.col("one_way")).then(ACK)
     # For ICMP, the source port holds the code and the type, and the other port an identifier.
     return cells.select(
         *(LINE, "start", "end", "src", "dst", "protocol", "label"),

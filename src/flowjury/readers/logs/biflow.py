@@ -6,14 +6,19 @@ import numpy as np
 
 from flowjury.flows.features.decaying_counters import combine
 from flowjury.kernel import Record, kernel
-from flowjury.packets.layout import ICMP, ICMP6, SYN
+from flowjury.packets.layout import (
+    ECHO_REPLY,
+    ECHO_REPLY6,
+    FIRST_UNPRIVILEGED_PORT,
+    ICMP,
+    ICMP6,
+    SYN,
+)
 from flowjury.readers.logs.schema import FLOW, ONE_WAY, REPLY
 from flowjury.readers.text.times import SECOND
 
 REACH_ROWS = 1 << 15  # a reply is found if it is at most this many rows after its request
 REACH_SECONDS = 30  # and starts this soon after the request's end
-
-_ECHO_REPLIES = (0, 129)
 
 
 def paired(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -68,11 +73,11 @@ def _opposite(one: Record, other: Record) -> bool:
 def _is_server(first: Record, second: Record) -> bool:
     """Exporters keep whole seconds, or milliseconds at best, so the reply may come first."""
     if first.protocol in (ICMP, ICMP6):
-        return first.src_port in _ECHO_REPLIES
+        return first.src_port in (ECHO_REPLY, ECHO_REPLY6)
     if first.fwd_flags == SYN or second.fwd_flags == SYN:
         return first.fwd_flags != SYN
     return first.src_port < second.src_port and (
-        first.start == second.start or first.src_port < 1024 <= second.src_port
+        first.start == second.start or first.src_port < FIRST_UNPRIVILEGED_PORT <= second.src_port
     )
 
 

@@ -32,7 +32,7 @@ def _typed(frame: pl.DataFrame, name: str) -> pl.DataFrame:
             typed.append(_as(column, kind))
             if len(lost := column.filter(typed[-1].is_null()).drop_nulls()):
                 raise InputError(name, f"{str(lost[0])[:60]!r} cannot be a flow's {column.name}")
-    return _without_guards(frame.with_columns(typed), name)
+    return _unquoted(frame.with_columns(typed), name)
 
 
 def check_flows(cells: pl.DataFrame, bad: BadLines) -> None:
@@ -61,10 +61,10 @@ def _as(column: pl.Series, kind: pl.DataType) -> pl.Series:
     return text if kind == pl.String else text.str.to_lowercase().cast(kind, strict=False)
 
 
-def _without_guards(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+def _unquoted(frame: pl.DataFrame, name: str) -> pl.DataFrame:
     """In CSV, a quote stands before text that a spreadsheet would run."""
-    guarded = [c for c in ("name", "label", "Label") if frame.schema.get(c) == pl.String]
-    return frame.with_columns(pl.col(guarded).str.replace(r"^'([=+\-@\t\r])", "$1"))
+    quoted = [c for c in ("name", "label", "Label") if frame.schema.get(c) == pl.String]
+    return frame.with_columns(pl.col(quoted).str.replace(r"^'([=+\-@\t\r])", "$1"))
 
 
 FLOWS = Family(
@@ -79,7 +79,7 @@ FLOWS = Family(
 )
 # The names are CICFlowMeter's, and the meanings are not.
 FLOWS_AS_CIC = replace(
-    CIC, name="flows-cic", title="flowjury flows under CIC names", tidy=_without_guards
+    CIC, name="flows-cic", title="flowjury flows under CIC names", tidy=_unquoted
 )
 
 

@@ -46,7 +46,7 @@ def _host(text: pl.Expr) -> pl.Expr:
 
 class HostNames:
     def __init__(self, most: int = MOST_NAMES) -> None:
-        self.book, self._most = NameTable.empty(), most
+        self.table, self._most = NameTable.empty(), most
         self.texts: collections.OrderedDict[int, str] = collections.OrderedDict()
         self._link_slots = new_slots(_MOST_LINKS)
         self._link_names = np.zeros(_MOST_LINKS, np.int64)
@@ -57,7 +57,7 @@ class HostNames:
         names = runs["value"]
         text = bytearray((names + "\n").str.join("").item().encode())
         ids = np.empty(len(names), np.int64)
-        _identify(np.frombuffer(text, np.uint8), self.book.spelling, ids)
+        _identify(np.frombuffer(text, np.uint8), self.table.spelling, ids)
         distinct, rows = np.unique(ids, return_index=True)
         spelled = names.gather(rows).str.to_lowercase().str.head(MAX_NAME)
         self.keep(zip(distinct.tolist(), spelled, strict=True))
@@ -75,7 +75,7 @@ class HostNames:
 
     def apply(self, rows: np.ndarray) -> None:
         """Learn from the rows that give names, and set each flow's. Rows are in start order."""
-        _apply(rows, self.book, self._link_slots, self._link_names)
+        _apply(rows, self.table, links=self._link_slots, link_names=self._link_names)
 
 
 @kernel
@@ -91,19 +91,19 @@ def _identify(text: np.ndarray, spelling: np.ndarray, ids: np.ndarray) -> None:
 
 
 @kernel
-def _apply(rows: np.ndarray, book: NameTable, links: np.ndarray, link_names: np.ndarray) -> None:
+def _apply(rows: np.ndarray, table: NameTable, links: np.ndarray, link_names: np.ndarray) -> None:
     for number in range(len(rows)):
         row = rows[number]
         now, address = row.start / SECOND, address_key(row.dst_hi, row.dst_lo)
         if row.kind == ANSWER:
-            book.address_names[claim(book.address_slots, address, now)[0]] = row.name
+            table.address_names[claim(table.address_slots, address, now)[0]] = row.name
         elif row.kind == OWN_NAME:
             slot, status = claim(links, row.link, now)
             if status != FOUND:
                 link_names[slot] = row.name
         elif row.kind in (FLOW, ONE_WAY):
-            own, answered = find(links, row.link), find(book.address_slots, address)
+            own, answered = find(links, row.link), find(table.address_slots, address)
             if own >= 0:
                 row.name = link_names[own]
             elif answered >= 0:
-                row.name = book.address_names[answered]
+                row.name = table.address_names[answered]

@@ -21,8 +21,8 @@ _FLAGS_UP_TO_ACK = 0x1F
 class Normaliser:
     """Packs the frames of any number of logs, and keeps the labels that they use."""
 
-    def __init__(self, naming: HostNames) -> None:
-        self.naming = naming
+    def __init__(self, names: HostNames) -> None:
+        self.names = names
         self.labels: dict[tuple[str, Namer], int] = {}
 
     def pack(self, frame: pl.DataFrame, namer: Namer, bad: BadLines) -> np.ndarray:
@@ -41,7 +41,7 @@ class Normaliser:
         if "link" in frame:
             rows["link"] = frame["link"].hash().reinterpret(signed=True).to_numpy()
         if "name" in frame:
-            rows["name"] = self.naming.ids(frame["name"])
+            rows["name"] = self.names.ids(frame["name"])
             return _named_addresses(frame, rows)
         sound = _endpoints(frame, rows, bad)
         _measures(frame, rows)

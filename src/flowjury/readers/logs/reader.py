@@ -9,8 +9,7 @@ from flowjury.core.wording import counted
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.flows.meter.clock import Clock
-from flowjury.flows.meter.records import BACKSCATTER
-from flowjury.packets.layout import ENDPOINTS, SYN, TCP
+from flowjury.packets.layout import ENDPOINTS
 from flowjury.readers.logs import schema
 from flowjury.readers.logs.biflow import paired
 from flowjury.readers.logs.dedupe import Dedupe
@@ -18,7 +17,7 @@ from flowjury.readers.logs.hostnames import MOST_NAMES, HostNames
 from flowjury.readers.logs.normalise import Normaliser
 from flowjury.readers.logs.ordering import HELD_ROWS, Sorter, first_time, interleave
 from flowjury.readers.logs.schema import COUNTS, Log
-from flowjury.readers.logs.states import states
+from flowjury.readers.logs.states import state_columns
 from flowjury.readers.source import Source
 from flowjury.readers.text.protocols import OTHER_PROTOCOL
 
@@ -44,8 +43,8 @@ class LogReader:
     ) -> None:
         self.logs = logs
         self.label_column = label_column
-        self.naming = HostNames(most_names)
-        self.packer = Normaliser(self.naming)
+        self.names = HostNames(most_names)
+        self.packer = Normaliser(self.names)
         self.sorter = Sorter()
         self.dedupe = Dedupe()
         self.clock = Clock()
@@ -99,7 +98,7 @@ class LogReader:
         return 0 if starts is None else first_time(starts.drop_nulls().to_numpy())
 
     def _named(self, rows: np.ndarray) -> np.ndarray:
-        self.naming.apply(rows)
+        self.names.apply(rows)
         return rows
 
     def _flow_rows(self, rows: np.ndarray) -> np.ndarray:
@@ -116,23 +115,22 @@ class LogReader:
         stamps = np.empty(len(rows), [("time", "i8"), ("clock", "f8")])
         stamps["time"] = rows["time"]
         self.clock.stamp(stamps)
-        columns = {name: np.ascontiguousarray(rows[name]) for name in _COLUMNS}
+        columns = {name: np.ascontiguousarray(rows[name]) for name in _COLUMNS} | state_columns(
+            rows
+        )
         columns["flow_id"] = np.arange(self.flows, self.flows + len(rows)) + 1
-        columns["clock"], columns["state"] = stamps["clock"].copy(), states(rows)
-        with_syn = (rows["fwd_flags"] & SYN > 0) & (columns["state"] != BACKSCATTER)
-        columns["began"] = (columns["protocol"] == TCP) & with_syn  # unknown flags count as a SYN
+        columns["clock"] = stamps["clock"].copy()
         self.flows += len(rows)
         self.late += int(np.count_nonzero(rows["time"] > columns["start"]))
         self.other_protocols += int(np.count_nonzero(columns["protocol"] == OTHER_PROTOCOL))
-        return Flows(columns, spell=self.naming.text)
+        return Flows(columns, spell=self.names.text)
 
     def notes(self) -> list[str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+        late = f"Flows logged over {HELD_ROWS:,} rows late, whose context is that of a later time"
         counts = {
             "Rows left out as copies of rows in another log": self.dedupe.dropped,
-            f"Flows logged over {HELD_ROWS:,} rows late, whose context is that of a later time": (
-                self.late
-            ),
+            late: self.late,
             "Jumps in time, after each of which context started anew": self.clock.jumps,
             f"Flows of an unknown protocol, numbered {OTHER_PROTOCOL}": self.other_protocols,
         }

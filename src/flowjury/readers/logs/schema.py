@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.errors import InputError
+from flowjury.packets.headers.links import ETHERNET_BYTES
 from flowjury.packets.layout import ENDPOINTS
 from flowjury.readers.datasets.labels import Namer, plain
 from flowjury.readers.source import Source
@@ -33,7 +34,6 @@ from flowjury.readers.text.jsonlines import first_objects
 
 COUNTS = tuple(f"{side}_{n}" for side in ("fwd", "bwd") for n in ("packets", "bytes", "payload"))
 NO_FLAGS = -1
-ETHERNET_BYTES = 14
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 

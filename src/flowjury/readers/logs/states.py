@@ -10,10 +10,12 @@ from flowjury.readers.logs.schema import NO_FLAGS
 _BARE_PACKET = 46  # IPv4 and TCP headers, padded to Ethernet's least payload
 
 
-def states(rows: np.ndarray) -> np.ndarray:
-    found = np.empty(len(rows), np.int32)
-    _states(rows, found)
-    return found
+def state_columns(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The features `state` and `began`. Flags that are not known count as a SYN."""
+    states = np.empty(len(rows), np.int32)
+    _states(rows, states)
+    with_syn = (rows["fwd_flags"] & SYN > 0) & (states != records.BACKSCATTER)
+    return {"state": states, "began": (rows["protocol"] == TCP) & with_syn}
 
 
 @kernel

@@ -19,7 +19,8 @@ def parse_addresses(text: pl.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray
     cells = text.fill_null("").str.strip_chars()
     joined = np.frombuffer(bytearray(cells.str.join("\n").item().encode()), np.uint8)
     halves, valid = np.zeros((2, len(text)), np.int64), np.zeros(len(text), np.bool_)
-    _parse(joined, cells.str.len_bytes().to_numpy().astype(np.int64), halves, valid)
+    lengths = cells.str.len_bytes().to_numpy().astype(np.int64)
+    _parse(joined, lengths, halves=halves, valid=valid)
     return halves[0], halves[1], valid
 
 
@@ -78,11 +79,8 @@ def _groups(text: np.ndarray, start: int, end: int) -> tuple[int, int, int]:
     for at in range(start, end):
         if text[at] == _DOT:
             quad = _version4(text, at - digits, end)
-            return (
-                high << 32 | low >> 32 & _LOW_32,
-                low << 32 | quad,
-                count + 2 if quad >= 0 else -1,
-            )
+            high, low = high << 32 | low >> 32 & _LOW_32, low << 32 | quad
+            return high, low, count + 2 if quad >= 0 else -1
         digit = _hexadecimal(text[at])
         if digit >= 0 and digits < 4:
             group, digits = group << 4 | digit, digits + 1

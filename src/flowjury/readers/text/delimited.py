@@ -96,7 +96,8 @@ def read_cells(
     Lines that match the pattern `closing` are a summary, not rows.
     """
     bad = source.bad_lines
-    for block in blocks(source, skip=layout.above + layout.has_header, quoted=not bad.skips):
+    skip = layout.above + 1 if layout.has_header else layout.above
+    for block in blocks(source, skip=skip, quoted=not bad.skips):
         if closing:
             block = block._replace(text=re.sub(closing, "\n", block.text))
         yield split(block, layout, columns, bad)

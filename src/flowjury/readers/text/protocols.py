@@ -2,7 +2,7 @@
 
 import contextlib
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from flowjury.readers.text.blocks import key
 from flowjury.readers.text.values import numbers
 
 OTHER_PROTOCOL = 255  # reserved by IANA
-FLAG_LETTERS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
+_FLAG_LETTERS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
 
 _PROTOCOLS = {
     **dict.fromkeys(["udp", "rtp", "rtcp", "udt"], layout.UDP),  # Argus names some UDP by content
@@ -54,10 +54,10 @@ def app_code(services: str) -> int:
     return min(codes, key=lambda code: code == layout.TLS, default=layout.UNKNOWN)
 
 
-def flag_bits(letters: pl.Expr, meanings: Mapping[str, int] = FLAG_LETTERS) -> pl.Expr:
+def flag_bits(letters: pl.Expr) -> pl.Expr:
     """The flags that the letters stand for. Null stays null."""
     bits = pl.lit(0, pl.Int32)
-    for letter, flags in meanings.items():
+    for letter, flags in _FLAG_LETTERS.items():
         bits |= letters.str.contains(letter, literal=True).cast(pl.Int32) * flags
     return bits
 

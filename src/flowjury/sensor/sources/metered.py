@@ -10,6 +10,7 @@ from flowjury.flows.features.catalog import features_in
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
+from flowjury.packets.pcap import MICROSECOND_MAGIC
 from flowjury.sensor.sources.source import SourceHealth
 
 NAP = 0.05  # the longest wait, in seconds, between two looks at the clock
@@ -34,7 +35,7 @@ class Metered:
 
 def _compile() -> None:
     """Meter two empty frames an hour apart, so that no packet has to wait for the compiler."""
-    pcap = struct.pack("=IHH4I16xI12x", 0xA1B2C3D4, 2, 4, 0, 0, 0, 1, 3600)
+    pcap = struct.pack("=IHH4I16xI12x", MICROSECOND_MAGIC, 2, 4, 0, 0, 0, 1, 3600)
     metering = Metering(meter=Meter(1, 1))
     for batch in metering.reader.read([Capture(0, lambda: Stream("", io.BytesIO(pcap)))]):
         list(metering.feed(batch))
