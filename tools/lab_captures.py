@@ -15,10 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from flowjury.cli.demo import CAPTURE
-from flowjury.lab.catalog import ACTIVITIES, PLAYS
+from flowjury.lab.catalog import ACTIVITIES, ATTACKS
 from flowjury.lab.run import run_lab
 from flowjury.lab.scenario import Attack, Scenario, read_scenario
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 
 AT_ONCE = 8
 SECONDS = 90
@@ -40,13 +40,13 @@ def demo() -> None:
 
 def _attack(folder: Path, seed: int, play: str) -> list[str]:
     """Record one fast play alone, and return its row of the truth table."""
-    seconds = SECONDS if PLAYS[play].share > 0.2 else 20
+    seconds = SECONDS if ATTACKS[play].share > 0.2 else 20
     attack = Attack(play=play, pace="fast", start=0, seconds=seconds)
     scenario = Scenario(seconds=seconds, seed=seed, attack=[attack])
     rows = record(scenario, folder / f"{play}.pcap")
     sources = " ".join(dict.fromkeys(row["src"] for row in rows))
     kinds = " ".join(dict.fromkeys(row["label"] for row in rows))
-    victim = cast_for(scenario).actors[0].victim.address
+    victim = topology_for(scenario).actors[0].victim.address
     return [f"{play}.pcap", kinds, "*" if "/" in sources else sources, victim, rows[0]["note"]]
 
 
@@ -55,7 +55,7 @@ def checks(folder: Path) -> None:
     attacks.mkdir(parents=True)
     benign.mkdir()
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        truths = [pool.submit(_attack, attacks, *numbered) for numbered in enumerate(PLAYS)]
+        truths = [pool.submit(_attack, attacks, *numbered) for numbered in enumerate(ATTACKS)]
         others = [
             pool.submit(
                 record, Scenario(seconds=SECONDS, seed=n, normal={name: 1}), benign / f"{name}.pcap"

@@ -18,12 +18,12 @@ from flowjury.errors import InputError
 from flowjury.lab import programs, run
 from flowjury.lab.scenario import Scenario, read_scenario
 from flowjury.lab.testbed import isolation
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 from testing.needs import unavailable
 
 FLOWJURY = Path(sys.executable).with_name("flowjury")
 SHORT = read_scenario("short")
-CAST = cast_for(SHORT)
+NET = topology_for(SHORT)
 PROTOCOLS = {"tcp": 6, "udp": 17, "icmp": 1, "arp": None}
 SMALL = 'seconds = {}\nmax_packets = {}\nclients = 2\nservers = 1\nattack = [{{ play = "udp_ddos", pace = "fast", start = 0 }}]\n[normal]\nhealth_checks = 1\n'  # noqa: E501
 
@@ -120,12 +120,12 @@ def test_a_short_run_is_labelled_as_scheduled_and_leaves_only_its_results(tmp_pa
     rows = list(csv.DictReader((tmp_path / "out/schedule.csv").read_text().splitlines()))
     assert flows["label"].to_list() == [label_from(f, rows) for f in flows.iter_rows(named=True)]
 
-    # What each attacker did, told from the flows and the cast alone.
-    scanner, sweeper, flooder, guesser, tunneller, bot = CAST.actors
+    # What each attacker did, told from the flows and the topology alone.
+    scanner, sweeper, flooder, guesser, tunneller, bot = NET.actors
     src, dst, tcp = pl.col("src").cast(str), pl.col("dst").cast(str), pl.col("protocol") == 6
     udp = pl.col("protocol") == 17  # a reply that comes after a tool has ended draws an ICMP error
-    honest = [CAST.gateway.address, CAST.resolver.address]
-    at_server = tcp & (dst == CAST.servers[0].address)
+    honest = [NET.gateway.address, NET.resolver.address]
+    at_server = tcp & (dst == NET.servers[0].address)
     deeds = {
         "port_scan": (src.is_in([scanner.host.address, scanner.host.address6]) & at_server, 25),
         "host_sweep": (
@@ -144,9 +144,9 @@ def test_a_short_run_is_labelled_as_scheduled_and_leaves_only_its_results(tmp_pa
     for label, (deed, least) in deeds.items():
         assert flows.filter(deed)["label"].unique().to_list() == [label]
         assert least <= len(flows.filter(deed)) == len(flows.filter(label=label))
-    assert run.unscheduled(CAST, flows) == 0
-    assert run.unscheduled(CAST, flows.with_columns(label=pl.lit("normal"))) > 30
-    clients = flows.filter(src.is_in([client.address for client in CAST.clients]))
+    assert run.unscheduled(NET, flows) == 0
+    assert run.unscheduled(NET, flows.with_columns(label=pl.lit("normal"))) > 30
+    clients = flows.filter(src.is_in([client.address for client in NET.clients]))
     assert len(clients) > 20
     assert set(clients["label"]) == {"normal"}
 
@@ -190,31 +190,33 @@ def test_a_run_ends_at_its_limit_of_packets(tmp_path, cli):
 def test_a_capture_with_a_strange_address_is_refused_and_not_kept(tmp_path, monkeypatch):
     (tmp_path / "s.toml").write_text(SMALL.format(600, 200))
     scenario = read_scenario(str(tmp_path / "s.toml"))
-    disowned = cast_for(scenario)
+    disowned = topology_for(scenario)
     disowned.actors.clear()
-    monkeypatch.setattr(run, "cast_for", lambda _: disowned)
-    with pytest.raises(InputError, match=r"not sealed: 248\..* belongs to none of its hosts"):
+    monkeypatch.setattr(run, "topology_for", lambda _: disowned)
+    with pytest.raises(InputError, match=r"not isolated: 248\..* belongs to none of its hosts"):
         run.run_lab(scenario, tmp_path)
     assert files_in(tmp_path) == ["s.toml"]
 
 
-def test_the_stage_refuses_a_namespace_with_a_link_that_leaves_it():
+def test_the_runner_refuses_a_namespace_with_a_link_that_leaves_it():
     """A throw-away namespace stands in for the machine, and keeps one end of the link."""
-    stage = f"{sys.executable} -m flowjury.lab.runner 1"
+    runner = f"{sys.executable} -m flowjury.lab.runner 1"
     script = (
         "ip link add kept type veth peer name leak;"
         "exec 3</proc/self/ns/net; exec unshare --net sh -ec '"
         "exec 4</proc/self/ns/net;"
         "nsenter --net=/proc/self/fd/3 ip link set leak netns /proc/self/fd/4;"
-        f"""exec unshare --pid --mount-proc --fork sh -c "{stage} || exit"'"""
+        f"""exec unshare --pid --mount-proc --fork sh -c "{runner} || exit"'"""
     )
     with subprocess.Popen(
         ["unshare", "--net", "sh", "-ec", script], stdin=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as stage:
-        stage.stdin.write(Scenario(seconds=5, normal={"vpn": 1}).model_dump_json().encode() + b"\n")
-        stage.stdin.flush()
-        assert stage.stderr.read() == b"is not sealed: the stage has the link leak\n"
-    assert stage.returncode == 2
+    ) as runner:
+        runner.stdin.write(
+            Scenario(seconds=5, normal={"vpn": 1}).model_dump_json().encode() + b"\n"
+        )
+        runner.stdin.flush()
+        assert runner.stderr.read() == b"is not isolated: the runner has the link leak\n"
+    assert runner.returncode == 2
 
 
 def test_a_fresh_namespace_passes_the_same_check():

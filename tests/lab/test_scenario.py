@@ -6,9 +6,9 @@ import pytest
 
 from flowjury.errors import InputError
 from flowjury.lab import programs
-from flowjury.lab.catalog import ACTIVITIES, PLAYS
+from flowjury.lab.catalog import ACTIVITIES, ATTACKS
 from flowjury.lab.scenario import BUILT_IN, Scenario, read_scenario
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 
 PAGE = (Path(__file__).parents[2] / "docs/research/lab.md").read_text()
 SCAN = 'seconds = 9\n[[attack]]\nplay = "syn_scan"\n'
@@ -66,27 +66,27 @@ def test_missing_programs_are_named_with_their_command(monkeypatch, tmp_path):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_seed_fixes_the_hosts_and_none_is_on_the_internet(name):
     scenario = read_scenario(name)
-    cast = cast_for(scenario)
-    assert cast == cast_for(scenario) != cast_for(scenario.model_copy(update={"seed": 77}))
-    owned = [text for host in cast.hosts for text in (host.address, host.address6, *host.blocks)]
+    net = topology_for(scenario)
+    assert net == topology_for(scenario) != topology_for(scenario.model_copy(update={"seed": 77}))
+    owned = [text for host in net.hosts for text in (host.address, host.address6, *host.blocks)]
     assert len(set(owned)) == len(owned)
     assert [text for text in owned if ip_network(text).is_global] == []
 
 
 def test_the_largest_scenario_has_addresses_enough():
     scenario = Scenario(seconds=9, clients=60, servers=10, attack=[{"play": "iodine"}] * 100)
-    assert len({host.address for host in cast_for(scenario).hosts}) == 280
+    assert len({host.address for host in topology_for(scenario).hosts}) == 280
 
 
 def test_training_holds_everything():
     training = read_scenario("training")
     assert set(training.normal) == set(ACTIVITIES)
-    assert {attack.play for attack in training.attack} == set(PLAYS)
+    assert {attack.play for attack in training.attack} == set(ATTACKS)
 
 
 def test_the_manual_names_everything_and_its_example_loads_as_editors_save_it(tmp_path):
     packages = programs.packages_of(programs.programs_for(read_scenario("training")))
-    assert [name for name in (*ACTIVITIES, *PLAYS, *BUILT_IN) if f"`{name}`" not in PAGE] == []
+    assert [name for name in (*ACTIVITIES, *ATTACKS, *BUILT_IN) if f"`{name}`" not in PAGE] == []
     assert [package for package in packages if package not in PAGE.split()] == []
     example = re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1]
     (tmp_path / "s.toml").write_text(example, encoding="utf-8-sig", newline="\r\n")

@@ -3,23 +3,23 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flowjury.lab.actor import Part, Raid
 from flowjury.lab.attacks import floods, guessing, intrusions, scans, tunnels
 from flowjury.lab.attacks import web as requests
 from flowjury.lab.normal import office, streams, upkeep, web
+from flowjury.lab.task import AttackTask, Task
 
 _INSIDE, _OUTSIDE, _EITHER = ("inside",), ("outside",), ("inside", "outside")
 _SSH = "ssh sshpass"
 
 
 class Activity(NamedTuple):
-    act: Callable[[Part], None]
+    function: Callable[[Task], None]
     programs: str = ""
     servers: str = ""
 
 
-class Play(NamedTuple):
-    act: Callable[[Raid], None]
+class AttackType(NamedTuple):
+    function: Callable[[AttackTask], None]
     share: float  # of the run that it may take, unless the scenario says
     origins: tuple[str, ...]
     programs: str = ""
@@ -62,35 +62,41 @@ _ACTIVITIES = (
 _SCANS = (scans.syn_scan, scans.connect_scan, scans.flag_scan, scans.udp_scan, scans.version_scan)
 _SWEEPS = (scans.block_scan, scans.ping_sweep, scans.tcp_sweep, scans.udp_sweep)
 _FLOODS = (floods.syn_flood, floods.ack_flood, floods.udp_flood, floods.icmp_flood)
-_CROWDS = (floods.syn_ddos, floods.udp_ddos, floods.icmp_ddos)
+_DDOS = (floods.syn_ddos, floods.udp_ddos, floods.icmp_ddos)
 _STALLS = (requests.slow_headers, requests.slow_body, requests.slow_read)
 
-_PLAYS = (
-    *(Play(act, 0.4, _EITHER, "nmap", "web") for act in (*_SCANS, *_SWEEPS)),
-    Play(scans.arp_sweep, 0.4, _INSIDE, "nmap"),
-    *(Play(act, 0.1, _EITHER, "hping3", "web") for act in (*_FLOODS, floods.fragment_flood)),
-    *(Play(act, 0.1, _OUTSIDE, "", "web") for act in _CROWDS),
-    *(Play(act, 0.1, _OUTSIDE) for act in (floods.reflection, floods.tcp_reflection)),
-    Play(requests.http_flood, 0.15, _EITHER, "", "web"),
-    Play(requests.http_ddos, 0.15, _OUTSIDE, "", "web"),
-    *(Play(act, 0.3, _EITHER, "slowhttptest", "web") for act in _STALLS),
-    Play(guessing.ssh_guessing, 0.4, _EITHER, f"hydra {_SSH}", "ssh"),
-    Play(guessing.ftp_guessing, 0.4, _EITHER, "hydra curl", "ftp"),
-    Play(guessing.mail_guessing, 0.4, _EITHER, "hydra curl", "mailbox"),
-    Play(guessing.http_guessing, 0.4, _EITHER, "hydra curl", "web"),
-    Play(guessing.telnet_guessing, 0.4, _EITHER),
-    Play(guessing.spraying, 0.4, _EITHER, _SSH, "ssh"),
-    Play(tunnels.iodine, 0.3, _INSIDE, "iodine iodined", "dns"),
-    Play(tunnels.dns2tcp, 0.3, _INSIDE, f"dns2tcpc dns2tcpd {_SSH}", "dns ssh"),
-    Play(tunnels.dns_leak, 0.3, _INSIDE),
-    Play(tunnels.ptunnel, 0.3, _INSIDE, f"ptunnel-ng {_SSH}", "ssh"),
-    Play(tunnels.icmp_shell, 0.3, _INSIDE),
-    Play(intrusions.web_beacon, 0.9, _INSIDE, "nginx"),
-    Play(intrusions.raw_beacon, 0.9, _INSIDE),
-    Play(intrusions.orphan_bot, 0.9, _INSIDE),
-    Play(intrusions.reverse_shell, 0.7, _INSIDE),
-    Play(intrusions.infiltration, 0.7, _INSIDE, "nmap", "web"),
+_ATTACKS = (
+    *(AttackType(function, 0.4, _EITHER, "nmap", "web") for function in (*_SCANS, *_SWEEPS)),
+    AttackType(scans.arp_sweep, 0.4, _INSIDE, "nmap"),
+    *(
+        AttackType(function, 0.1, _EITHER, "hping3", "web")
+        for function in (*_FLOODS, floods.fragment_flood)
+    ),
+    *(AttackType(function, 0.1, _OUTSIDE, "", "web") for function in _DDOS),
+    *(
+        AttackType(function, 0.1, _OUTSIDE)
+        for function in (floods.reflection, floods.tcp_reflection)
+    ),
+    AttackType(requests.http_flood, 0.15, _EITHER, "", "web"),
+    AttackType(requests.http_ddos, 0.15, _OUTSIDE, "", "web"),
+    *(AttackType(function, 0.3, _EITHER, "slowhttptest", "web") for function in _STALLS),
+    AttackType(guessing.ssh_guessing, 0.4, _EITHER, f"hydra {_SSH}", "ssh"),
+    AttackType(guessing.ftp_guessing, 0.4, _EITHER, "hydra curl", "ftp"),
+    AttackType(guessing.mail_guessing, 0.4, _EITHER, "hydra curl", "mailbox"),
+    AttackType(guessing.http_guessing, 0.4, _EITHER, "hydra curl", "web"),
+    AttackType(guessing.telnet_guessing, 0.4, _EITHER),
+    AttackType(guessing.spraying, 0.4, _EITHER, _SSH, "ssh"),
+    AttackType(tunnels.iodine, 0.3, _INSIDE, "iodine iodined", "dns"),
+    AttackType(tunnels.dns2tcp, 0.3, _INSIDE, f"dns2tcpc dns2tcpd {_SSH}", "dns ssh"),
+    AttackType(tunnels.dns_leak, 0.3, _INSIDE),
+    AttackType(tunnels.ptunnel, 0.3, _INSIDE, f"ptunnel-ng {_SSH}", "ssh"),
+    AttackType(tunnels.icmp_shell, 0.3, _INSIDE),
+    AttackType(intrusions.web_beacon, 0.9, _INSIDE, "nginx"),
+    AttackType(intrusions.raw_beacon, 0.9, _INSIDE),
+    AttackType(intrusions.orphan_bot, 0.9, _INSIDE),
+    AttackType(intrusions.reverse_shell, 0.7, _INSIDE),
+    AttackType(intrusions.infiltration, 0.7, _INSIDE, "nmap", "web"),
 )
 
-ACTIVITIES = {activity.act.__name__: activity for activity in _ACTIVITIES}
-PLAYS = {play.act.__name__: play for play in _PLAYS}
+ACTIVITIES = {activity.function.__name__: activity for activity in _ACTIVITIES}
+ATTACKS = {attack.function.__name__: attack for attack in _ATTACKS}

@@ -5,10 +5,10 @@ import socket
 import ssl
 from http.client import HTTPResponse
 
-from flowjury.lab.actor import Part
+from flowjury.lab.task import Task
 from flowjury.lab.testbed.filesystem import PASSWORD, USER
 from flowjury.lab.testbed.hosts import Host
-from flowjury.lab.testbed.servers import TLS_PORTS
+from flowjury.lab.testbed.servers import TLS_PORTS, is_listening
 
 SSH_FAILED, CURL_DENIED = 255, 67  # exit statuses
 CURL = "curl -q -k --no-progress-meter --connect-timeout 8"
@@ -22,6 +22,12 @@ def ssh_login(address: str, port: int = 22, password: str = PASSWORD) -> str:
     return f"sshpass -p {password} {SSH} -o NumberOfPasswordPrompts=1 -p {port} {USER}@{address}"
 
 
+def await_server(task: Task, host: Host, port: int) -> None:
+    with task.lab.machines.on(host):
+        while not is_listening(port):
+            task.pause(0.1)
+
+
 @functools.cache
 def _trusting() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -30,13 +36,12 @@ def _trusting() -> ssl.SSLContext:
 
 
 def open_web(
-    part: Part, target: tuple[str, int], name: str, host: Host | None = None, source: str = ""
+    task: Task, target: tuple[str, int], name: str, host: Host | None = None, source: str = ""
 ) -> socket.socket:
     """A connection to a web server, with TLS on the ports that have it."""
-    host = host or part.host
-    with part.socket(
-        socket.SOCK_STREAM, host, host.address6 if ":" in target[0] else source
-    ) as raw:
+    host = host or task.host
+    source = host.address6 if ":" in target[0] else source
+    with task.socket(socket.SOCK_STREAM, host, source) as raw:
         raw.connect(target)
         if target[1] in TLS_PORTS:
             return _trusting().wrap_socket(raw, server_hostname=name)
@@ -46,7 +51,10 @@ def open_web(
 def request(web: socket.socket, name: str, path: str, cookie: str = "", body: bytes = b"") -> None:
     """Make one request, and read its answer."""
     lines = [f"{'POST' if body else 'GET'} {path} HTTP/1.1", f"Host: {name}", "Accept: */*"]
-    lines += [f"Cookie: id={cookie}"] * bool(cookie) + [f"Content-Length: {len(body)}"] * bool(body)
+    if cookie:
+        lines.append(f"Cookie: id={cookie}")
+    if body:
+        lines.append(f"Content-Length: {len(body)}")
     web.sendall("\r\n".join([*lines, "", ""]).encode() + body)
     with HTTPResponse(web) as response:
         response.begin()

@@ -13,7 +13,7 @@ from flowjury.lab.runner import Report
 from flowjury.lab.scenario import Scenario
 from flowjury.lab.testbed import wan_link
 from flowjury.lab.testbed.hosts import Host
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 
 _LIMITS = f"""\
 - The seed fixes the hosts, the plan and every scripted choice. Timing, ports and the tools' own
@@ -34,15 +34,14 @@ def warnings(scenario: Scenario, report: Report, unscheduled: int) -> list[str]:
     notes = []
     if report.cut_short:
         limit = counted(scenario.max_packets, "packet")
-        notes.append(
-            f"The run ended after {report.end - report.start:.0f} s, at its limit of {limit}."
-        )
+        seconds = report.end - report.start
+        notes.append(f"The run ended after {seconds:.0f} s, at its limit of {limit}.")
     if report.dropped:
         notes.append(f"The capture missed {counted(report.dropped, 'packet')}.")
     if unscheduled:
         notes.append(f"The schedule misses {counted(unscheduled, 'flow')} of the attackers.")
-    played = {mark.note.partition(":")[0] for mark in report.marks}
-    if missing := sorted({attack.play for attack in scenario.attack} - played):
+    begun = {mark.note.partition(":")[0] for mark in report.marks}
+    if missing := sorted({attack.play for attack in scenario.attack} - begun):
         notes.append(f"These attacks never began: {', '.join(missing)}.")
     return notes
 
@@ -73,19 +72,13 @@ def datasheet(
     scenario: Scenario, report: Report, counts: dict[str, int], packets: int, notes: list[str]
 ) -> str:
     began = datetime.fromtimestamp(report.start, UTC)
-    attacks = (
-        (
-            f"{m.start - report.start:.0f}",
-            f"{(m.end or report.end) - m.start:.0f}",
-            m.label,
-            m.src,
-            m.note,
-        )
-        for m in report.marks
-    )
+    attacks = []
+    for mark in report.marks:
+        began_at, seconds = mark.start - report.start, (mark.end or report.end) - mark.start
+        attacks.append((f"{began_at:.0f}", f"{seconds:.0f}", mark.label, mark.src, mark.note))
     hosts = (
         (h.name, "victim" if h.inside else "outside", h.address, h.address6, _owned(h))
-        for h in cast_for(scenario).hosts
+        for h in topology_for(scenario).hosts
     )
     failures = [
         (name, count, f"`{printable(last).replace('`', '')}`")
@@ -103,7 +96,7 @@ def datasheet(
         "## Attacks",
         _table(("At second", "Labelled for", "Label", "Source", "Play"), attacks),
         "## Steps that failed",
-        _table(("Part", "Times", "The last"), failures) if failures else "None.",
+        _table(("Task", "Times", "The last"), failures) if failures else "None.",
         "## Limits",
         _LIMITS.rstrip(),
         "## Scenario",

@@ -3,6 +3,9 @@
 import math
 import random
 from ipaddress import ip_network
+from typing import TypeVar
+
+Value = TypeVar("Value", int, str, bytes)
 
 WORDS = (
     *("mail", "news", "shop", "cloud", "photo", "bank", "city", "travel", "game", "data", "maps"),
@@ -10,7 +13,7 @@ WORDS = (
 )
 
 
-class Draw(random.Random):
+class Rng(random.Random):
     def spread(self, low: float, high: float) -> float:
         """A number between two bounds, with every order of magnitude as likely."""
         return math.exp(self.uniform(math.log(low), math.log(high)))
@@ -20,6 +23,10 @@ class Draw(random.Random):
 
     def chance(self, share: float) -> bool:
         return self.random() < share
+
+    def maybe(self, share: float, value: Value) -> Value:
+        """The value by that chance, or else 0 or empty text."""
+        return value if self.chance(share) else type(value)()
 
     def rank(self, count: int) -> int:
         """An index below `count`, by Zipf's law: a few are popular and most are rare."""

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from flowjury.errors import InputError
-from flowjury.lab.catalog import ACTIVITIES, PLAYS, Activity, Play
+from flowjury.lab.catalog import ACTIVITIES, ATTACKS, Activity, AttackType
 from flowjury.lab.scenario import Scenario
 from flowjury.lab.testbed.servers import SERVERS
 
@@ -27,11 +27,9 @@ _PACKAGES = {
 }
 
 
-def _entries(scenario: Scenario) -> list[Activity | Play]:
-    return [
-        *(ACTIVITIES[name] for name in scenario.normal),
-        *(PLAYS[a.play] for a in scenario.attack),
-    ]
+def _entries(scenario: Scenario) -> list[Activity | AttackType]:
+    activities = (ACTIVITIES[name] for name in scenario.normal)
+    return [*activities, *(ATTACKS[attack.play] for attack in scenario.attack)]
 
 
 def servers_for(scenario: Scenario) -> list[str]:
@@ -45,9 +43,8 @@ def programs_for(scenario: Scenario) -> list[str]:
 
 
 def packages_of(programs: list[str]) -> list[str]:
-    return sorted(
-        {name for program in programs for name in _PACKAGES.get(program, program).split()}
-    )
+    packages = (_PACKAGES.get(program, program) for program in programs)
+    return sorted(set(" ".join(packages).split()))
 
 
 def require(programs: list[str]) -> None:

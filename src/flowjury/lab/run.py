@@ -1,4 +1,4 @@
-"""One run of the lab, from the outside: start the stage, check its capture, write the results."""
+"""One run of the lab, from the outside: start the runner, check its capture, write the results."""
 
 import csv
 import logging
@@ -27,9 +27,9 @@ from flowjury.lab.datasheet import datasheet, warnings
 from flowjury.lab.runner import Report
 from flowjury.lab.scenario import Scenario
 from flowjury.lab.testbed import isolation
-from flowjury.lab.testbed.hosts import CROWDS, Cast
+from flowjury.lab.testbed.hosts import CROWDS, Topology
 from flowjury.lab.testbed.machine import FILES
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 from flowjury.packets.capture import Capture, CaptureReader
 from flowjury.pipeline.tabulation import flow_frames
 from flowjury.readers.datasets.schedule import read_schedule
@@ -37,32 +37,30 @@ from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.traffic import Traffic
 
 RESULTS = ("capture.pcap", "schedule.csv", "flows.parquet", "datasheet.md")
-_ENCLOSE = (
+_ISOLATE = (
     "setpriv --pdeathsig KILL --bounding-set -sys_time"
     " unshare --net --pid --uts --ipc --mount-proc --kill-child"
     """ sh -c '"$@" || exit' sh"""  # as the first process, a shell collects the tools' orphans
 )
 
+log = logging.getLogger("flowjury")
+
 
 def run_lab(scenario: Scenario, folder: Path) -> dict[str, int]:
-    """Play a scenario, write `RESULTS` to the folder, and return the count of flows by label."""
+    """Run a scenario, write `RESULTS` to the folder, and return the count of flows by label."""
     _check_ready(scenario, folder)
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     with tempfile.TemporaryFile(dir=existing) as recording:
-        logging.getLogger("flowjury").info(
-            "Building the lab, then recording for %g s.", scenario.seconds
-        )
-        report = _stage(scenario, recording)
+        log.info("Building the lab, then recording for %g s.", scenario.seconds)
+        report = _run_isolated(scenario, recording)
         _check_free(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        finished = False
         try:
-            counts = _write(scenario, report, recording, folder)
-            finished = True
-        finally:
-            for name in () if finished else RESULTS:
+            return _write(scenario, report, recording, folder)
+        except BaseException:
+            for name in RESULTS:
                 (folder / name).unlink(missing_ok=True)
-    return counts
+            raise
 
 
 def _check_free(folder: Path) -> None:
@@ -79,43 +77,38 @@ def _check_ready(scenario: Scenario, folder: Path) -> None:
     programs.require(programs.programs_for(scenario))
 
 
-def _stage(scenario: Scenario, recording: IO[bytes]) -> Report:
-    """The stage has a session of its own, so Ctrl-C ends it only by way of its closed input."""
-    command = [
-        *shlex.split(_ENCLOSE),
-        sys.executable,
-        "-m",
-        "flowjury.lab.runner",
-        str(recording.fileno()),
-    ]
+def _run_isolated(scenario: Scenario, recording: IO[bytes]) -> Report:
+    """The runner has a session of its own, so Ctrl-C ends it only by way of its closed input."""
+    command = [*shlex.split(_ISOLATE), sys.executable, "-m", "flowjury.lab.runner"]
+    command.append(str(recording.fileno()))
     environment = {"PATH": programs.PATH, "HOME": f"{FILES}/tmp", "LC_ALL": "C", "TERM": "dumb"}
     environment["PYTHONPATH"] = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
     with (
-        tempfile.TemporaryFile("w+", errors="replace") as complaints,
+        tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=complaints,
+            stderr=errors,
             pass_fds=[recording.fileno()],
             env=environment,
             cwd="/",
             start_new_session=True,
-        ) as stage,
+        ) as runner,
     ):
-        assert stage.stdin and stage.stdout
+        assert runner.stdin and runner.stdout
         try:
-            os.write(stage.stdin.fileno(), scenario.model_dump_json().encode() + b"\n")
+            os.write(runner.stdin.fileno(), scenario.model_dump_json().encode() + b"\n")
             # Polars' signal handler restarts a blocked read, which would put off Ctrl-C.
-            while not select.select([stage.stdout], [], [], 0.2)[0]:
+            while not select.select([runner.stdout], [], [], 0.2)[0]:
                 pass
-            answer = stage.stdout.read()
+            answer = runner.stdout.read()
         finally:
-            stage.stdin.close()
-            stage.wait()
-        if stage.returncode:
-            complaints.seek(0)
-            raise InputError("lab", " ".join(complaints.read().split())[-600:] or "was ended early")
+            runner.stdin.close()
+            runner.wait()
+        if runner.returncode:
+            errors.seek(0)
+            raise InputError("lab", " ".join(errors.read().split())[-600:] or "was ended early")
     return Report.model_validate_json(answer)
 
 
@@ -129,12 +122,12 @@ def addresses_in(capture: Path) -> tuple[set[str], int]:
     return {str(address_of(*halves)) for halves in found}, reader.packets
 
 
-def unscheduled(cast: Cast, flows: pl.DataFrame) -> int:
+def unscheduled(net: Topology, flows: pl.DataFrame) -> int:
     """The attackers' TCP and UDP flows that are labelled normal, and are not their browsing."""
-    hostile = [a for actor in cast.actors for a in (actor.host.address, actor.host.address6)]
+    hostile = [a for actor in net.actors for a in (actor.host.address, actor.host.address6)]
     sources = flows["src"].cast(pl.String).unique()
     forged = [source for source in sources if ip_address(source) in ip_network(CROWDS)]
-    browsed = [cast.resolver.address, *(a for site in cast.names.values() for a in site)]
+    browsed = [net.resolver.address, *(a for site in net.names.values() for a in site)]
     return flows.filter(
         pl.col("src").cast(pl.String).is_in(hostile + forged),
         ~pl.col("dst").cast(pl.String).is_in(browsed),
@@ -151,22 +144,18 @@ def _write(
     with capture.open("wb") as file:
         shutil.copyfileobj(recording, file)
     addresses, packets = addresses_in(capture)
-    cast = cast_for(scenario)
-    isolation.check_addresses(cast, addresses)
+    net = topology_for(scenario)
+    isolation.check_addresses(net, addresses)
     _write_schedule(report, schedule)
     rules = read_schedule(schedule)
     traffic = Traffic(capture)
     write_frames(flow_frames(traffic, traffic, rules, snapshots=False), flows.suffix, flows)
     table = pl.read_parquet(flows, columns=["src", "dst", "protocol", "label"])
     counts = dict(table["label"].value_counts(sort=True).iter_rows())
-    notes = [
-        *warnings(scenario, report, unscheduled(cast, table)),
-        *traffic.notes(),
-        *rules.notes(),
-    ]
+    notes = warnings(scenario, report, unscheduled(net, table)) + traffic.notes() + rules.notes()
     sheet.write_text(datasheet(scenario, report, counts, packets, notes), encoding="utf-8")
     for note in notes:
-        logging.getLogger("flowjury").info("%s", note)
+        log.info("%s", note)
     return counts
 
 
@@ -179,8 +168,7 @@ def _write_schedule(report: Report, path: Path) -> None:
         rows.writerow(["label", "start", "end", "protocol", "dst_port", "src", "dst", "note"])
         for mark in reversed(report.marks):  # where two overlap, the later must win
             times = moment(mark.start), moment(mark.end or report.end)
-            rows.writerow(
-                [mark.label, *times, mark.protocol, mark.dst_port, mark.src, mark.dst, mark.note]
-            )
+            flow = mark.protocol, mark.dst_port, mark.src, mark.dst
+            rows.writerow([mark.label, *times, *flow, mark.note])
         if not report.marks:
             rows.writerow(["normal", *[""] * 6, "no attack"])

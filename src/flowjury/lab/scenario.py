@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from flowjury.core.config import read_settings
 from flowjury.core.strict import Strict
 from flowjury.errors import InputError
-from flowjury.lab.catalog import ACTIVITIES, PLAYS
+from flowjury.lab.catalog import ACTIVITIES, ATTACKS
 
 BUILT_IN = {
     path.stem: path for path in sorted(Path(__file__).with_name("scenarios").glob("*.toml"))
@@ -18,7 +18,7 @@ MOST_ACTORS = 400
 
 
 class Attack(Strict):
-    """One play. What is left out is drawn from the seed."""
+    """One attack, of the type `play`. What is left out is drawn from the seed."""
 
     play: str
     pace: Literal["fast", "slow"] | None = None
@@ -28,10 +28,10 @@ class Attack(Strict):
     seconds: float | None = Field(None, ge=1, le=MOST_SECONDS)
 
     @model_validator(mode="after")
-    def _playable(self) -> Self:
-        if self.play not in PLAYS:
-            raise ValueError(f"{self.play!r} is no play; choose from {', '.join(PLAYS)}")
-        if self.origin and self.origin not in PLAYS[self.play].origins:
+    def _possible(self) -> Self:
+        if self.play not in ATTACKS:
+            raise ValueError(f"{self.play!r} is no play; choose from {', '.join(ATTACKS)}")
+        if self.origin and self.origin not in ATTACKS[self.play].origins:
             raise ValueError(f"{self.play} cannot come from {self.origin}")
         return self
 
@@ -70,7 +70,7 @@ class Scenario(Strict):
     def origins(self, attack: Attack) -> list[str]:
         """Where an attack can come from, given all else that its actor does."""
         shared = [a for a in self.attack if a is attack or (a.actor and a.actor == attack.actor)]
-        allowed = [(a.origin,) if a.origin else PLAYS[a.play].origins for a in shared]
+        allowed = [(a.origin,) if a.origin else ATTACKS[a.play].origins for a in shared]
         return [side for side in ("inside", "outside") if all(side in some for some in allowed)]
 
 

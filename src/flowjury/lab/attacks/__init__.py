@@ -1,1 +1,1 @@
-"""Attacks, by stock test tools and small scripts. Each aims only at hosts of the cast."""
+"""Attacks, by stock test tools and small scripts. Each aims only at the lab's own hosts."""

@@ -1,1 +1,1 @@
-"""Normal traffic. Each activity goes on until its part is over."""
+"""Normal traffic. Each activity goes on until its time is up."""

@@ -1,8 +1,8 @@
 """Trains the starter model from the lab's runs.
 
 A lab is one small, fast, clean network, and a model that saw only that would learn the lab. So the
-packets of each run (`recording`) are staged many times over as other networks. A `plan` says when,
-between whom and through what kind of sensor each recorded flow is played again. `attacks` plans
+packets of each run (`recording`) are replayed many times as other networks. A `plan` says when,
+between whom and through what kind of sensor each recorded flow is replayed. `attacks` plans
 the attacks at other paces and sizes, and `routine` plans the normal traffic and pushes it towards
 them. `scenes` meters the result, as a capture and as a flow log.
 

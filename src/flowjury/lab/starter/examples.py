@@ -42,9 +42,9 @@ def examples(
     # Such a record may still have the context that its flow had during the onset.
     stale = attack & (news == 0) & (reach[first][flow] < expert.onset)
     # An attack's first records, and a normal host's last, are nearest to the border between them.
-    weights = np.where(attack, 1 / reach.clip(1), reach.clip(1)) * ~stale
+    weights = np.select([stale, attack], [0, 1 / reach.clip(1)], reach.clip(1))
     most = np.where(own | (scene.kind[rows] == HARMLESS), _ROWS_OF_AN_ACTOR, _ROWS_OF_A_RIVAL)
-    chosen = _drawn(2 * actors + attack, weights, most, random)
+    chosen = _sampled(2 * actors + attack, weights, most, random)
     matrix = np.array([flows[name][rows[chosen]] for name in features], np.float32).T
     return Examples(matrix, attack[chosen])
 
@@ -55,7 +55,9 @@ def _running(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return totals - (totals - values)[np.searchsorted(groups, groups)]
 
 
-def _drawn(groups: np.ndarray, weights: np.ndarray, most: np.ndarray, random: Random) -> np.ndarray:
+def _sampled(
+    groups: np.ndarray, weights: np.ndarray, most: np.ndarray, random: Random
+) -> np.ndarray:
     """A few of each group, by weight and without replacement."""
     eligible = np.flatnonzero(weights)
     keys = random.exponential(size=len(eligible)) / weights[eligible]

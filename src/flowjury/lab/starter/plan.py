@@ -1,4 +1,4 @@
-"""A plan has a row for each flow to be played, and `render` turns it into packets."""
+"""A plan has a row for each flow to be replayed, and `render` turns it into packets."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ HARMLESS, UNTAUGHT = -1, -2
 
 _EPOCH = 1_700_000_000 * 10**9
 _FULL_PAYLOAD = 1460
-_GROUP = 0xE00000FB
+_GROUP = 0xE00000FB  # 224.0.0.251
 _RETRIES = 3
 
 
@@ -49,7 +49,7 @@ def spread(random: Random, low: float, high: float, size: int | None = None) -> 
 
 
 def as_recorded(recording: Recording, chosen: np.ndarray) -> np.ndarray:
-    """A plan that plays some flows unchanged from time 0, as harmless, between IPv4 hosts."""
+    """A plan that replays some flows unchanged from time 0, as harmless, between IPv4 hosts."""
     flows, plan = recording.flows, np.zeros(len(chosen), PLAN)
     plan["flow"], plan["count"], plan["kind"] = chosen, recording.sizes[chosen], HARMLESS
     starts = flows["start"][chosen]
@@ -94,7 +94,8 @@ def render(recording: Recording, plan: np.ndarray, random: Random) -> tuple[Pack
     row, source = row[seen], source[seen]
     packets, forward = recording.packets.take(source), recording.forward[source]
     packets["time"] = _EPOCH + (seconds[seen] * 1e9).astype(np.int64)
-    _address(packets, forward, plan, row, recording.flows["protocol"][plan["flow"]])
+    protocol = recording.flows["protocol"][plan["flow"]]
+    _address(packets, forward, plan=plan, row=row, protocol=protocol)
     as_sent = forward | (packets["hints"] & layout.ECHO != 0)
     _resize(packets, np.where(as_sent, plan["sent"][row], plan["received"][row]))
     _freshen_echoes(packets, plan["fresh"][row])
@@ -156,5 +157,5 @@ def _lookups(
     lookups["prefix_length"] += growth
     lookups["length"] += growth
     lookups["unusual_type"] *= ~plan["plain_types"][row]
-    lookups["name"] ^= random.integers(1 << 62, size=len(row)) * plan["fresh"][row]
+    lookups["name"] ^= np.where(plan["fresh"][row], random.integers(1 << 62, size=len(row)), 0)
     return lookups

@@ -70,7 +70,8 @@ def read_recording(run: LabRun, snap: int) -> Recording:
     turns = np.cumsum(np.diff(forward, prepend=True))
     turns = np.minimum(turns - turns[first].repeat(count), _MOST_TURNS)
     attack, kinds = _attacks(flows, read_schedule(run.schedule))
-    return Recording(flows, attack, kinds, first, count, packets, lookups, forward, seconds, turns)
+    by_packet = {"packets": packets, "forward": forward, "seconds": seconds, "turns": turns}
+    return Recording(flows, attack, kinds, first=first, sizes=count, lookups=lookups, **by_packet)
 
 
 def _metered(capture: Path, snap: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ _MOST_FLOWS, _MOST_PACKETS = 1200, 12_000
 
 
 class Routine:
-    """Each public method plans one act. A habit is one client's flows to one port."""
+    """Each public method plans one pattern. A habit is one client's flows to one port."""
 
     def __init__(self, recording: Recording, random: Random) -> None:
         self._recording, self._flows, self._random = recording, recording.flows, random
@@ -32,7 +32,7 @@ class Routine:
         # A refusal that is repeated is guessing, and a stall that is repeated is slow HTTP.
         self._plain = self._usable & ~(flows["turned_away"] | flows["stalling"])
         self._plain &= flows["passwords"] == 0
-        self.acts: list[Callable[[], np.ndarray]] = [
+        self.planners: list[Callable[[], np.ndarray]] = [
             *(self.network, self.client, self.client, self.stream, self.stream, self.echoes),
             *(self.polling, self.polling, self.polling, self.busy, self.busy, self.logins),
             *(self.waiting, self.reporting, self.media),
@@ -42,19 +42,19 @@ class Routine:
     def network(self) -> np.ndarray:
         """A stretch of the whole network, at times behind one address."""
         first = self._random.integers(max(len(self._normal) - _MOST_FLOWS, 1))
-        plan = self._played(self._normal[first : first + _MOST_FLOWS])
+        plan = self._replayed(self._normal[first : first + _MOST_FLOWS])
         if self._chance(0.3):
             plan["client"] = plan["client"][:1]
         return plan
 
     def client(self) -> np.ndarray:
         sources = self._flows["src"][self._normal]
-        return self._played(self._normal[sources == self._random.choice(sources)][:_MOST_FLOWS])
+        return self._replayed(self._normal[sources == self._random.choice(sources)][:_MOST_FLOWS])
 
     def stream(self) -> np.ndarray:
         """A few long flows, such as media and downloads, faster or slower."""
         long = self._usable & (self._recording.sizes >= 100)
-        plan = self._played(self._one_habit(long)[:4])
+        plan = self._replayed(self._one_habit(long)[:4])
         plan["stretch"] = self._spread(0.25, 4)
         return plan
 
@@ -69,7 +69,7 @@ class Routine:
         return plan
 
     def echoes(self) -> np.ndarray:
-        plan = self._played(self._one_habit(self._usable & self._flows["icmp"])[:40])
+        plan = self._replayed(self._one_habit(self._usable & self._flows["icmp"])[:40])
         plan["fresh"], plan["stretch"] = self._chance(0.7), self._spread(0.3, 10)
         return plan
 
@@ -81,12 +81,11 @@ class Routine:
         calls = self._plain & flows["began"] & ~flows["failed"] & ~flows["login"]
         if sort == "exact" and self._chance(0.3):
             # A check that logs in, or that lacks the password.
-            refused = (
-                (flows["app"] == layout.HTTP) & (flows["denials"] > 0) & (flows["grants"] == 0)
-            )
-            calls, period = (
-                (refused, max(period, 5)) if self._chance(0.5) else (flows["login"], 60 + period)
-            )
+            refused = (flows["app"] == layout.HTTP) & (flows["denials"] > 0)
+            if self._chance(0.5):
+                calls, period = refused & (flows["grants"] == 0), max(period, 5)
+            else:
+                calls, period = flows["login"], 60 + period
         plan = self._repeated(calls, min(self._spread(30, 400), LONGEST / period), alike=True)
         jitter = self._spread(0.001, 0.03) if sort == "exact" else random.uniform(0, 0.6)
         gaps = 1 + jitter * random.uniform(-1, 1, len(plan))
@@ -117,9 +116,8 @@ class Routine:
         plan = self._repeated(self._plain & self._flows["login"], rows)
         self._arrive(plan, self._spread(0.002, 2))
         plan["sent"] *= self._random.lognormal(0, self._spread(0.005, 0.1), len(plan))
-        plan["received"] *= self._random.lognormal(
-            0, 0 if alike else self._spread(0.15, 1), len(plan)
-        )
+        deviation = 0 if alike else self._spread(0.15, 1)
+        plan["received"] *= self._random.lognormal(0, deviation, len(plan))
         return plan
 
     def waiting(self) -> np.ndarray:
@@ -134,10 +132,8 @@ class Routine:
         """Many hosts that send logs or readings to a collector, each from the same port."""
         unanswered = self._plain & self._flows["udp"] & self._flows["failed"]
         plan = self._repeated(unanswered & (self._recording.sizes >= 20), self._spread(5, 60))
-        plan["client"], plan["client_port"] = (
-            any_hosts(self._random, len(plan)),
-            any_ports(self._random),
-        )
+        plan["client"] = any_hosts(self._random, len(plan))
+        plan["client_port"] = any_ports(self._random)
         plan["server"], plan["start"] = plan["server"][:1], self._random.random(len(plan))
         seconds = self._flows["duration"][plan["flow"]] / self._recording.sizes[plan["flow"]]
         plan["stretch"] = len(plan) / self._spread(3, 120) / seconds.clip(1e-6)
@@ -207,7 +203,7 @@ class Routine:
                 rows = rows[keys[rows] == self._random.choice(np.unique(keys[rows]))]
         return rows
 
-    def _played(self, chosen: np.ndarray) -> np.ndarray:
+    def _replayed(self, chosen: np.ndarray) -> np.ndarray:
         plan = self._fitted(as_recorded(self._recording, chosen))
         plan["start"] *= self._spread(0.5, 3) if self._chance(0.6) else self._spread(3, 500)
         plan["actor"] = self._habit[chosen]

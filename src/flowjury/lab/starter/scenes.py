@@ -1,4 +1,4 @@
-"""Stages acts side by side on hosts of their own, and meters them as a capture and as a log."""
+"""Replays plans side by side on hosts of their own, and meters them as a capture and as a log."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -30,17 +30,17 @@ class Scene(NamedTuple):
     kind: np.ndarray
 
 
-def stage(
+def replay(
     recording: Recording, kinds: Sequence[AttackKind], random: Random
 ) -> dict[Variant, Scene]:
-    """A few attacks of each kind, and every normal act a few times."""
-    acts = [act for act in _acts(recording, kinds, random) if len(act)]
-    for number, act in enumerate(acts):
-        _through_a_sensor(act, random)
-        act["actor"] = combine(act["actor"], np.full(len(act), number))
+    """A few attacks of each kind, and every normal pattern a few times."""
+    plans = [part for part in _plans(recording, kinds, random) if len(part)]
+    for number, part in enumerate(plans):
+        _through_a_sensor(part, random)
+        part["actor"] = combine(part["actor"], np.full(len(part), number))
         for end in ("client", "server"):
-            act[end] ^= number * 251 % 65536 << 8
-    plan = np.concatenate(acts)
+            part[end] ^= number * 251 % 65536 << 8
+    plan = np.concatenate(plans)
     batch, rows = render(recording, plan, random)
     metering = Metering()
     parts = [flows.metered for flows in metering.feed(batch) if flows.metered is not None]
@@ -53,39 +53,41 @@ def stage(
         "captures": Flows({}, records),
         "logs": as_log(Flows({}, closed), random),
     }
-    return {
-        variant: Scene(
-            Context().add(flows), *(plan[c][row_of[flows["flow_id"]]] for c in ("actor", "kind"))
-        )
-        for variant, flows in views.items()
-    }
+    scenes = {}
+    for variant, flows in views.items():
+        planned = plan[row_of[flows["flow_id"]]]
+        scenes[variant] = Scene(Context().add(flows), planned["actor"], planned["kind"])
+    return scenes
 
 
-def _acts(
+def _plans(
     recording: Recording, kinds: Sequence[AttackKind], random: Random
 ) -> Iterator[np.ndarray]:
-    routine, played = Routine(recording, random), np.unique(recording.attack[recording.attack >= 0])
-    yield from (act() for act in routine.acts * _ROUNDS)
+    routine, recorded = (
+        Routine(recording, random),
+        np.unique(recording.attack[recording.attack >= 0]),
+    )
+    yield from (planner() for planner in routine.planners * _ROUNDS)
     for label, kind in enumerate(kinds):
-        own = [number for number in played if recording.kinds[number] == kind.name]
+        own = [number for number in recorded if recording.kinds[number] == kind.name]
         for number in random.choice(own, kind.plays) if own else ():
-            act = attack(recording, number, kind, label, random)
-            yield np.concatenate([act, routine.network()]) if random.random() < 0.1 else act
+            part = attack(recording, number, kind, label, random)
+            yield np.concatenate([part, routine.network()]) if random.random() < 0.1 else part
 
 
-def _through_a_sensor(act: np.ndarray, random: Random) -> None:
+def _through_a_sensor(part: np.ndarray, random: Random) -> None:
     """It may be far away, lose packets, see one direction, or start after the flows did."""
-    act["latency"] = spread(random, 0.0002, 0.15)
+    part["latency"] = spread(random, 0.0002, 0.15)
     if random.random() < 0.3:
-        act["loss"] = spread(random, 0.002, 0.1)
+        part["loss"] = spread(random, 0.002, 0.1)
     view = random.choice([BOTH, FORWARD, BACKWARD], p=[0.65, 0.25, 0.1])
-    act["view"][act["view"] == BOTH] = view
+    part["view"][part["view"] == BOTH] = view
     if view == BACKWARD:
-        act["kind"][act["kind"] >= 0] = UNTAUGHT
+        part["kind"][part["kind"] >= 0] = UNTAUGHT
     if random.random() < 0.3:
-        late = (act["count"] >= 50) | (act["start"] <= np.quantile(act["start"], 0.05))
-        act["skip"] = late * (act["count"] * random.uniform(0.1, 0.5)).astype(int)
-        act["count"] -= act["skip"]
+        late = (part["count"] >= 50) | (part["start"] <= np.quantile(part["start"], 0.05))
+        part["skip"] = np.where(late, part["count"] * random.uniform(0.1, 0.5), 0).astype(int)
+        part["count"] -= part["skip"]
 
 
 def as_log(closed: Flows, random: Random) -> Flows:

@@ -14,7 +14,7 @@ from flowjury.lab.starter.fitting import Lesson, features_of, fit
 from flowjury.lab.starter.plan import HARMLESS, Random
 from flowjury.lab.starter.recipe import VARIANTS, StarterRecipe, Variant, read_recipe
 from flowjury.lab.starter.recording import ROUTINE, LabRun, read_recording
-from flowjury.lab.starter.scenes import Scene, stage
+from flowjury.lab.starter.scenes import Scene, replay
 from flowjury.learners import progress
 from flowjury.readers.datasets.table import NORMAL
 from flowjury.readers.source import Source
@@ -30,17 +30,17 @@ log = logging.getLogger("flowjury")
 
 
 def train_starter(runs: Sequence[LabRun], scenes: int, seed: int) -> dict[Variant, Model]:
-    """Each run is staged `scenes` times."""
+    """Each run is replayed `scenes` times."""
     recipe, random = read_recipe(), np.random.default_rng(seed)
-    courses = {variant: Course(recipe, variant) for variant in VARIANTS}
-    with progress.task("staging scenes", len(runs) * scenes) as task:
+    sets = {variant: ExampleSet(recipe, variant) for variant in VARIANTS}
+    with progress.task("replaying scenes", len(runs) * scenes) as task:
         for run in runs:
             for views in _scenes(run, recipe, scenes, random):
                 for variant, scene in views.items():
-                    courses[variant].add(scene, random)
+                    sets[variant].add(scene, random)
                 task.advance()
     hashes = [Source(path).sha256 for run in runs for path in run]
-    return {variant: course.model(seed, hashes) for variant, course in courses.items()}
+    return {variant: each.model(seed, hashes) for variant, each in sets.items()}
 
 
 def _scenes(
@@ -52,10 +52,10 @@ def _scenes(
             recording = read_recording(run, snap)
             if not (recording.attack == ROUTINE).any():
                 raise InputError(run.capture, "holds no normal traffic")
-            yield from (stage(recording, recipe.kind, random) for _ in range(share))
+            yield from (replay(recording, recipe.kind, random) for _ in range(share))
 
 
-class Course:
+class ExampleSet:
     """Gathers the examples for one variant's experts, scene by scene."""
 
     def __init__(self, recipe: StarterRecipe, variant: Variant) -> None:

@@ -1,9 +1,9 @@
-"""The stage's own view of the file system: a throw-away account, and pages to serve."""
+"""The runner's own view of the file system: a throw-away account, and pages to serve."""
 
 from pathlib import Path
 
-from flowjury.lab.distributions import Draw
-from flowjury.lab.testbed.hosts import Cast
+from flowjury.lab.distributions import Rng
+from flowjury.lab.testbed.hosts import Topology
 from flowjury.lab.testbed.machine import FILES, shell
 
 USER, PASSWORD = "backup", "winter-orchard-7"
@@ -20,7 +20,7 @@ def write(name: str, *lines: str) -> str:
     return str(path)
 
 
-def furnish(cast: Cast, draw: Draw) -> None:
+def populate(net: Topology, rng: Rng) -> None:
     """Hide the machine's accounts, logs and local sockets behind files that live in memory."""
     shell("mount -t tmpfs -o mode=755 lab /run; mount -t tmpfs lab /var/log")
     digest = shell(f"openssl passwd -6 {PASSWORD}").strip()
@@ -30,24 +30,24 @@ def furnish(cast: Cast, draw: Draw) -> None:
     write("etc/shadow", f"{USER}:{digest}:19000:0:99999:7:::")
     write("etc/nsswitch.conf", "passwd: files", "group: files", "shadow: files", "hosts: files dns")
     write("etc/hosts", "127.0.0.1 localhost lab")
-    write("etc/resolv.conf", f"nameserver {cast.resolver.address}", "options timeout:2")
+    write("etc/resolv.conf", f"nameserver {net.resolver.address}", "options timeout:2")
     for service in ("sshd", "vsftpd"):
         write(f"etc/pam.d/{service}", *_PAM, "session required pam_permit.so")
     write("logins", f"{USER}:{digest}")
-    write("names", *(f"{a} {name}" for name, addresses in cast.names.items() for a in addresses))
-    _publish(draw)
+    write("names", *(f"{a} {name}" for name, addresses in net.names.items() for a in addresses))
+    _publish(rng)
     shell(
         f"cd {FILES}; mkdir work empty /run/sshd; mkdir -m 1777 tmp; hostname lab\n"
         f"mount -t overlay -o lowerdir=/etc,upperdir={FILES}/etc,workdir={FILES}/work lab /etc"
     )
 
 
-def _publish(draw: Draw) -> None:
+def _publish(rng: Rng) -> None:
     """Small linked pages, objects of every size, and large files."""
     for page in range(PAGES):
         links = (f'<a href="/{(2 * page + step) % PAGES}.html">more</a>' for step in (1, 2))
-        write(f"www/{page}.html", *links, *["Office notes."] * draw.size(5, 400))
+        write(f"www/{page}.html", *links, *["Office notes."] * rng.size(5, 400))
     for number in range(OBJECTS):
-        write(f"www/{number}.bin", "x" * min(int(draw.lognormvariate(8, 1.6)), 300_000))
+        write(f"www/{number}.bin", "x" * min(int(rng.lognormvariate(8, 1.6)), 300_000))
     for number in range(8):
-        write(f"www/large{number}.bin", "x" * draw.size(200_000, 3_000_000))
+        write(f"www/large{number}.bin", "x" * rng.size(200_000, 3_000_000))

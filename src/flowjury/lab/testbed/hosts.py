@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from typing import Literal
 
-from flowjury.lab.distributions import Draw
+from flowjury.lab.distributions import Rng
 
 BACKBONE = "198.18.0.0/15"
 SITES = ("240.0.0.0/8", "241.0.0.0/8")
@@ -46,17 +46,17 @@ class Actor:
     victim: Host
     domain: str
 
-    def crowd(self, draw: Draw, size: int, alive: bool = False) -> list[str]:
+    def crowd(self, rng: Rng, size: int, alive: bool = False) -> list[str]:
         """Addresses of the remote host's block, which either all answer or all do not."""
         found: list[str] = []
         while len(found) < size:
-            if is_alive(address := draw.address(self.remote.blocks[0])) == alive:
+            if is_alive(address := rng.address(self.remote.blocks[0])) == alive:
                 found.append(address)
         return found
 
 
 @dataclass
-class Cast:
+class Topology:
     lan: str
     gateway: Host
     core: Host

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flowjury.errors import InputError
-from flowjury.lab.distributions import Draw
+from flowjury.lab.distributions import Rng
 from flowjury.lab.testbed.filesystem import write
-from flowjury.lab.testbed.hosts import Cast, Host
+from flowjury.lab.testbed.hosts import Host, Topology
 from flowjury.lab.testbed.machine import FILES, Machines, shell
 
 HTTP_PORTS, TLS_PORTS = (80, 8080, 8000), (443, 8443)
@@ -22,14 +22,14 @@ _PATIENCE = 60
 class Server(NamedTuple):
     programs: str
     port: int
-    hosts: Callable[[Cast], list[Host]]
-    command: Callable[[Cast, Host, Draw], str]
+    hosts: Callable[[Topology], list[Host]]
+    command: Callable[[Topology, Host, Rng], str]
 
 
-def _certificate(host: Host, draw: Draw) -> str:
+def _certificate(host: Host, rng: Rng) -> str:
     """A key and a certificate in one file. Many names make it as long as a real chain."""
     path = f"{FILES}/{host.name}.pem"
-    names = ",".join(f"DNS:{draw.word(20)}.example" for _ in range(draw.randint(5, 130)))
+    names = ",".join(f"DNS:{rng.word(20)}.example" for _ in range(rng.randint(5, 130)))
     if not Path(path).exists():
         shell(
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab"
@@ -38,21 +38,21 @@ def _certificate(host: Host, draw: Draw) -> str:
     return path
 
 
-def nginx(cast: Cast, host: Host, draw: Draw) -> str:
+def nginx(net: Topology, host: Host, rng: Rng) -> str:
     """Pages, basic authentication at /admin, a form that refuses everyone, and uploads."""
-    pem = _certificate(host, draw)
+    pem = _certificate(host, rng)
     ports = [*map(str, HTTP_PORTS), *(f"{port} ssl http2" for port in TLS_PORTS)]
     settings = write(
         f"{host.name}/nginx.conf",
         f"daemon off; user nobody nobody; pid {FILES}/{host.name}/nginx.pid;",
         "worker_rlimit_nofile 4000; events { worker_connections 4000; }",
         "http { access_log off; default_type text/html; client_max_body_size 0;",
-        f"keepalive_timeout {draw.choice((65, 120, 300))}; client_header_timeout 120;",
+        f"keepalive_timeout {rng.choice((65, 120, 300))}; client_header_timeout 120;",
         *(f"{k}_temp_path tmp;" for k in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")),
         "server { root www;",
         *(f"listen {port}; listen [::]:{port};" for port in ports),
         f"ssl_certificate {pem}; ssl_certificate_key {pem};",
-        f"ssl_protocols TLSv1.2 {'TLSv1.3' * draw.chance(0.6)};",
+        f"ssl_protocols TLSv1.2 {rng.maybe(0.6, 'TLSv1.3')};",
         "location /admin/ { alias www/; auth_basic office;",
         f"auth_basic_user_file {FILES}/logins; }}",
         "location /login { return 200 '<form method=post>Wrong password</form>'; }",
@@ -62,32 +62,32 @@ def nginx(cast: Cast, host: Host, draw: Draw) -> str:
     return f"nginx -e stderr -p {FILES} -c {settings}"
 
 
-def _sshd(cast: Cast, host: Host, draw: Draw) -> str:
+def _sshd(net: Topology, host: Host, rng: Rng) -> str:
     key = f"{FILES}/{host.name}.key"
-    shell(f"ssh-keygen -q -t {draw.choice(('ed25519', 'ecdsa'))} -N '' -f {key}")
+    shell(f"ssh-keygen -q -t {rng.choice(('ed25519', 'ecdsa'))} -N '' -f {key}")
     settings = write(
         f"{host.name}/sshd.conf",
         *(f"Port {port}" for port in SSH_PORTS),
         f"HostKey {key}\nPidFile none\nMaxStartups 100\nKbdInteractiveAuthentication no",
-        f"MaxAuthTries {draw.choice((3, 6))}\nUsePAM {'yes' if draw.chance(0.7) else 'no'}",
+        f"MaxAuthTries {rng.choice((3, 6))}\nUsePAM {'yes' if rng.chance(0.7) else 'no'}",
         "KexAlgorithms curve25519-sha256,ecdh-sha2-nistp256,diffie-hellman-group14-sha256",
     )
     return f"/usr/sbin/sshd -D -e -f {settings}"
 
 
-def _vsftpd(cast: Cast, host: Host, draw: Draw) -> str:
+def _vsftpd(net: Topology, host: Host, rng: Rng) -> str:
     return "vsftpd " + write(
         f"{host.name}/vsftpd.conf",
         "listen=YES\nlocal_enable=YES\nanonymous_enable=NO\npam_service_name=vsftpd",
         f"seccomp_sandbox=NO\nisolate=NO\nisolate_network=NO\nsecure_chroot_dir={FILES}/empty",
-        f"max_login_fails={draw.choice((1, 3, 10))}",
+        f"max_login_fails={rng.choice((1, 3, 10))}",
     )
 
 
-def _dovecot(cast: Cast, host: Host, draw: Draw) -> str:
-    pem, box = _certificate(host, draw), f"{FILES}/mail"
+def _dovecot(net: Topology, host: Host, rng: Rng) -> str:
+    pem, box = _certificate(host, rng), f"{FILES}/mail"
     for number in range(12):
-        write(f"mail/new/{number}", "Subject: Notes", "", *["Office notes."] * draw.size(20, 4000))
+        write(f"mail/new/{number}", "Subject: Notes", "", *["Office notes."] * rng.size(20, 4000))
     shell(f"mkdir {box}/cur {box}/tmp; chown -R 2000:2000 {box}")
     return "dovecot -F -c " + write(
         f"{host.name}/dovecot.conf",
@@ -102,37 +102,34 @@ def _dovecot(cast: Cast, host: Host, draw: Draw) -> str:
     )
 
 
-def _smtp(cast: Cast, host: Host, draw: Draw) -> str:
+def _smtp(net: Topology, host: Host, rng: Rng) -> str:
     return "aiosmtpd -n -l 0.0.0.0:25 -c aiosmtpd.handlers.Sink"
 
 
-def _dnsmasq(cast: Cast, host: Host, draw: Draw) -> str:
+def _dnsmasq(net: Topology, host: Host, rng: Rng) -> str:
     """The provider knows the sites' names, and the rest ask it. Attackers' zones are delegated."""
-    options = [f"--server=/{actor.domain}/{actor.remote.address}" for actor in cast.actors]
-    if host == cast.provider:
-        options += [
-            f"--addn-hosts={FILES}/names",
-            "--local=/#/",
-            f"--local-ttl={draw.size(20, 200)}",
-        ]
+    options = [f"--server=/{actor.domain}/{actor.remote.address}" for actor in net.actors]
+    if host == net.provider:
+        ttl = rng.size(20, 200)
+        options += [f"--addn-hosts={FILES}/names", "--local=/#/", f"--local-ttl={ttl}"]
     else:
-        options += [f"--server={cast.provider.address}", "--cache-size=1000"]
+        options += [f"--server={net.provider.address}", "--cache-size=1000"]
     plain = "-k -C /dev/null --pid-file= -u root -g root --log-facility=- --no-resolv --no-hosts"
     return f"dnsmasq {plain} {' '.join(options)}"
 
 
-def _chronyd(cast: Cast, host: Host, draw: Draw) -> str:
+def _chronyd(net: Topology, host: Host, rng: Rng) -> str:
     return f"{CHRONY} 'local stratum 2' allow 'pidfile {FILES}/{host.name}.ntp'"
 
 
 SERVERS = {
-    "web": Server("nginx", 80, lambda cast: [*cast.sites, *cast.servers], nginx),
-    "ssh": Server("sshd", 22, lambda cast: [cast.sites[0], cast.branch, *cast.servers], _sshd),
-    "ftp": Server("vsftpd", FTP_PORT, lambda cast: [cast.sites[0], *cast.servers], _vsftpd),
-    "mailbox": Server("dovecot", 110, lambda cast: cast.servers[:1], _dovecot),
-    "smtp": Server("aiosmtpd", 25, lambda cast: cast.servers[:1], _smtp),
+    "web": Server("nginx", 80, lambda net: [*net.sites, *net.servers], nginx),
+    "ssh": Server("sshd", 22, lambda net: [net.sites[0], net.branch, *net.servers], _sshd),
+    "ftp": Server("vsftpd", FTP_PORT, lambda net: [net.sites[0], *net.servers], _vsftpd),
+    "mailbox": Server("dovecot", 110, lambda net: net.servers[:1], _dovecot),
+    "smtp": Server("aiosmtpd", 25, lambda net: net.servers[:1], _smtp),
     "dns": Server("dnsmasq", 53, lambda c: [c.provider, c.resolver, c.servers[0]], _dnsmasq),
-    "ntp": Server("chronyd", 123, lambda cast: [cast.sites[1], cast.servers[0]], _chronyd),
+    "ntp": Server("chronyd", 123, lambda net: [net.sites[1], net.servers[0]], _chronyd),
 }
 
 
@@ -142,13 +139,13 @@ def is_listening(port: int) -> bool:
     return any(f":{port:04X} 00000000:0000" in table for table in tables)
 
 
-def start(names: list[str], cast: Cast, machines: Machines, seed: int) -> None:
+def start(names: list[str], net: Topology, machines: Machines, seed: int) -> None:
     """Start the servers of these kinds, and wait until all of them listen."""
     started = []
     for name in names:
         server = SERVERS[name]
-        for host in server.hosts(cast):
-            command = shlex.split(server.command(cast, host, Draw(f"{name} {host.name} {seed}")))
+        for host in server.hosts(net):
+            command = shlex.split(server.command(net, host, Rng(f"{name} {host.name} {seed}")))
             log = Path(write(f"{host.name}/{name}.log"))
             with machines.on(host), log.open("w") as out:
                 process = subprocess.Popen(

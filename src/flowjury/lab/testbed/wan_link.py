@@ -1,4 +1,4 @@
-"""The line between the two networks, with the Internet's delays and losses.
+"""The link between the two networks, with the Internet's delays and losses.
 
 It runs in user space, since many kernels lack netem.
 """
@@ -18,9 +18,9 @@ _SET_INTERFACE, _TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
 
 def open_end() -> int:
-    """Make the link `wire` in this thread's namespace."""
+    """Make the link `wan` in this thread's namespace."""
     end = os.open("/dev/net/tun", os.O_RDWR)
-    fcntl.ioctl(end, _SET_INTERFACE, struct.pack("16sH22x", b"wire", _TUN_WITHOUT_HEADER))
+    fcntl.ioctl(end, _SET_INTERFACE, struct.pack("16sH22x", b"wan", _TUN_WITHOUT_HEADER))
     return end
 
 
@@ -36,7 +36,7 @@ def round_trip(address: str) -> float:
 
 def _far_address(packet: bytes, outbound: bool) -> bytes:
     start, size = (12, 4) if packet[0] >> 4 == 4 else (8, 16)
-    return packet[start + size * outbound :][:size]
+    return packet[start + size if outbound else start :][:size]
 
 
 def carry(inner: int, outer: int, seed: int) -> None:

@@ -1,4 +1,4 @@
-"""What an activity or a play is given: its host, its dice, its clock and its ways to act."""
+"""What an activity or an attack is given: its host, its random numbers, its clock and its tools."""
 
 import itertools
 import os
@@ -12,15 +12,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from flowjury.lab.distributions import Draw
-from flowjury.lab.testbed.hosts import Actor, Cast, Host
+from flowjury.lab.distributions import Rng
+from flowjury.lab.testbed.hosts import Actor, Host, Topology
 from flowjury.lab.testbed.machine import Machines
 
 _GRACE = 15.0  # seconds in which an attack's last packets arrive, even on a busy machine
 
 
-class Over(Exception):
-    """The part's time is up."""
+class TimeUp(Exception):
+    """The task's time is up."""
 
 
 @dataclass
@@ -38,26 +38,26 @@ class Mark:
 
 
 @dataclass
-class World:
-    cast: Cast
+class Lab:
+    net: Topology
     machines: Machines
     marks: list[Mark] = field(default_factory=list)
     failures: Counter[str] = field(default_factory=Counter)
-    complaints: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
     locks: dict[tuple[str, int], threading.Lock] = field(default_factory=dict)
 
 
 @dataclass
-class Part:
-    world: World
+class Task:
+    lab: Lab
     name: str
     host: Host
-    draw: Draw
+    rng: Rng
     deadline: float  # by time.monotonic()
 
     @property
-    def cast(self) -> Cast:
-        return self.world.cast
+    def net(self) -> Topology:
+        return self.lab.net
 
     @property
     def left(self) -> float:
@@ -66,16 +66,16 @@ class Part:
     def pause(self, seconds: float) -> None:
         time.sleep(max(min(seconds, self.left), 0))
         if not self.left:
-            raise Over
+            raise TimeUp
 
     def think(self, mean: float) -> None:
         """Pause as people do: mostly for less than the mean, and sometimes for far longer."""
-        self.pause(mean * self.draw.lognormvariate(-0.5, 1))
+        self.pause(mean * self.rng.lognormvariate(-0.5, 1))
 
     def now_and_then(self, low: float, high: float) -> Iterator[int]:
         """Turns at irregular times, whose mean gap is drawn once from a range."""
-        mean = self.draw.spread(low, high)
-        self.pause(self.draw.uniform(0, min(mean, self.left / 3)))
+        mean = self.rng.spread(low, high)
+        self.pause(self.rng.uniform(0, min(mean, self.left / 3)))
         for turn in itertools.count():
             yield turn
             self.think(mean)
@@ -85,18 +85,18 @@ class Part:
         due = time.monotonic()
         for turn in itertools.count():
             yield turn
-            due += period * self.draw.uniform(1 - jitter, 1 + jitter)
+            due += period * self.rng.uniform(1 - jitter, 1 + jitter)
             due = max(due, time.monotonic() - 0.2)
             self.pause(due - time.monotonic())
 
-    def fail(self, complaint: str) -> None:
-        self.world.failures[self.name] += 1
-        self.world.complaints[self.name] = " ".join(complaint.split())[-160:]
+    def fail(self, error: str) -> None:
+        self.lab.failures[self.name] += 1
+        self.lab.errors[self.name] = " ".join(error.split())[-160:]
 
     @contextmanager
     def running(self, script: str, host: Host | None = None) -> Iterator[subprocess.Popen[str]]:
         """A shell script that runs for the length of the block at most."""
-        with self.world.machines.on(host or self.host):
+        with self.lab.machines.on(host or self.host):
             process = subprocess.Popen(
                 ["sh", "-c", script],
                 stdin=subprocess.DEVNULL,
@@ -113,7 +113,7 @@ class Part:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def run(self, script: str, host: Host | None = None, fine: tuple[int, ...] = (0,)) -> None:
-        """Run a shell script to its end, or to the part's. Other statuses than `fine` count."""
+        """Run a shell script to its end, or to the task's. Other statuses than `fine` count."""
         with self.running(script, host) as process, suppress(subprocess.TimeoutExpired):
             said = process.communicate(timeout=self.left)[1]
             if process.returncode not in fine:
@@ -122,7 +122,7 @@ class Part:
 
     def socket(self, kind: int, host: Host, address: str = "", port: int = 0) -> socket.socket:
         """A socket on a host, at its main address unless another of its own is given."""
-        with self.world.machines.on(host):
+        with self.lab.machines.on(host):
             made = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
         made.settimeout(8)
         made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, bool(port))
@@ -131,16 +131,14 @@ class Part:
 
 
 @dataclass
-class Raid(Part):
-    """An attacker's part."""
-
+class AttackTask(Task):
     actor: Actor
     fast: bool
     slowdown: float
 
     def rate(self, slow: tuple[float, float], fast: tuple[float, float]) -> float:
         """Steps a second, from the range for this attack's pace."""
-        return self.draw.spread(*(fast if self.fast else slow)) / self.slowdown
+        return self.rng.spread(*(fast if self.fast else slow)) / self.slowdown
 
     @contextmanager
     def marked(
@@ -149,7 +147,7 @@ class Raid(Part):
         """Label the flows from `route[0]` to `route[1]` that start during the block."""
         note = f"{self.name}: {note}"
         mark = Mark(label, *route, protocol, str(ports), time.time(), 0, note)
-        self.world.marks.append(mark)
+        self.lab.marks.append(mark)
         try:
             yield
         finally:

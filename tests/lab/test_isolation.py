@@ -6,9 +6,9 @@ import pytest
 from flowjury.errors import InputError
 from flowjury.lab.scenario import read_scenario
 from flowjury.lab.testbed.isolation import check_addresses, check_links
-from flowjury.lab.testbed.topology import cast_for
+from flowjury.lab.testbed.topology import topology_for
 
-CAST = cast_for(read_scenario("short"))
+NET = topology_for(read_scenario("short"))
 
 
 def link(name, index, kind=None, peer=None, flags=()):
@@ -17,7 +17,7 @@ def link(name, index, kind=None, peer=None, flags=()):
 
 
 def surveys(extra=(), routes=(), routes6=()):
-    router = [link("lan", 2, "bridge"), link("wire", 3, "tun"), link("port0", 7000, "veth", 8000)]
+    router = [link("lan", 2, "bridge"), link("wan", 3, "tun"), link("port0", 7000, "veth", 8000)]
     host = [link("lo", 1), link("sit0", 2, "sit"), link("eth0", 8000, "veth", 7000), *extra]
     tables = {"router": (router, [], []), "host": (host, routes, routes6)}
     return {name: "\n".join(map(json.dumps, parts)) for name, parts in tables.items()}
@@ -37,13 +37,13 @@ def surveys(extra=(), routes=(), routes6=()):
 )
 def test_a_way_out_is_refused(change, cause):
     check_links(surveys())
-    with pytest.raises(InputError, match=f"not sealed: {cause}"):
+    with pytest.raises(InputError, match=f"not isolated: {cause}"):
         check_links(surveys(**change))
 
 
 @pytest.mark.parametrize("stranger", ["192.0.2.1", "198.18.0.0", "251.9.9.9", "2001:db8:9::1"])
 def test_an_address_that_no_host_owns_is_refused(stranger):
-    own = [*map(str, ip_network(CAST.lan).hosts()), "248.0.0.9", "224.0.0.251", "ff02::fb"]
-    check_addresses(CAST, own)
+    own = [*map(str, ip_network(NET.lan).hosts()), "248.0.0.9", "224.0.0.251", "ff02::fb"]
+    check_addresses(NET, own)
     with pytest.raises(InputError, match=f"{stranger} belongs to none"):
-        check_addresses(CAST, [*own, stranger])
+        check_addresses(NET, [*own, stranger])
