@@ -411,3 +411,24 @@ def test_a_file_that_cannot_give_flows_is_refused(tmp_path, content, cause):
     (tmp_path / "some.log").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         open_source(str(tmp_path / "some.log"))
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_clock_that_was_ahead_hides_no_rotated_file(tmp_path, monkeypatch, restarts):
+    (tmp_path / "conn.log.9").write_text(HEADER + zeek(999))
+    os.utime(tmp_path / "conn.log.9", (START, START))
+    writer, ahead = Writer(tmp_path / "conn.log"), time.time() + 86_400
+    writer.add()
+    reader = Reader(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: ahead)
+        reader.read()
+    if restarts:
+        reader.stop()
+    for number in (2, 1):
+        writer.path.rename(tmp_path / f"conn.log.{number}")
+        writer.reopen()
+        writer.add()
+    if restarts:
+        reader.resume()
+    assert sorted(reader.read()) == writer.all

@@ -81,7 +81,19 @@ class Following:
         self._useless: set[LogFile] = set()
         self._missed: set[str] = set()
         self._skipped, self._lag, self._looked = 0, 0.0, 0.0
+        if self._since > time.time():
+            self._since = self._since_by_files()
         self._look()
+
+    def _since_by_files(self) -> float:
+        """For a position that was saved while the machine's clock was ahead.
+
+        Its time says nothing about what was rotated since. But whatever was last written after a
+        log that the position names is either named too, or has not been read.
+        """
+        now = time.time()
+        files = Finder(self._finder.path).look(now)
+        return min([now, *(f.changed for f in files if f.mark in self._logs and not f.current)])
 
     def poll(self, timeout: float) -> list[Flows]:
         deadline = time.monotonic() + timeout
@@ -146,6 +158,8 @@ class Following:
 
     def _look(self) -> None:
         self._looked, copies = time.time(), dict[str, list[LogFile]]()
+        if self._looked < self._since:  # the clock has been put back
+            self._since = self._looked - 2 * ARCHIVE_SECONDS
         files = self._finder.look(self._since)
         self._useless &= set(files)
         for file in files:
@@ -205,15 +219,9 @@ class Following:
             [mark, log.tail.name, log.tail.offset, log.tail.done, headers.index(log.header)]
             for mark, log in self._logs.items()
         ]
-        path = str(self._finder.path)
         lines = {mark: log.line for mark, log in self._logs.items()}
-        return {
-            "path": path,
-            "since": self._since,
-            "headers": headers,
-            "logs": logs,
-            "lines": lines,
-        }
+        place = {"path": str(self._finder.path), "since": self._since}
+        return place | {"headers": headers, "logs": logs, "lines": lines}
 
     def health(self) -> SourceHealth:
         skipped = self._skipped + sum(self._reader.skipped.values())
