@@ -3,12 +3,17 @@ import http.client
 import socket
 
 import pytest
+from prometheus_client import generate_latest
 
 from flowjury.errors import InputError
-from flowjury.sensor.metrics import exposition, serve_metrics
+from flowjury.sensor.metrics import HealthCollector, serve_metrics
 from flowjury.store.health import Health
 
 HEALTH = Health('a"b\\c\nd', 1.5, 2.5, drops=7, evictions={"flows": 3}, backlog={"webhook": 4})
+
+
+def exposition(health):
+    return generate_latest(HealthCollector(lambda: health))
 
 
 def get(port, path):
@@ -27,13 +32,14 @@ def test_a_scrape_is_answered_while_another_client_says_nothing():
         with pytest.raises(InputError, match="in use"), serve_metrics(str(port), lambda: HEALTH):
             pass
     assert status == 200
+    assert all(line.startswith(("#", "flowjury_")) for line in lines)
     assert set(lines) >= {
-        r'flowjury_info{source="a\"b\\c\nd"} 1',
+        r'flowjury_info{source="a\"b\\c\nd"} 1.0',
         "# TYPE flowjury_drops_total counter",
-        "flowjury_drops_total 7",
-        'flowjury_evictions_total{table="flows"} 3',
-        'flowjury_backlog{output="webhook"} 4',
-        'flowjury_blocking{mode="off"} 1',
+        "flowjury_drops_total 7.0",
+        'flowjury_evictions_total{table="flows"} 3.0',
+        'flowjury_backlog{output="webhook"} 4.0',
+        'flowjury_blocking{mode="off"} 1.0',
     }
 
 
@@ -41,6 +47,10 @@ def test_a_scrape_is_answered_while_another_client_says_nothing():
 def test_every_field_of_health_shows(name):
     other = {str: "on", dict: {"x": 9}, list: ["x"]}.get(type(getattr(HEALTH, name)), 9)
     assert exposition(dataclasses.replace(HEALTH, **{name: other})) != exposition(HEALTH)
+
+
+def test_a_path_that_is_not_utf8_is_shown():
+    assert b'source="a?"' in exposition(dataclasses.replace(HEALTH, source="a\udcff"))
 
 
 @pytest.mark.parametrize("listen", ["http", "70000", "::1:80", "127.0.0.1:"])

@@ -19,7 +19,7 @@ def losses(health: Health) -> str:
 
 
 def summary(health: Health, is_capture: bool) -> str:
-    packets = f"{counted(health.packets, 'packet')}, " * is_capture
+    packets = f"{counted(health.packets, 'packet')}, " if is_capture else ""
     return f"Read {packets}{counted(health.flows, 'flow')}; {losses(health)}."
 
 

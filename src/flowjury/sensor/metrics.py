@@ -5,59 +5,64 @@ import re
 import socket
 import socketserver
 import threading
-from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler
+from collections.abc import Callable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, MetricsHandler
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
 
 from flowjury.errors import InputError
 from flowjury.store.health import Health
 
 _LISTEN = re.compile(r"(?:(?:\[(?P<six>.+)\]|(?P<host>[\w.-]*)):)?(?P<port>\d{1,5})", re.ASCII)
-_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
-def _labelled(label: str, values: dict[str, int]) -> dict[str, int]:
-    return {f'{{{label}="{key.translate(_ESCAPES)}"}}': value for key, value in values.items()}
+class HealthCollector(Collector):
+    def __init__(self, latest: Callable[[], Health]) -> None:
+        self._latest = latest
+
+    def collect(self) -> Iterator[Metric]:
+        health = self._latest()
+        source = health.source.encode(errors="replace").decode()  # a path need not be UTF-8
+        modes = {mode: mode == health.blocking for mode in ("off", "dry-run", "on")}
+        yield _metric("info", "What is watched.", {source: 1}, "source")
+        yield _metric("start_time_seconds", "When the sensor started.", health.started)
+        yield _metric("report_time_seconds", "When these figures were taken.", health.time)
+        yield _metric("stopped", "1 once the sensor has stopped.", health.stopped)
+        yield _metric("packets_total", "Packets read, or rows of a log.", health.packets)
+        yield _metric("flows_total", "Flows judged.", health.flows)
+        yield _metric("drops_total", "Packets that the kernel dropped.", health.drops)
+        yield _metric("skipped_total", "Unreadable or copied packets or rows.", health.skipped)
+        yield _metric("evictions_total", "Entries dropped when full.", health.evictions, "table")
+        yield _metric("lag_seconds", "How far judging is behind the traffic.", health.lag)
+        yield _metric("open_incidents", "Incidents that may still grow.", health.open_incidents)
+        yield _metric("learning", "1 while the baseline is being learned.", bool(health.learning))
+        yield _metric("blocking", "1 for the mode in use.", modes, "mode")
+        yield _metric("backlog", "Incidents that wait for an output.", health.backlog, "output")
+        yield _metric("troubles", "Faults that the sensor's log explains.", len(health.troubles))
 
 
-def exposition(health: Health) -> str:
-    modes = {mode: int(mode == health.blocking) for mode in ("off", "dry-run", "on")}
-    metrics: dict[str, tuple[str, float | dict[str, int]]] = {
-        "info": ("What is watched.", _labelled("source", {health.source: 1})),
-        "start_time_seconds": ("When the sensor started.", health.started),
-        "report_time_seconds": ("When these figures were taken.", health.time),
-        "stopped": ("1 once the sensor has stopped.", int(health.stopped)),
-        "packets_total": ("Packets read, or rows of a log.", health.packets),
-        "flows_total": ("Flows judged.", health.flows),
-        "drops_total": ("Packets that the kernel dropped.", health.drops),
-        "skipped_total": ("Packets or rows that were unreadable, or copies.", health.skipped),
-        "evictions_total": ("Entries dropped to make room.", _labelled("table", health.evictions)),
-        "lag_seconds": ("How far judging is behind the traffic.", health.lag),
-        "open_incidents": ("Incidents that may still grow.", health.open_incidents),
-        "learning": ("1 while the baseline is being learned.", int(bool(health.learning))),
-        "blocking": ("1 for the mode in use.", _labelled("mode", modes)),
-        "backlog": ("Incidents that wait for an output.", _labelled("output", health.backlog)),
-        "troubles": ("Faults that the sensor's log explains.", len(health.troubles)),
-    }
-    lines = []
-    for short, (meaning, value) in metrics.items():
-        name, kind = f"flowjury_{short}", "counter" if short.endswith("_total") else "gauge"
-        lines += [f"# HELP {name} {meaning}", f"# TYPE {name} {kind}"]
-        samples = value.items() if isinstance(value, dict) else [("", value)]
-        lines += [f"{name}{labels} {number}" for labels, number in samples]
-    return "\n".join(lines) + "\n"
+def _metric(name: str, meaning: str, value: float | Mapping[str, int], label: str = "") -> Metric:
+    kind = "counter" if name.endswith("_total") else "gauge"
+    metric = Metric(f"flowjury_{name.removesuffix('_total')}", meaning, kind)
+    for key, number in value.items() if isinstance(value, Mapping) else [("", value)]:
+        metric.add_sample(f"flowjury_{name}", {label: key} if label else {}, number)
+    return metric
 
 
 class _Server(socketserver.ThreadingTCPServer):
+    """The library's own server answers on every path, and waits for ever on a silent client."""
+
     allow_reuse_address = daemon_threads = True
 
     def __init__(self, host: str, port: int, latest: Callable[[], Health]) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.latest = latest
-        super().__init__((host, port), _Scrape)
+        registry = CollectorRegistry(auto_describe=True)  # the default one has process metrics
+        registry.register(HealthCollector(latest))
+        super().__init__((host, port), _Scrape.factory(registry))
 
 
-class _Scrape(BaseHTTPRequestHandler):
-    server: _Server
+class _Scrape(MetricsHandler):
     timeout = 5
 
     def handle(self) -> None:
@@ -66,25 +71,13 @@ class _Scrape(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if self.path.partition("?")[0] != "/metrics":
-            self.send_error(404, "Try /metrics")
-            return
-        body = exposition(self.server.latest()).encode(errors="replace")
-        self.send_response(200)
-        self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: object) -> None:
-        """Scrapes are not logged."""
+            return self.send_error(404, "Try /metrics")
+        return super().do_GET()
 
 
 @contextlib.contextmanager
-def serve_metrics(listen: str, latest: Callable[[], Health]) -> Iterator[int | None]:
-    """Yields the port. `listen` is PORT for loopback, or HOST:PORT; empty, nothing is served."""
-    if not listen:
-        yield None
-        return
+def serve_metrics(listen: str, latest: Callable[[], Health]) -> Iterator[int]:
+    """Yields the port. `listen` is PORT for loopback, or HOST:PORT."""
     parts = _LISTEN.fullmatch(listen)
     if not parts or int(parts["port"]) > 65535:
         raise InputError(f"metrics {listen}", "give PORT, HOST:PORT or [IPV6]:PORT")

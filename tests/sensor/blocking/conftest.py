@@ -6,6 +6,6 @@ from flowjury.store.database import open_store
 
 @pytest.fixture
 def db(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocker, "lifelines", dict)
+    monkeypatch.setattr(blocker, "find_protected", dict)
     with open_store(tmp_path / "s.db", create=True) as db:
         yield db

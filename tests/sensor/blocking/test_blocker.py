@@ -150,7 +150,7 @@ def test_servers_behind_systemd_resolved(host, tmp_path, monkeypatch):
         protected_addresses, "run", lambda *a: said if a[0] == "resolvectl" else real(*a)
     )
     monkeypatch.setattr(protected_addresses, "RESOLVED", tmp_path)
-    assert protected_addresses.lifelines().keys() >= set(
+    assert protected_addresses.find_protected().keys() >= set(
         map(ip_address, ["9.9.9.9", "192.0.2.53", "2001:db8::53"])
     )
 

@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import json
+import logging
+import os
 import resource
 import socket
 import sqlite3
@@ -12,7 +14,9 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
+from pydantic import SecretStr
 
 from flowjury.core.config import parse_settings
 from flowjury.errors import InputError
@@ -22,6 +26,8 @@ from flowjury.sensor.outputs.eve import EveFile
 from flowjury.store import database, incidents, outbox
 from flowjury.store.database import open_store, transaction
 from testing.alarms import alarm
+from testing.played import play
+from testing.scenes import scan
 from testing.testbed import wait_for
 
 HOSTILE = 'x\n<0>forged\r\x1b[2J\x00\x7f\u2028"é' + "\U0001f600" * 2000
@@ -196,7 +202,39 @@ def test_a_locked_store_neither_stops_nor_repeats_delivery(db, senders, tmp_path
     assert eve_ids(tmp_path / "eve.json") == list(range(60))
 
 
-def test_a_store_that_fails_to_read_kills_no_courier(db, senders, tmp_path, monkeypatch):
+@pytest.mark.parametrize("output", ["webhook", "syslog"])
+def test_a_full_store_holds_back_no_alarm(db, hook, tmp_path, monkeypatch, output):
+    def full(*_):
+        error = sqlite3.OperationalError("database or disk is full")
+        error.sqlite_errorcode = sqlite3.SQLITE_FULL
+        raise error
+
+    def received():
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                lines.append(json.loads(b"{" + receiver.recv(9000).partition(b"{")[2]))
+        bodies = lines + [body for *_, body in hook.requests]
+        return [(body["id"], body["revision"]) for body in bodies]
+
+    def make_room():
+        wait_for(lambda: (told[-1].id, told[-1].revision) in received())
+        assert not incidents.find(db, incidents.Filter(severity="low"))
+        patch.undo()
+
+    lines, told = [], []
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver, monkeypatch.context() as patch:
+        receiver.bind(("127.0.0.1", 0))
+        receiver.setblocking(False)
+        places = {"webhook": hook.url, "syslog": f"udp://127.0.0.1:{receiver.getsockname()[1]}"}
+        settings = OutputSettings(**{output: places[output]})
+        patch.setattr(incidents, "save", full)
+        play(tmp_path / "s.db", scan(), events={150: make_room}, told=told, outputs=settings)
+        assert received() == sorted(set(received()))
+    assert incidents.get(db, told[-1].id).incident.revision == told[-1].revision
+    assert not outbox.backlog(db)
+
+
+def test_a_store_that_fails_to_read_stops_no_delivery(db, senders, tmp_path, monkeypatch):
     def broken(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
@@ -288,6 +326,50 @@ def test_a_syslog_server_that_reads_nothing_has_not_taken_it(monkeypatch):
     monkeypatch.setattr(syslog, "TIMEOUT", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as deaf, pytest.raises(TimeoutError):
         syslog.Syslog(f"tcp://127.0.0.1:{deaf.getsockname()[1]}").send(alarm())
+
+
+@pytest.fixture
+def proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return monkeypatch.setenv
+
+
+def test_the_webhook_goes_through_a_proxy_and_logs_no_secret(hook, proxies, caplog):
+    caplog.set_level(logging.DEBUG)
+    proxies("all_proxy", f"me:SECRET@127.0.0.1:{hook.server_port}")
+    webhook.Webhook(SecretStr("http://me:p@secret.invalid/SECRET"), SecretStr("t")).send(alarm())
+    ((path, headers, _),) = hook.requests
+    assert (path, headers["Authorization"]) == ("http://secret.invalid/SECRET", "Bearer t")
+    assert headers["Proxy-Authorization"] == "Basic bWU6U0VDUkVU"
+    with pytest.raises(delivery.Undelivered, match=r"^the proxy refused to connect$"):
+        webhook.Webhook(SecretStr("https://secret.invalid/SECRET"), None).send(alarm())
+    assert "secret" not in caplog.text.lower()
+
+
+@pytest.mark.parametrize(
+    ("url", "proxy"),
+    [
+        ("https://hook.invalid", "http://tls.invalid"),
+        ("http://hook.invalid", "http://any.invalid"),
+        *(
+            (f"http://{host}:81", None)
+            for host in ("127.0.0.9", "[::1]", "LocalHost", "a.own.test")
+        ),
+    ],
+)
+def test_the_proxy_is_that_of_the_environment_but_for_loopback(proxies, url, proxy):
+    proxies("HTTPS_PROXY", "http://tls.invalid")
+    proxies("ALL_PROXY", "any.invalid")
+    proxies("NO_PROXY", "fd00::/8, own.test")
+    assert webhook.proxy_for(httpx.URL(url)) == proxy
+
+
+def test_a_proxy_that_cannot_be_used_is_refused_at_the_start(senders, proxies):
+    proxies("http_proxy", "ftp://SECRET.invalid")
+    with pytest.raises(InputError, match="proxy") as caught:
+        senders(webhook="http://hook.invalid")
+    assert "secret" not in str(caught.value).lower()
 
 
 def test_https_is_verified(db, senders, hook, tmp_path, tool, monkeypatch):

@@ -2,8 +2,8 @@
 
 The store says what should be blocked, and `Blocker.act` makes the kernel agree. A block is stored
 before it takes effect, and is marked as lifted only once the kernel has let go of it. Anyone who
-can write the store can write its rows, so each is checked against `guards` for as long as it lasts.
-The sensor's own blocks come from the `witness`, never from the incidents that users see.
+can write the store can write its rows, so each must pass the `safety_checks` as long as it lasts.
+The sensor's own blocks come from `verify`, never from the incidents that users see.
 """
 
 from flowjury.sensor.blocking.blocker import Blocker

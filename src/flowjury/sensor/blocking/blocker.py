@@ -12,7 +12,7 @@ from flowjury.flows.batch import Flows
 from flowjury.pipeline.detector import Detector
 from flowjury.sensor.blocking import nftables, safety_checks
 from flowjury.sensor.blocking.commands import CommandError
-from flowjury.sensor.blocking.protected_addresses import lifelines
+from flowjury.sensor.blocking.protected_addresses import find_protected
 from flowjury.sensor.blocking.settings import BlockSettings
 from flowjury.sensor.blocking.verify import Verifier
 from flowjury.sensor.sources.source import LiveSource
@@ -20,7 +20,7 @@ from flowjury.store import blocks
 from flowjury.store.blocks import Block, State
 from flowjury.store.database import transaction
 
-CHECK_SECONDS = 5.0  # between looks at the kernel and the lifelines, while anything is blocked
+CHECK_SECONDS = 5.0  # between looks at the kernel and the protected addresses, during a block
 FRESH_SECONDS = 300.0  # older traffic blocks nobody
 
 _AT_ONCE = 50  # new blocks in one step, so that a crowd cannot stall detection
@@ -52,7 +52,7 @@ class Blocker:
             if settings.mode == "on":
                 nftables.check()
             if settings.mode != "off":
-                lifelines()
+                find_protected()
         except CommandError as error:
             raise InputError("blocking", str(error)) from error
 
@@ -95,35 +95,34 @@ class Blocker:
 
     def _act(self, db: sqlite3.Connection, now: float) -> None:
         live = blocks.live(db)
-        accused = self._accused(db, now, {block.address for block in live})
-        if not live and not accused and self._in_step:
+        proposed = self._proposed(db, now, {block.address for block in live})
+        if not live and not proposed and self._in_step:
             return
         cleared = safety_checks.cleared(db)
-        due = not 0 <= now - self._checked < CHECK_SECONDS or any(
-            self._has_expired(block, now) for block in live
-        )
-        if not accused and not due and (live, cleared) == self._seen:
+        expired = any(self._has_expired(block, now) for block in live)
+        due = expired or not 0 <= now - self._checked < CHECK_SECONDS
+        if not proposed and not due and (live, cleared) == self._seen:
             return
         self._checked, self._seen = now, (live, cleared)
-        sure = self._look_around()
+        sure = self._find_spared()
         standing, endings = self._review(live, cleared, now)
         try:
             asked = [block for block in live if block.state == "requested"][:_AT_ONCE]
-            if sure and (asked or accused):
-                standing += self._decide(db, [*asked, *accused], standing, now)
+            if sure and (asked or proposed):
+                standing += self._decide(db, [*asked, *proposed], standing, now)
         finally:  # a store that is full must not keep an address blocked
             enforced = self._enforce(db, live, standing, now)
         self._end(db, endings, enforced, now)
 
-    def _accused(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
-        """The blocks that the witness's alarms call for. An alarm waits until it is decided."""
+    def _proposed(self, db: sqlite3.Connection, now: float, taken: set[str]) -> list[Block]:
+        """The blocks that verified alarms call for. An alarm waits until it is decided."""
         for alarm in self._verifier.alarms(_AT_ONCE) if self._verifier else ():
             self._alarms[alarm.sources[0], alarm.kind] = alarm
-        accused: dict[str, Block] = {}
+        proposed: dict[str, Block] = {}
         for key, alarm in list(self._alarms.items())[:_AT_ONCE]:
             del self._alarms[key]
             address, seen = alarm.sources[0], alarm.last_seen.timestamp()
-            if address in taken or self._rests(db, address, seen):
+            if address in taken or self._is_exempt(db, address, seen):
                 continue
             if now - seen > FRESH_SECONDS:
                 self._note_old(address, alarm.kind)
@@ -134,37 +133,36 @@ class Blocker:
             self._alarms[key] = alarm
             if stored:
                 origin, reason = stored.incident.id, f"{alarm.kind}: {alarm.reason}"
-                accused[address] = Block(
-                    0, address, origin, "sensor", reason, "requested", "", now, None
-                )
-        return list(accused.values())
+                block = Block(0, address, origin, "sensor", reason, "requested", "", now, None)
+                proposed[address] = block
+        return list(proposed.values())
 
-    def _rests(self, db: sqlite3.Connection, address: str, seen: float) -> bool:
+    def _is_exempt(self, db: sqlite3.Connection, address: str, seen: float) -> bool:
         """Whether traffic at that time has been answered for, or an analyst has spared its host."""
         for block in blocks.find(db, address, limit=20):
-            spare = self._settings.spare_seconds * (block.remark == blocks.BY_ANALYST)
+            spare = self._settings.spare_seconds if block.remark == blocks.BY_ANALYST else 0
             if block.until is not None and seen <= block.until + spare:
                 return True
         return False
 
-    def _look_around(self) -> bool:
+    def _find_spared(self) -> bool:
         """Find what must be spared. If that fails, nothing new is blocked."""
         if self._settings.mode == "off":
             return True
-        home = (*self._home.networks, *self._source.local_networks) * self._settings.spare_home
-        self._spared = replace(self._spared, home=home)
+        if self._settings.spare_home:
+            home = (*self._home.networks, *self._source.local_networks)
+            self._spared = replace(self._spared, home=home)
         try:
-            self._spared = replace(self._spared, lifelines=lifelines())
+            self._spared = replace(self._spared, protected=find_protected())
         except CommandError as error:
-            self._troubles["lifelines"] = f"no new blocks while {error}"
+            self._troubles["protected"] = f"no new blocks while {error}"
             return False
-        self._troubles["lifelines"] = ""
+        self._troubles["protected"] = ""
         return True
 
     def _until(self, block: Block) -> float:
-        return min(
-            block.until or 0, block.made + safety_checks.REQUEST_SECONDS + self._settings.seconds
-        )
+        longest = safety_checks.REQUEST_SECONDS + self._settings.seconds
+        return min(block.until or 0, block.made + longest)
 
     def _has_expired(self, block: Block, now: float) -> bool:
         return block.state != "requested" and self._until(block) <= now
@@ -184,23 +182,24 @@ class Blocker:
             if block.state == "lifting":
                 endings.append((block, "lifted", blocks.BY_ANALYST))
             elif self._has_expired(block, now):
-                endings.append((block, "expired", "a dry run" * (block.state == "dry-run")))
+                endings.append((block, "expired", "a dry run" if block.state == "dry-run" else ""))
             elif block.state != self._state:
                 endings.append((block, "lifted", f"blocking is now {self._settings.mode}"))
             elif objection := cleared.get(block.origin) or self._objection(block, len(standing)):
                 endings.append((block, "lifted", objection))
             else:
                 standing.append(block)
-        self._troubles["cap"] = ""
-        if len(standing) >= self._settings.cap:
-            self._troubles["cap"] = f"the cap of {self._settings.cap:,} is reached"
+        self._troubles["cap"] = self._over_cap(len(standing))
         return standing, endings
+
+    def _over_cap(self, count: int) -> str:
+        cap = self._settings.cap
+        return f"the cap of {cap:,} is reached" if count >= cap else ""
 
     def _objection(self, block: Block, others: int) -> str:
         if self._settings.mode == "off":
             return "blocking is off"
-        full = f"the cap of {self._settings.cap:,} is reached" * (others >= self._settings.cap)
-        return self._spared.objection(block.address) or full
+        return self._spared.objection(block.address) or self._over_cap(others)
 
     def _decide(
         self, db: sqlite3.Connection, asked: list[Block], standing: list[Block], now: float
@@ -208,18 +207,17 @@ class Blocker:
         """Store the outcome of each, and return those that were granted."""
         decided, taken = [], {block.address for block in standing}
         with transaction(db):
-            waiting, cleared = (
-                {block.number for block in blocks.live(db)},
-                safety_checks.cleared(db),
-            )
+            waiting = {block.number for block in blocks.live(db)}
+            cleared = safety_checks.cleared(db)
             for block in asked:
                 objection = self._objection(block, len(taken))
-                if block.number:
+                if block.number:  # an analyst's request; the sensor's own is not stored yet
                     if block.number not in waiting:
                         continue
                     objection = objection or safety_checks.against_request(db, block, now)
                     objection = objection or cleared.get(block.origin, "")
-                objection = objection or "it is blocked already" * (block.address in taken)
+                if not objection and block.address in taken:
+                    objection = "it is blocked already"
                 if not block.number:
                     if objection and self._was_refused(db, block, objection):
                         continue
@@ -230,8 +228,8 @@ class Blocker:
                     until = now + self._settings.seconds
                     decided.append(blocks.move(db, block, self._state, "", until))
                     taken.add(block.address)
-        heard = {block.address for block in asked}
-        self._alarms = {key: alarm for key, alarm in self._alarms.items() if key[0] not in heard}
+        answered = {block.address for block in asked}
+        self._alarms = {key: alarm for key, alarm in self._alarms.items() if key[0] not in answered}
         for block in decided:
             self._announce(block)
         return [block for block in decided if block.state != "refused"]
@@ -256,10 +254,9 @@ class Blocker:
         if self._settings.mode != "on" and not left_over:
             self._troubles["nftables"] = ""
             return True
+        longest = self._settings.seconds
         seconds = {
-            blocks.parse_address(block.address): min(
-                self._until(block) - now, self._settings.seconds
-            )
+            blocks.parse_address(block.address): min(self._until(block) - now, longest)
             for block in standing
             if block.state == "active"
         }

@@ -73,7 +73,8 @@ def replace(tag: str, seconds: Mapping[Address, float]) -> None:
         lines.append(f"add set {name} {{ type ipv{version}_addr; flags timeout; }}")
         lines.append(f"flush set {name}")
         elements = [_element(a, left) for a, left in seconds.items() if a.version == version]
-        lines += [f"add element {name} {{ {', '.join(elements)} }}"] * bool(elements)
+        if elements:
+            lines.append(f"add element {name} {{ {', '.join(elements)} }}")
     for chain, (hook, end) in _CHAINS.items():
         name = f"{TABLE} {chain}_{tag}"
         lines.append(f"add chain {name} {{ type filter hook {hook} priority {_PRIORITY}; }}")
@@ -89,9 +90,8 @@ def remove(tag: str, addresses: Collection[Address] | None) -> set[Address]:
     for name, held in _sets(_listing(), tag).items():
         for address in held if addresses is None else held.intersection(addresses):
             # Adding it first keeps the step from failing if it has expired meanwhile.
-            lines += [
-                f"{verb} element {TABLE} {name} {{ {address} }}" for verb in ("add", "delete")
-            ]
+            element = f"element {TABLE} {name} {{ {address} }}"
+            lines += [f"add {element}", f"delete {element}"]
             removed.add(address)
     if lines:
         run("nft", "--file", "-", script="\n".join(lines) + "\n")

@@ -22,7 +22,7 @@ RESOLVED = Path("/run/systemd/resolve")
 _SERVER = re.compile(r"\[([^]%]+)|([\d.]+):\d+(?![\w:])|([^%#]+)")  # without port, link or name
 
 
-def lifelines() -> dict[Address, str]:
+def find_protected() -> dict[Address, str]:
     """Each with what it is."""
     found = {
         "a resolver of this machine": _resolvers(),

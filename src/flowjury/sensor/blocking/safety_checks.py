@@ -21,7 +21,7 @@ class Spared:
     """The addresses that are never blocked."""
 
     never: Sequence[Network]
-    lifelines: Mapping[Address, str]
+    protected: Mapping[Address, str]
     home: Sequence[Network]
 
     def objection(self, text: str) -> str:
@@ -33,12 +33,14 @@ class Spared:
             return "the address is not in its usual form"
         if any(address in network for network in self.never):
             return "it is on the never-block list"
-        if address in self.lifelines:
-            return f"it is {self.lifelines[address]}"
+        if address in self.protected:
+            return f"it is {self.protected[address]}"
         special = address.is_loopback or address.is_multicast or address.is_link_local
         if special or address.is_unspecified or text == "255.255.255.255":
             return "it is no address of a remote host"
-        return "it is a home host" * any(address in network for network in self.home)
+        if any(address in network for network in self.home):
+            return "it is a home host"
+        return ""
 
 
 def cleared(db: sqlite3.Connection) -> dict[str, str]:
@@ -62,11 +64,11 @@ def against_request(db: sqlite3.Connection, block: Block, now: float) -> str:
         return error.cause
     if block.address not in (*incident.sources, *incident.targets):
         return "it has no part in the incident"
-    return "no sensor took it up in time" * (now - block.made > REQUEST_SECONDS)
+    return "no sensor took it up in time" if now - block.made > REQUEST_SECONDS else ""
 
 
 def stored_match(db: sqlite3.Connection, alarm: Incident) -> incidents.Stored | None:
-    """The stored incident that tells of a witness's alarm. A crowd may not list all its sources."""
+    """The stored incident that tells of a verified alarm. A crowd may not list all its sources."""
     for host in (alarm.sources[0], alarm.targets[0]):
         wanted = incidents.Filter(
             since=alarm.first_seen.timestamp(),

@@ -53,7 +53,7 @@ def sensor_runs(db: sqlite3.Connection) -> bool:
 
 
 def _left_by_sensor(db: sqlite3.Connection) -> set[str]:
-    deadline = time.monotonic() + SENSOR_SECONDS * sensor_runs(db)
+    deadline = time.monotonic() + (SENSOR_SECONDS if sensor_runs(db) else 0)
     while True:
         left = {block.address for block in blocks.live(db) if block.state == "lifting"}
         if not left or time.monotonic() >= deadline:

@@ -20,7 +20,7 @@ from flowjury.pipeline.detector import Detector
 
 class Verifier:
     def __init__(self, kinds: tuple[str, ...], require_handshake: bool) -> None:
-        self._grounds = {kind: Predicate(kind_of(kind).block_when) for kind in kinds}
+        self._block_when = {kind: Predicate(kind_of(kind).block_when) for kind in kinds}
         self._require_handshake = require_handshake
         self._context = Context()
         self._known = np.zeros(MAX_FLOWS, np.int64)  # 1 + the id of the flow in each slot
@@ -35,23 +35,23 @@ class Verifier:
     def see(self, flows: Flows) -> None:
         if self._detector is None or flows.metered is None:
             return
-        heard = flows["verified"] if self._require_handshake else ~flows["reflected"]
-        if not heard.any():
+        proven = flows["verified"] if self._require_handshake else ~flows["reflected"]
+        if not proven.any():
             return
-        own = Flows({}, self._from_their_start(flows.metered[heard]), flows.spell)
+        own = Flows({}, self._from_their_start(flows.metered[proven]), flows.spell)
         # To each client a target is a different one, so no count mixes two clients.
         own.columns["dst"] = combine(own["src"], own["dst"])
         judged = self._detector.judge(self._context.add(own))
         if judged.alarming.any():
             used = self._detector.table.used
             rules = self._detector.table.rules
-            grounded = np.zeros(len(used), bool)
-            for kind, grounds in self._grounds.items():
+            blockable = np.zeros(len(used), bool)
+            for kind, block_when in self._block_when.items():
                 of_kind = np.array([rule.kind == kind for rule in rules])[used["rule"]]
-                serials = judged.serials[judged.alarming & grounds(own)]
-                grounded |= of_kind & np.isin(used["serial"], serials)
+                serials = judged.serials[judged.alarming & block_when(own)]
+                blockable |= of_kind & np.isin(used["serial"], serials)
             lately = used["last_trigger"] >= own["clock"].min()
-            self._triggered.update(np.flatnonzero(grounded & lately).tolist())
+            self._triggered.update(np.flatnonzero(blockable & lately).tolist())
 
     def _from_their_start(self, records: np.ndarray) -> np.ndarray:
         """A flow may be announced before it is verified. Here it opens with its first record."""
@@ -73,7 +73,7 @@ class Verifier:
         if self._detector is None or not self._triggered:
             return []
         table, rows = self._detector.table, np.array(sorted(self._triggered))
-        held, blockable = table.used, np.array([r.kind in self._grounds for r in table.rules])
+        held, blockable = table.used, np.array([r.kind in self._block_when for r in table.rules])
         standing = table.large_enough() & ~table.outranked()
         alarming = standing & (held["level"] > LOW) & (held["allowed_by"] == 0)
         rows = rows[(alarming & (held["sources"] == 1) & blockable[held["rule"]])[rows]]

@@ -1,7 +1,7 @@
 """Delivers incidents from the store's outbox to an EVE file, syslog and a webhook.
 
 The sensor only queues, in the transaction that saves an incident. Each output has a `Delivery` with
-a thread and a connection of its own, which strikes an incident off once the receiver has it. So
+a thread and a connection of its own, which dequeues an incident once the receiver has it. So
 delivery is at least once, and no receiver can hold up detection or another output. While the
 store takes nothing, a second one works from memory.
 """
@@ -9,11 +9,13 @@ store takes nothing, a second one works from memory.
 import collections
 import contextlib
 import functools
+import re
 import threading
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, SecretStr
 
@@ -24,10 +26,26 @@ from flowjury.sensor.outputs.delivery import Delivery, Send
 from flowjury.sensor.outputs.eve import EveFile
 from flowjury.sensor.outputs.queues import MemoryQueue, store_queue
 from flowjury.sensor.outputs.syslog import Syslog, check_destination
-from flowjury.sensor.outputs.webhook import Webhook, check_token, check_url
 
 DRAIN_SECONDS = 3.0
 MOST_UNSAVED = 20_000  # incidents that wait in memory
+
+_PLAIN = re.compile(r"[!-~]+")
+
+
+def _check_url(url: SecretStr) -> SecretStr:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(text := url.get_secret_value())
+        reachable = (parts.hostname or "").encode("idna") and parts.port != 0
+        if parts.scheme in ("http", "https") and reachable and _PLAIN.fullmatch(text):
+            return url
+    raise ValueError("give an http:// or https:// URL, in ASCII and without spaces")
+
+
+def _check_token(token: SecretStr) -> SecretStr:
+    if not _PLAIN.fullmatch(token.get_secret_value()):
+        raise ValueError("give the token alone, in ASCII and without spaces")
+    return token
 
 
 class OutputSettings(Strict):
@@ -35,8 +53,8 @@ class OutputSettings(Strict):
 
     eve: Path | None = None
     syslog: Annotated[str, AfterValidator(check_destination)] | None = None
-    webhook: Annotated[SecretStr, AfterValidator(check_url)] | None = None
-    webhook_token: Annotated[SecretStr, AfterValidator(check_token)] | None = None
+    webhook: Annotated[SecretStr, AfterValidator(_check_url)] | None = None
+    webhook_token: Annotated[SecretStr, AfterValidator(_check_token)] | None = None
     severity: Severity = "medium"
 
 
@@ -52,7 +70,7 @@ class _Output:
             Delivery(name, self._send_once, lambda: contextlib.nullcontext(self.unsaved)),
         ]
 
-    def hand_over(self, incident: Incident) -> None:
+    def enqueue_unsaved(self, incident: Incident) -> None:
         self._sent.setdefault(incident.id, [0])
         self._sent.move_to_end(incident.id)
         if len(self._sent) > 2 * MOST_UNSAVED:
@@ -77,6 +95,8 @@ class Outputs:
         if settings.syslog:
             sends["syslog"] = Syslog(settings.syslog).send
         if settings.webhook:
+            from flowjury.sensor.outputs.webhook import Webhook  # httpx is slow to load
+
             sends["webhook"] = Webhook(settings.webhook, settings.webhook_token).send
         self.names = list(sends)
         self._least = SEVERITIES.index(settings.severity)
@@ -100,12 +120,12 @@ class Outputs:
         wanted = SEVERITIES.index(incident.severity) >= self._least and not incident.withdrawn
         return self.names if wanted else []
 
-    def hand_over(self, incident: Incident, audience: Iterable[str]) -> None:
+    def enqueue_unsaved(self, incident: Incident, receivers: Iterable[str]) -> None:
         """Deliver a revision that the store does not hold."""
-        for name in self._outputs.keys() & audience:
-            self._outputs[name].hand_over(incident)
+        for name in self._outputs.keys() & receivers:
+            self._outputs[name].enqueue_unsaved(incident)
 
-    def withhold(self, ids: Sequence[str]) -> None:
+    def dequeue_unsaved(self, ids: Sequence[str]) -> None:
         """Deliver these from memory no longer."""
         for output in self._outputs.values():
             output.unsaved.discard(ids)

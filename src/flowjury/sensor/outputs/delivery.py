@@ -45,7 +45,7 @@ class Delivery(threading.Thread):
         self._woken, self._finishing = threading.Event(), threading.Event()
         self._deadline = float("inf")
         self._tried = self._retried = 0  # the last numbers, ever and in this round
-        self._delivered: set[int] = set()  # and not yet struck off
+        self._delivered: set[int] = set()  # and not yet dequeued
         self._outage_pause = self._round_pause = self._next_round = 0.0
         self._receiver_trouble = self._store_trouble = ""
 
@@ -58,7 +58,7 @@ class Delivery(threading.Thread):
         self._woken.set()
 
     def troubles(self) -> list[str]:
-        died = "has stopped" * (not self.is_alive() and not self._finishing.is_set())
+        died = "" if self.is_alive() or self._finishing.is_set() else "has stopped"
         found = self._receiver_trouble, self._store_trouble, died
         return [f"Output {self.name}: {trouble}." for trouble in found if trouble]
 
@@ -79,16 +79,15 @@ class Delivery(threading.Thread):
             fresh = queue.waiting(_BATCH, self._tried)
             due = fresh or self._to_retry(queue)
             failure = self._deliver(due, queue.place)
-            self._strike_off(queue)
+            self._dequeue(queue)
             if finishing and (not fresh or self._outage_pause):
                 return
             if failure:
                 self._finishing.wait(self._outage_pause or FIRST_PAUSE / 5)
             elif not due:
                 until_round = self._next_round - time.monotonic()
-                self._woken.wait(
-                    min(until_round, _IDLE_SECONDS) if until_round > 0 else FIRST_PAUSE
-                )
+                pause = min(until_round, _IDLE_SECONDS) if until_round > 0 else FIRST_PAUSE
+                self._woken.wait(pause)
 
     def _to_retry(self, queue: Queue) -> list[tuple[int, Incident]]:
         if time.monotonic() < self._next_round:
@@ -130,7 +129,7 @@ class Delivery(threading.Thread):
         self._receiver_trouble = f"{cause}; incidents wait in {place}"
         self._outage_pause = 0.0 if isinstance(error, Rejected) else _longer(self._outage_pause)
 
-    def _strike_off(self, queue: Queue) -> None:
+    def _dequeue(self, queue: Queue) -> None:
         try:
             if self._delivered:
                 queue.taken(self._delivered)

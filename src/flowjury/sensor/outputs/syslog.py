@@ -11,7 +11,7 @@ from flowjury.errors import printable
 
 TIMEOUT = 10.0
 
-_DAEMON = 3 << 3
+_PORT, _DAEMON = 514, 3 << 3  # the facility, in its place in a priority
 _LEVELS = {"high": 2, "medium": 4, "low": 5}  # critical, warning, notice
 _FIELDS = ("id", "revision", "withdrawn", "kind", "severity", "first_seen", "last_seen", "flows")
 _LISTED = 4
@@ -52,7 +52,7 @@ class Syslog:
         line = f"{priority}1 {stamp(incident.last_seen)} {origin} incident - {text}"
         parts = urlsplit(self._destination)
         send = _send_stream if parts.scheme == "tcp" else _send_datagram
-        return send(parts.hostname or "", parts.port or 514, line)
+        return send(parts.hostname or "", parts.port or _PORT, line)
 
 
 def _send_locally(path: str, line: str) -> None:

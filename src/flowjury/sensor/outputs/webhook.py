@@ -1,43 +1,89 @@
 """Posts incidents as JSON. The URL may hold a secret, so no message here quotes any part of it."""
 
-import base64
 import contextlib
-import http.client
+import ipaddress
 import json
-import re
+import logging
 import socket
 import ssl
 import threading
-from urllib.parse import unquote, urlsplit
+import urllib.request
+from typing import Any
 
+import httpx
 from pydantic import SecretStr
 
 from flowjury.detection.incidents.incident import Incident
+from flowjury.errors import InputError
 from flowjury.sensor.outputs.delivery import Rejected, Undelivered
 
 TIMEOUT = 10.0
 
-_BUSY = (429, 502, 503, 504)
-_PLAIN = re.compile(r"[!-~]+")
+_BUSY = (429, 502, 503, 504)  # too many requests, and a gateway's three failures
 
 
-def check_url(url: SecretStr) -> SecretStr:
+class Webhook:
+    """It uses httpx's transport alone: a client would log the URL, and read redirects."""
+
+    def __init__(self, url: SecretStr, token: SecretStr | None) -> None:
+        logging.getLogger("httpcore").setLevel(logging.WARNING)  # it traces hosts and answers
+        try:
+            self._url = httpx.URL(url.get_secret_value())
+            proxy = proxy_for(self._url)
+            self._transport = httpx.HTTPTransport(ssl.create_default_context(), proxy=proxy)
+        except (httpx.InvalidURL, ValueError, ImportError):  # the last is for SOCKS
+            cause = "its URL, or the proxy in the environment, is no http:// or https:// URL"
+            raise InputError("webhook", cause) from None
+        self._headers = {"Content-Type": "application/json", "User-Agent": "flowjury"}
+        self._login = httpx.Auth()
+        if token:
+            self._headers["Authorization"] = f"Bearer {token.get_secret_value()}"
+        elif self._url.username:
+            self._login = httpx.BasicAuth(self._url.username, self._url.password)
+
+    def send(self, incident: Incident) -> None:
+        try:
+            answer = self._post(incident)
+        except httpx.TransportError as error:
+            raise _without_secrets(error) from None
+        if not answer.is_success:
+            cause = f"the receiver answered {answer.status_code} to incident {incident.id}"
+            if answer.is_redirect:
+                cause += ", and redirects are not followed"
+            raise Undelivered(cause) if answer.status_code in _BUSY else Rejected(cause)
+
+    def _post(self, incident: Incident) -> httpx.Response:
+        headers = self._headers | {"Idempotency-Key": f"{incident.id}-{incident.revision}"}
+        body = json.dumps(incident.as_json())
+        with contextlib.ExitStack() as stack:
+            # httpx's timeouts are for each read, so a receiver could trickle its answer for ever.
+            # The timer gets a socket of its own, since TLS takes the original one over.
+            def start_deadline(event: str, details: dict[str, Any]) -> None:
+                if event.endswith(".connect_tcp.complete"):
+                    link = details["return_value"].get_extra_info("socket").dup()
+                    deadline = threading.Timer(TIMEOUT, _hang_up, [stack.enter_context(link)])
+                    deadline.start()
+                    stack.callback(deadline.cancel)
+
+            extensions = {"timeout": httpx.Timeout(TIMEOUT).as_dict(), "trace": start_deadline}
+            request = httpx.Request(
+                "POST", self._url, headers=headers, content=body, extensions=extensions
+            )
+            answer = self._transport.handle_request(next(self._login.auth_flow(request)))
+            answer.close()  # unread, which closes the connection too
+            return answer
+
+
+def proxy_for(url: httpx.URL) -> str | None:
+    """By `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`. Loopback never has one."""
+    is_loopback = url.host.removesuffix(".").rpartition(".")[2] == "localhost"
     with contextlib.suppress(ValueError):
-        parts = urlsplit(url.get_secret_value())
-        reachable = (parts.hostname or "").encode("idna") and parts.port != 0
-        if parts.scheme in ("http", "https") and reachable and _is_plain(url):
-            return url
-    raise ValueError("give an http:// or https:// URL, in ASCII and without spaces")
-
-
-def check_token(token: SecretStr) -> SecretStr:
-    if not _is_plain(token):
-        raise ValueError("give the token alone, in ASCII and without spaces")
-    return token
-
-
-def _is_plain(secret: SecretStr) -> bool:
-    return bool(_PLAIN.fullmatch(secret.get_secret_value()))
+        is_loopback = ipaddress.ip_address(url.host).is_loopback
+    if is_loopback or any(map(urllib.request.proxy_bypass, (url.host, url.netloc.decode()))):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def _hang_up(link: socket.socket) -> None:
@@ -45,50 +91,13 @@ def _hang_up(link: socket.socket) -> None:
         link.shutdown(socket.SHUT_RDWR)
 
 
-class Webhook:
-    """It connects straight to the URL's host: no proxy, and no redirect."""
-
-    def __init__(self, url: SecretStr, token: SecretStr | None) -> None:
-        self._url = parts = urlsplit(url.get_secret_value())
-        self._target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
-        self._headers = {"Content-Type": "application/json", "User-Agent": "flowjury"}
-        if token:
-            self._headers["Authorization"] = f"Bearer {token.get_secret_value()}"
-        elif parts.username:
-            login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-
-    def send(self, incident: Incident) -> None:
-        try:
-            status = self._post(incident)
-        except ssl.SSLError as error:
-            raise Undelivered(f"TLS failed ({error.reason})") from None
-        except http.client.HTTPException:
-            raise Undelivered("the receiver gave no HTTP answer") from None
-        if not 200 <= status < 300:
-            advice = ", and redirects are not followed" * (300 <= status < 400)
-            failure = Undelivered if status in _BUSY else Rejected
-            raise failure(f"the receiver answered {status} to incident {incident.id}{advice}")
-
-    def _post(self, incident: Incident) -> int:
-        headers = self._headers | {"Idempotency-Key": f"{incident.id}-{incident.revision}"}
-        with contextlib.closing(self._connection()) as connection:
-            connection.connect()
-            # The socket's timeout alone would let a receiver trickle its answer for ever.
-            limit = threading.Timer(TIMEOUT, _hang_up, [connection.sock])
-            limit.start()
-            try:
-                connection.request("POST", self._target, json.dumps(incident.as_json()), headers)
-                with connection.getresponse() as response:
-                    return response.status
-            finally:
-                limit.cancel()
-
-    def _connection(self) -> http.client.HTTPConnection:
-        host, port = self._url.hostname or "", self._url.port
-        if self._tls:
-            return http.client.HTTPSConnection(
-                host, port or 443, timeout=TIMEOUT, context=self._tls
-            )
-        return http.client.HTTPConnection(host, port or 80, timeout=TIMEOUT)
+def _without_secrets(error: httpx.TransportError) -> Undelivered | OSError:
+    """httpx's own messages may quote an answer, and that may repeat the URL."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__context__
+    if isinstance(cause, ssl.SSLError):
+        return Undelivered(f"TLS failed ({cause.reason})")
+    if isinstance(error, httpx.ProxyError):
+        return Undelivered("the proxy refused to connect")
+    return cause or Undelivered("the receiver gave no HTTP answer")

@@ -77,18 +77,18 @@ class Pipe(Metered):
         try:
             for chunk in reader.chunks(Capture(0, lambda: open_stream(path, FILE_HEADER_BYTES))):
                 with self._decoding:
-                    self._hand_over(reader.strays.push(*chunk))
+                    self._enqueue(reader.strays.push(*chunk))
                 if self._closed.is_set():
                     return
         except BaseException as error:  # noqa: BLE001
             end = error
         try:
             with self._decoding:
-                self._hand_over(reader.strays.drain())
+                self._enqueue(reader.strays.drain())
         finally:
             self._arrivals.put(end)
 
-    def _hand_over(self, chunks: list[Chunk]) -> None:
+    def _enqueue(self, chunks: list[Chunk]) -> None:
         for chunk in chunks:
             if not self._closed.is_set():
                 self._arrivals.put(self._arrival(*chunk))

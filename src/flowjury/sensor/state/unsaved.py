@@ -23,7 +23,7 @@ _CATCH_UP_SECONDS = 0.5  # in one round
 
 class _Held(NamedTuple):
     found: Found
-    audience: set[str]  # the outputs that had any revision
+    receivers: set[str]  # the outputs that had any revision
 
 
 class _Reach(NamedTuple):
@@ -58,7 +58,7 @@ class Unsaved:
         return [serial for held in self._held.values() for serial in held.found.serials]
 
     def hold(self, db: sqlite3.Connection, due: list[Found]) -> list[Incident]:
-        """Number what is new, hand it to the outputs, and return it."""
+        """Number what is new, queue it for the outputs, and return it."""
         new = [held for found in due if (held := self._revised(db, found))]
         revisions = [held.found.incident for held in new]
         if revisions:
@@ -67,7 +67,7 @@ class Unsaved:
         for incident, held in zip(revisions, new, strict=True):
             self._held.pop(incident.id, None)
             self._held[incident.id] = held
-            self._outputs.hand_over(incident, held.audience)
+            self._outputs.enqueue_unsaved(incident, held.receivers)
         if (excess := len(self._held) - MOST_UNSAVED) > 0:
             alarms = {name: held.found.incident.is_alarm for name, held in self._held.items()}
             self._release(heapq.nsmallest(excess, alarms, key=alarms.__getitem__))
@@ -78,17 +78,16 @@ class Unsaved:
         incident = found.incident
         before: Incident | None
         if held := self._held.get(incident.id):
-            before, audience = held.found.incident, held.audience
+            before, receivers = held.found.incident, held.receivers
             found = found._replace(serials=found.serials or held.found.serials)  # for its flows
         else:
-            before, audience = outbox.last_told(db, incident.id)
+            before, receivers = outbox.last_told(db, incident.id)
         if before and outbox.repeats(incident, before):
             return None
-        incident = self._past_spent(
-            replace(incident, revision=before.revision + 1 if before else 1)
-        )
-        audience = {*audience, *self._outputs.wanting(incident)}
-        return _Held(found._replace(incident=incident), audience)
+        revision = before.revision + 1 if before else 1
+        incident = self._past_spent(replace(incident, revision=revision))
+        receivers = {*receivers, *self._outputs.wanting(incident)}
+        return _Held(found._replace(incident=incident), receivers)
 
     def _past_spent(self, incident: Incident) -> Incident:
         if incident.first_seen.timestamp() > self._spent.time:
@@ -112,7 +111,7 @@ class Unsaved:
                 for name, held in some.items():
                     number = outbox.number_of(db, name)
                     outbox.renumber(db, number, held.found.incident.revision)
-                    outbox.add(db, number, held.audience)
+                    outbox.add(db, number, held.receivers)
             self._release(list(some))
         if not self._held and self._reach != self._spent:
             self._note_reach(self._spent)
@@ -121,7 +120,7 @@ class Unsaved:
     def _release(self, ids: list[str]) -> None:
         for name in ids:
             del self._held[name]
-        self._outputs.withhold(ids)
+        self._outputs.dequeue_unsaved(ids)
 
     def _note_reach(self, reach: _Reach) -> None:
         self._reach = reach
