@@ -100,4 +100,4 @@ def _without_secrets(error: httpx.TransportError) -> Undelivered | OSError:
         return Undelivered(f"TLS failed ({cause.reason})")
     if isinstance(error, httpx.ProxyError):
         return Undelivered("the proxy refused to connect")
-    return cause or Undelivered("the receiver gave no HTTP answer")
+    return cause if isinstance(cause, OSError) else Undelivered("the receiver gave no HTTP answer")
