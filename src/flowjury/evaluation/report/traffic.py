@@ -120,9 +120,7 @@ def scatter_map(points: np.ndarray, categories: pl.Series) -> Figure:
     ):
         if rows.any():
             x, y = points[rows.to_numpy()].T
-            axes.scatter(
-                x, y, 16, colour, evaluator=_MARKERS[place % len(_MARKERS)], alpha=0.7, lw=0
-            )
+            axes.scatter(x, y, 16, colour, marker=_MARKERS[place % len(_MARKERS)], alpha=0.7, lw=0)
             labels.append(label)
     figure.legend(axes.collections, labels, loc="outside right upper", markerscale=1.6)
     axes.set_axis_off()
