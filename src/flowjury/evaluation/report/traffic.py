@@ -80,7 +80,7 @@ def _histogram(axes: Axes, column: pl.Series, sides: list[np.ndarray]) -> None:
     elif sizes.max() >= 10_000:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     missing = f"{1 - present.mean():.1%} missing" if not present.all() else ""
-    axes.set_xlabel(", ".join(filter(None, ["log scale" * bool(logarithmic), missing])))
+    axes.set_xlabel(", ".join(filter(None, ["log scale" if logarithmic else "", missing])))
 
 
 def _mark_powers_of_ten(axes: Axes, low: float, high: float) -> None:
