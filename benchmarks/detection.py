@@ -43,7 +43,7 @@ def names_the_attack(alarm: Incident, truth: dict[str, str]) -> bool:
     return not set(truth["attackers"].split()).isdisjoint(alarm.sources)
 
 
-def _merge(attack: Path, backgrounds: list[Path], folder: Path) -> Path:
+def merge(attack: Path, backgrounds: list[Path], folder: Path) -> Path:
     """Shift the benign captures to start a second before the attack."""
 
     def start(path: Path) -> float:
@@ -67,7 +67,7 @@ def attacks(folder: Path, merged: bool = False, jurors: Sequence[str] = ()) -> I
         for number, truth in enumerate(csv.DictReader(file)):
             path = folder / "attacks" / truth["file"]
             if merged:
-                path = _merge(path, backgrounds[2 * number : 2 * number + 2], Path(scratch))
+                path = merge(path, backgrounds[2 * number : 2 * number + 2], Path(scratch))
             alarms = alarms_in(path, jurors)
             kinds = {alarm.kind for alarm in alarms if names_the_attack(alarm, truth)}
             right = kinds >= set(truth["kind"].split()) and len(alarms) <= MAX_ALARMS

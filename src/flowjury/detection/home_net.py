@@ -132,7 +132,11 @@ class Home:
         return len(sources) >= _CROWD and len(minutes) >= _NOISY_MINUTES
 
     def mark(self, flows: Flows) -> None:
-        """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false."""
+        """Add the columns of `predicate.DIRECTIONS`. With no end at home, all are false.
+
+        `from_home` then holds unless home is known for sure: one end of a flow is nearly always
+        the sensor's own network, and more often the client.
+        """
         source, target = (_among(flows, end, self.networks) for end in ("src", "dst"))
         sure = np.full(len(flows), bool(self.stated) or self.noisy)
         marked = _has_marks(flows)
@@ -147,6 +151,7 @@ class Home:
             outbound=source & ~target,
             internal=source & target,
             exposed=inbound & (sure | crowded),
+            from_home=source | ~(target | sure),
         )
 
     def describe(self) -> str:

@@ -33,6 +33,7 @@ class Rule:
     background: the incident is never raised, and still takes flows from lower ranks.
     echo: its juror reads the same signs as the signatures, so their agreement raises nothing.
     event: the table whose records it marks.
+    sign: the name of the sign that it finds. Its rows are evidence for cases, and no findings.
     """
 
     juror: str
@@ -47,6 +48,7 @@ class Rule:
     background: bool = False
     echo: bool = False
     event: str = CONN
+    sign: str = ""
 
 
 class Explanation(NamedTuple):

@@ -4,6 +4,8 @@ import tomllib
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+CASE = "compromised_host"  # the kind of an incident that holds others
+
 
 class Kind(NamedTuple):
     """A kind that the table lacks, such as that of a user's signature, has these defaults.
@@ -11,6 +13,10 @@ class Kind(NamedTuple):
     meaning: the behaviour, in a phrase.
     stage, technique: its tactic and technique in MITRE ATT&CK.
     next_step: what a responder should do first.
+    weight: how much its alarm says that its source is compromised, in log-odds as a sign's.
+    compromise: whether its alarm opens a case on a source at home: always, only if it goes out of
+        the home network, or never. Any alarm may join a case that is open.
+    deed: what its source did, as a case tells it.
     blocking: whether a sensor blocks its sources by default, on request, or never.
     block_when: a predicate that some flow of an alarm must meet before its source is blocked.
     model_when: a predicate that a flow must meet for a starter model's vote on it to count.
@@ -26,6 +32,9 @@ class Kind(NamedTuple):
     stage: str = ""
     technique: str = ""
     next_step: str = ""
+    weight: float = 0
+    compromise: Literal["always", "outbound", "never"] = "never"
+    deed: str = ""
     blocking: Literal["default", "optional", "never"] = "optional"
     block_when: str = "not login or denials > 0"  # short encrypted sessions prove nothing
     model_when: str = ""

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.cases.casebook import Casebook
+from flowjury.detection.cases.words import with_signs
+from flowjury.detection.signs.juror import Signs
 from flowjury.detection.home_net import Home
 from flowjury.detection.incidents.build import id_of, incident_of
 from flowjury.detection.incidents.correlate import correlate
@@ -53,6 +56,8 @@ class Detector:
 
     cards: the manifests of the models behind the jurors, by the names of their files.
     sensor: the name that its incidents carry.
+    signs: the juror whose signs add up to cases. Without it there are none.
+    dismissed: the ids of incidents that an analyst has found harmless. They weigh nothing in a case.
     """
 
     def __init__(
@@ -62,11 +67,16 @@ class Detector:
         allow: Sequence[AllowRule] = (),
         trace: bool = False,
     ) -> None:
-        self.jurors = jurors
+        self.jurors = jurors = sorted(jurors, key=lambda juror: isinstance(juror, Signs))
+        self.signs = next((juror for juror in jurors if isinstance(juror, Signs)), None)
+        self.casebook = Casebook(self.signs) if self.signs else None
+        self.dismissed: set[str] = set()
         profiles = [juror for juror in jurors if juror.name == "profile"]
         self.anomalies = cast("Anomalies | None", profiles[0] if profiles else None)
         self.home = home or Home()
         self.table = IncidentTable(jurors, allow, trace)
+        if self.casebook:
+            self.table.suspect_rows = self.casebook.suspect_rows
         self.cards: dict[str, Manifest] = {}
         self.sensor: str | None = None
         self._of_profile = np.array([rule.juror == "profile" for rule in self.table.rules])
@@ -85,7 +95,11 @@ class Detector:
         self.home.mark(flows)
         marks = self.table.new_marks(flows)
         flows.columns["allowed"] = marks.allowed  # it fills as the jurors speak
+        odd = marks.voted[VOTERS.index("profile")]  # and so does this
         for juror in self.jurors:
+            if juror is self.signs:
+                judged = flows["closes"] & bool(self.anomalies)
+                flows.columns["unusual"] = np.where(judged, odd, np.nan)
             takes = any(rule.event == flows.event for rule in juror.rules)
             said = juror.mark(flows, marks.flagged) if takes else [None] * len(juror.rules)
             for rule, row in zip(juror.rules, said, strict=True):
@@ -100,7 +114,6 @@ class Detector:
         serials[rows] = incidents["serial"][owners[rows]]
         alarming[rows] = incidents["level"][owners[rows]] > LOW
         attack[rows] = alarming[rows] & ~self._of_profile[incidents["rule"][owners[rows]]]
-        odd = marks.voted[VOTERS.index("profile")]
         return Judged(serials, alarming, attack, odd, marks.allowed, runners_up)
 
     def worded(self, findings: Iterable[Finding], explained: int) -> list[Found]:
@@ -110,13 +123,15 @@ class Detector:
 
     def _incident(self, finding: Finding, in_detail: bool) -> Incident:
         votes = collect_votes(finding, self.jurors, in_detail)
-        return replace(incident_of(finding, self.table.names, *votes), sensor=self.sensor)
+        incident = with_signs(incident_of(finding, self.table.names, *votes), finding, self.table.names)
+        return replace(incident, sensor=self.sensor)
 
     def correlated(self) -> list[Finding]:
         """All that is worth a line by now, allowed or not."""
         findings = self.table.findings(np.flatnonzero(self.table.large_enough()))
         families = self.anomalies.families if self.anomalies else None
-        return correlate(findings, self.table.grade, families)
+        heads = correlate(findings, self.table.grade, families)
+        return self.casebook.add_cases(self.table, heads, self.dismissed) if self.casebook else heads
 
     def reported(self) -> list[Finding]:
         return [finding for finding in self.correlated() if not finding.is_allowed]

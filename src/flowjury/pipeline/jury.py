@@ -166,10 +166,11 @@ class Jury(Strict):
         from flowjury.detection.home_net import Home, parse_networks
         from flowjury.detection.kinds import KINDS
         from flowjury.detection.signatures.schema import Signatures
+        from flowjury.detection.signs.juror import Signs
         from flowjury.pipeline.detector import Detector
 
         models, stored = self._models(traffic), stored or StoredRules()
-        known: list[Juror] = [Signatures(self.signatures, stored.signatures)]
+        known: list[Juror] = [Signatures(self.signatures, stored.signatures), Signs()]
         known += self._model_jurors(list(models.values())) if models else []
         missing = set(self.jurors) - {juror.name for juror in known}
         if "profile" in missing and not (self.baseline and len(set(self.jurors)) > 1):

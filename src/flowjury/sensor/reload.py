@@ -42,7 +42,9 @@ class JuryLoader:
             self.trouble = f"The jury stays as it was: {error}"
             return False
         snapshot.inherit(new.table, old.table)
-        new.home = old.home
+        new.home, new.dismissed = old.home, old.dismissed
+        if new.signs and old.signs:
+            new.signs.inherit(old.signs)
         if (
             new.anomalies
             and old.anomalies

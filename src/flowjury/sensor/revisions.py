@@ -47,15 +47,19 @@ class Revisions:
             last_call = everything or _is_cut_off(finding, cut)
             if _is_due(self._told.get(name), finding, np.inf if last_call else now):
                 ripe.append(finding)
-        return detector.worded(ripe, _EXPLAINED) + self._withdrawals(findings)
+        return detector.worded(ripe, _EXPLAINED) + self._withdrawals(findings, detector.dismissed)
 
-    def _withdrawals(self, findings: list[Finding]) -> list[Found]:
+    def _withdrawals(self, findings: list[Finding], dismissed: set[str]) -> list[Found]:
         gone = [told.found for name, told in self._told.items() if name not in self._findings]
-        heads = {serial: head for head in findings for serial in _serials(head)} if gone else {}
+        # A case has its members' serials too, so it is their head only if they have no other.
+        heads = {n: head for head in reversed(findings) for n in _serials(head)} if gone else {}
+        cases = {n: head for head in findings if head.members for n in head.serials}
         withdrawals = []
         for incident, serials in gone:
-            if head := next((heads[serial] for serial in serials if serial in heads), None):
-                successor = None if head.is_allowed else id_of(head.record)
+            holders = cases if incident.members else heads
+            head = next((holders[serial] for serial in serials if serial in holders), None)
+            if head or (incident.signs or incident.members) and incident.id not in dismissed:
+                successor = id_of(head.record) if head and not head.is_allowed else None
                 last = replace(incident, withdrawn=True, superseded_by=successor)
                 withdrawals.append(Found(last, ()))
         return withdrawals
@@ -70,16 +74,22 @@ class Revisions:
     def retire(self, detector: Detector, clock: float, time: float) -> None:
         """Right after `told`, free the table of incidents that are over and told in full.
 
-        What is folded under a finding goes with it, or it would take that one's place.
+        What is folded under a finding goes with it, or it would take that one's place. The members
+        of a case stay as long as it does.
         """
         table = detector.table
         rows = np.flatnonzero(table.used["serial"])
         serials, rules = table.used["serial"][rows], table.used["rule"][rows]
         gaps = np.array([rule.gap for rule in table.rules])[rules] + _LAST_FLOWS
         over = set(serials[clock - table.used["last_trigger"][rows] > gaps].tolist())
-        for finding in (*self._findings.values(), *self._allowed):
+        findings = sorted([*self._findings.values(), *self._allowed], key=lambda f: not f.members)
+        for finding in findings:
             name = id_of(finding.record)
             ended = _is_cut_off(finding, time) or over.issuperset(finding.serials)
+            if finding.members:
+                ended &= time - finding.record["last_seen"] / 1e9 > finding.rule.gap
+            elif finding.case:
+                ended = finding.case not in self._told
             if ended and (finding.is_allowed or self._told[name].figures == _figures(finding)):
                 over.update(_serials(finding))
                 self._told.pop(name, None)
@@ -98,7 +108,8 @@ def _is_due(told: _Told | None, finding: Finding, now: float) -> bool:
 
 
 def _is_cut_off(finding: Finding, time: float) -> bool:
-    if time - finding.record["first_seen"] / 1e9 <= _FOLDED_SECONDS:
+    is_young = time - finding.record["first_seen"] / 1e9 <= _FOLDED_SECONDS
+    if is_young or finding.members or finding.case:
         return False
     return len(finding.serials) > 1 or finding.rule.juror == "profile"
 
@@ -109,4 +120,5 @@ def _serials(finding: Finding) -> list[int]:
 
 def _figures(finding: Finding) -> tuple:
     folded = [int(other.record["flows"]) for other in finding.folded]
-    return finding.record.tobytes(), finding.severity, folded
+    signs = [sign.name for sign in finding.signs]
+    return finding.record.tobytes(), finding.severity, folded, finding.case, signs

@@ -35,7 +35,7 @@ def merge_crowds(findings: Iterable[Finding], grade: Grader) -> Iterator[Finding
             yield finding
     for group in alike.values():
         for run in _overlapping(group):
-            yield from [_merged(run, grade)] if len(run) >= CROWD else run
+            yield from [merged(run, grade)] if len(run) >= CROWD else run
 
 
 def _overlapping(findings: list[Finding]) -> Iterator[list[Finding]]:
@@ -56,10 +56,10 @@ def merge_families(
     kin: dict[tuple[int, int], list[Finding]] = collections.defaultdict(list)
     for finding, family in zip(findings, families.tolist(), strict=True):
         kin[family, int(finding.record["level"])].append(finding)
-    return (_merged(members, grade) for members in kin.values())
+    return (merged(members, grade) for members in kin.values())
 
 
-def _merged(parts: list[Finding], grade: Grader) -> Finding:
+def merged(parts: list[Finding], grade: Grader) -> Finding:
     """The first one's id and the worst one's words, with the sums and unions of all."""
     records = np.array([part.record for part in parts])
     worst = max(

@@ -12,7 +12,7 @@ from flowjury.core.wording import counted, listed
 from flowjury.detection import messages
 from flowjury.detection.incidents.bpf import capture_filter
 from flowjury.detection.incidents.finding import SIDES, Finding
-from flowjury.detection.incidents.incident import Folded, Incident
+from flowjury.detection.incidents.incident import Folded, Incident, advice
 from flowjury.detection.incidents.reasons import Factor, Vote
 from flowjury.detection.incidents.records import LISTED
 from flowjury.detection.incidents.severity import jurors_of
@@ -29,7 +29,11 @@ _NAMED_PORTS = 10
 
 
 def id_of(entry: np.void) -> str:
-    return hashlib.sha256(struct.pack(">qq", entry["key"], entry["origin"])).hexdigest()[:10]
+    return id_from(entry["key"], entry["origin"])
+
+
+def id_from(key: int, origin: int) -> str:
+    return hashlib.sha256(struct.pack(">qq", key, origin)).hexdigest()[:10]
 
 
 def incident_of(
@@ -87,6 +91,9 @@ def incident_of(
         factors=factors,
         folded=_folded(finding, spelling),
         parties=_parties(finding),
+        case=finding.case,
+        members=tuple(id_of(member.record) for member in finding.members),
+        **advice(rule.kind, *(member.rule.kind for member in finding.members)),
     )
 
 
@@ -139,7 +146,10 @@ def _facts(
         "sources": hosts(entry["sources"], sources),
         "targets": hosts(entry["targets"], targets) + (f" ({name})" if name else ""),
         "ports": f"port {entry['port_list'][0]}" if one_port else counted(entry["ports"], "port"),
-        "packets": counted(entry["packets"], "packet") if entry["packets"] else "no packet counts",
+        # A log may count no packets, as when their checksums were bad. Each flow had one.
+        "packets": counted(entry["packets"], "packet")
+        if entry["packets"]
+        else f"at least {counted(entry['flows'], 'packet')}",
         "bytes": messages.size(entry["bytes"]),
         "time": messages.duration((entry["last_seen"] - entry["first_seen"]) / 1e9),
         **{name: messages.Count(entry[name]) for name in messages.COUNTS - {"events"}},

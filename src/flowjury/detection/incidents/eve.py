@@ -17,10 +17,11 @@ def eve_alert(incident: Incident) -> dict[str, Any]:
     fields["names"] = [f"{address} {name}" for address, name in incident.names.items()]
     fields["votes"], fields["factors"] = incident.votes, incident.factors
     fields["folded"] = [f"{other.id} {other.kind} {other.severity}" for other in incident.folded]
+    fields["signs"] = [sign.sentence for sign in incident.signs]
     metadata = {
         f"flowjury_{key}": list(map(str, value if isinstance(value, list | tuple) else [value]))
         for key, value in fields.items()
-        if value not in (None, (), []) and value is not False
+        if value not in (None, "", (), []) and value is not False
     }
     event = {
         "timestamp": stamp(incident.first_seen).replace("Z", "+0000"),

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,20 @@ from flowjury.detection.juror import Rule, Values
 
 Side = Literal["source", "target"]
 SIDES: tuple[Side, Side] = ("source", "target")
+
+
+class Shown(NamedTuple):
+    """A sign that counts in a case.
+
+    party: the halves of its address, unless the sign is of the host alone.
+    row: its own row of the table or, for a trait, the first of the same host and party.
+    """
+
+    name: str
+    weight: float
+    sentence: str
+    party: tuple[int, int] | None
+    row: "Finding"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +37,8 @@ class Finding:
     outranked: findings of a higher rank have claimed most of its flows.
     unlisted: the addresses on each side that are known beyond the record's lists.
     folded: other findings that tell of the same hosts doing the same thing.
+    case: the id of the case that holds it.
+    signs, members: of a case. A step has the signs of its party.
     """
 
     record: np.void
@@ -34,6 +50,9 @@ class Finding:
     outranked: bool = False
     unlisted: dict[Side, np.ndarray] = field(default_factory=dict)
     folded: tuple["Finding", ...] = ()
+    case: str | None = None
+    signs: tuple[Shown, ...] = ()
+    members: tuple["Finding", ...] = ()
 
     @property
     def is_allowed(self) -> bool:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from flowjury.detection.incidents.reasons import Factor, Vote
 from flowjury.detection.juror import SEVERITIES, Severity
+from flowjury.detection.kinds import kind_of
 from flowjury.flows.addresses import address_of
 
 
@@ -24,6 +25,19 @@ class Folded:
     juror: str
     flows: int
     reason: str
+
+
+@dataclass(frozen=True)
+class SeenSign:
+    """party: the other end's address, unless it is of the host alone.
+    weight: in log-odds. It is negative if the sign speaks for innocence.
+    """
+
+    name: str
+    party: str | None
+    time: datetime.datetime
+    sentence: str
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,11 @@ class Incident:
     superseded_by: str | None = None  # the id of that incident
     folded: tuple[Folded, ...] = ()
     sensor: str | None = None  # the name of the site that saw it, which has no bearing on `id`
+    case: str | None = None  # the id of the case that holds it
+    members: tuple[str, ...] = ()  # of a case: the ids of those that it holds, in time order
+    signs: tuple[SeenSign, ...] = ()  # by party, the most suspect first, and then by weight
+    techniques: tuple[str, ...] = ()  # in MITRE ATT&CK
+    next_step: str = ""
     # For each side, packed pairs of address halves. They are too many for the JSON.
     parties: "dict[str, builtins.bytes]" = field(default_factory=dict, compare=False, repr=False)
 
@@ -75,7 +94,9 @@ class Incident:
     def as_json(self) -> dict[str, Any]:
         times = {name: stamp(getattr(self, name)) for name in ("first_seen", "last_seen")}
         left_out = ("parties",) if self.sensor else ("parties", "sensor")
-        return {name: value for name, value in asdict(self).items() if name not in left_out} | times
+        fields = {name: value for name, value in asdict(self).items() if name not in left_out}
+        signs = tuple(sign | {"time": stamp(sign["time"])} for sign in fields["signs"])
+        return fields | times | {"signs": signs}
 
     def all_parties(self) -> Iterator[tuple[str, str]]:
         """Each side and address that is known, listed or not. Some come twice."""
@@ -94,7 +115,17 @@ class Incident:
         plain["votes"] = tuple(Vote(**vote) for vote in fields["votes"])
         plain["factors"] = tuple(Factor(**factor) for factor in fields["factors"])
         plain["folded"] = tuple(Folded(**other) for other in fields.get("folded", ()))
-        return cls(**plain)
+        plain["signs"] = tuple(
+            SeenSign(**sign | {"time": datetime.datetime.fromisoformat(sign["time"])})
+            for sign in fields.get("signs", ())
+        )
+        return cls(**advice(fields["kind"]) | plain)
+
+
+def advice(*kinds: str) -> dict[str, Any]:
+    """The `techniques` of some kinds, and the `next_step` of the first."""
+    techniques = dict.fromkeys(kind_of(kind).technique for kind in kinds)
+    return {"techniques": tuple(filter(None, techniques)), "next_step": kind_of(kinds[0]).next_step}
 
 
 def key_of(incident_id: str, sensor: str | None) -> str:
@@ -114,8 +145,9 @@ def stamp(time: datetime.datetime) -> str:
 
 
 def ranked(incidents: Iterable[Incident]) -> list[Incident]:
-    """The most severe first; then those that start at home; then the larger."""
-    return sorted(
-        incidents,
-        key=lambda i: (-SEVERITIES.index(i.severity), i.direction == "inbound", -i.flows, i.id),
-    )
+    """The most severe first; then cases; then those that start at home; then the larger."""
+
+    def rank(i: Incident) -> tuple:
+        return -SEVERITIES.index(i.severity), not i.members, i.direction == "inbound", -i.flows, i.id
+
+    return sorted(incidents, key=rank)

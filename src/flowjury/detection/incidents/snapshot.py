@@ -34,6 +34,8 @@ def _rule_names(rules: Sequence[Rule]) -> list[str]:
         name = " ".join([rule.juror, rule.kind, "+".join(rule.scope), "+".join(rule.group)])
         if rule.event != CONN:
             name += f" {rule.event}"
+        if rule.sign:
+            name += f" {rule.sign}"
         met[name] += 1
         names.append(f"{name} {met[name]}")
     return names

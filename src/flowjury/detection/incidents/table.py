@@ -1,7 +1,7 @@
 """Keeps the incidents of one run, in tables of fixed size."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -21,7 +21,7 @@ from flowjury.detection.incidents.records import (
     Seen,
 )
 from flowjury.detection.incidents.severity import Grader
-from flowjury.detection.juror import OUTCOME, SEVERITIES, Juror, Rule
+from flowjury.detection.juror import LOW, OUTCOME, SEVERITIES, Juror, Rule
 from flowjury.detection.kinds import behaviour
 from flowjury.detection.messages import field_text, quoted_in
 from flowjury.flows.addresses import address_of
@@ -55,7 +55,7 @@ def _salt(rule: Rule) -> int:
     text = repr((rule.juror, rule.kind, rule.group))
     if rule.event != CONN:
         text += rule.event
-    return _digest(text)
+    return _digest(text + rule.sign)
 
 
 def _digest(text: str) -> int:
@@ -84,7 +84,10 @@ class _Exemplar(Mapping[str, float]):
 
 
 class IncidentTable:
-    """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident."""
+    """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident.
+
+    suspect_rows: gives the rows of signs that are worth keeping when the table is full.
+    """
 
     def __init__(
         self,
@@ -108,6 +111,8 @@ class IncidentTable:
         self.members = np.zeros(((len(rules) + 7) // 8, HISTORY), np.uint8)
         self.parties = Parties()
         self.grade = Grader(rules)
+        self.suspect_rows: Callable[[IncidentTable], np.ndarray] = lambda table: np.zeros(0, int)
+        self._of_signs = np.array([bool(rule.sign) for rule in rules])
         self._least_flows = np.array([rule.min_flows for rule in rules])
         known = {behaviour(rule.kind) for rule in rules if rule.juror == "signatures"}
         self._echoes = np.array(
@@ -224,10 +229,15 @@ class IncidentTable:
         )
 
     def _make_room(self) -> None:
-        """Drop the quarter of the incidents that matter least: hidden, low, small and old ones."""
+        """Drop the quarter of the incidents that matter least: hidden, low, small and old ones.
+
+        Signs go before any finding, but those of a suspect only after the low ones.
+        """
         incidents = self.state.incidents
         held = np.flatnonzero(incidents["serial"])
-        weights = [incidents[field][held] for field in ("last_trigger", "flows", "level")]
+        levels = self.used["level"] - 1.0 * self.holds_sign()
+        levels[self.suspect_rows(self)] = LOW + 0.5
+        weights = [incidents["last_trigger"][held], incidents["flows"][held], levels[held]]
         order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
         dropped = held[order[: max(len(held) // 4, 1)]]
         self.release(dropped)
@@ -263,9 +273,13 @@ class IncidentTable:
         """Copy the names that incidents list, before their source forgets them."""
         self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
 
+    def holds_sign(self) -> np.ndarray:
+        """For each used row."""
+        return (self.used["serial"] > 0) & self._of_signs[self.used["rule"]]
+
     def large_enough(self) -> np.ndarray:
-        """For each used row, whether it has the flows that its rule asks for."""
-        return self.used["flows"] >= self._least_flows[self.used["rule"]]
+        """For each used row, whether it is a finding with the flows that its rule asks for."""
+        return (self.used["flows"] >= self._least_flows[self.used["rule"]]) & ~self.holds_sign()
 
     def outranked(self) -> np.ndarray:
         """For each used row, whether little is left that no incident of a higher rank claims."""

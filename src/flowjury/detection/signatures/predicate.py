@@ -21,7 +21,7 @@ from flowjury.flows.features.decaying_counters import combine
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 30
-WINDOWED = ("count", "distinct", "total")
+WINDOWED = ("count", "distinct", "total", "period", "jitter")
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -49,6 +49,7 @@ class Counted(NamedTuple):
 
     weights: Term
     values: Term | None  # if given, each counts once
+    rhythm: str = ""  # if given, the call measures the times between records, and adds nothing
 
 
 def _text() -> ModuleType:
@@ -60,12 +61,18 @@ def _text() -> ModuleType:
 class Predicate:
     """A checked predicate. Raises ValueError, with the cause, for text that is not one.
 
+    terms: other conditions, which it may use by name.
     names: the features or fields that it reads.
     windows: its windowed calls, by their text. The caller puts their values in the batch's columns.
     """
 
     def __init__(
-        self, text: str, event: str = CONN, windowed: bool = False, lists: Lists | None = None
+        self,
+        text: str,
+        event: str = CONN,
+        windowed: bool = False,
+        lists: Lists | None = None,
+        terms: Mapping[str, Term] | None = None,
     ) -> None:
         if len(text) > MAX_LENGTH:
             raise ValueError(f"a predicate may have at most {MAX_LENGTH} characters")
@@ -77,7 +84,7 @@ class Predicate:
         if _is_deeper(self._tree, MAX_DEPTH):
             raise ValueError(f"a predicate may nest at most {MAX_DEPTH} deep")
         self._event, self._types, self._windowed = event, vocabulary(event), windowed
-        self._lists = lists or {}
+        self._lists, self._terms = lists or {}, terms or {}
         self.names: set[str] = set()
         self.windows: dict[str, Counted] = {}
         self._test = self._condition(self._tree)
@@ -138,6 +145,8 @@ class Predicate:
                 return lambda flows: ~known(flows)
             case ast.Call(ast.Name(name), [subject, *values], []) if name in _text().TESTS:
                 return self._text_test(name, subject, ast.Tuple(_flattened(values)))
+            case ast.Name(name) if name in self._terms:
+                return self._terms[name]
             case ast.Name(name) if self._type(node) == "flag":
                 return lambda flows: _is_set(flows.number(name))
         raise ValueError(f"{ast.unparse(node)!r} is not a condition")
@@ -249,6 +258,10 @@ class Predicate:
             raise ValueError(
                 f"{function}() may stand only in a trigger's `when`, and not in itself"
             )
+        if function in ("period", "jitter"):
+            if argument or self._event == CONN:
+                raise ValueError(f"{function}() takes no field; for flows, use visit_{function}")
+            return Counted(lambda flows: flows["start"] / 1e9, None, function)
         if argument is None and function != "count":
             raise ValueError(f"{function}() needs a field")
         # A flow has several records. It counts once, and adds to a total when it closes.

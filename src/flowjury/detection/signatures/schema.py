@@ -23,7 +23,7 @@ from flowjury.detection.juror import OUTCOME, UNMARKED, Explanation, Rule, Sever
 from flowjury.detection.messages import check_sentence, fields_of, quoted_in
 from flowjury.detection.signatures.predicate import Counted, Lists, Predicate
 from flowjury.detection.signatures.vocabulary import vocabulary
-from flowjury.detection.signatures.windows import SlidingCounter
+from flowjury.detection.signatures.windows import Rhythm, SlidingCounter
 from flowjury.errors import InputError
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
@@ -41,6 +41,7 @@ def _event(name: str) -> str:
 Key = Annotated[tuple[str, ...], Field(min_length=1, max_length=8)]
 _NamedLists = dict[str, Annotated[list[str], Field(min_length=1)]]
 Seconds = Annotated[float, Field(gt=0, le=2 * 86400)]
+Counter = SlidingCounter | Rhythm
 
 
 class Trigger(Strict):
@@ -125,8 +126,15 @@ class Signature(Strict):
         triggers = any(when.can_hold(supplied) for when in self.conditions)
         return triggers and self.members.can_hold(supplied)
 
-    def mark(self, flows: Flows, counters: dict[str, SlidingCounter]) -> np.ndarray:
-        members = self.members(flows)
+    def counters(self) -> dict[str, Counter]:
+        """New ones, for `mark`."""
+        calls = self.windows.items()
+        return {text: (Rhythm if c.rhythm else SlidingCounter)(self.window) for text, c in calls}
+
+    def mark(
+        self, flows: Flows, counters: dict[str, Counter], among: np.ndarray | bool = True
+    ) -> np.ndarray:
+        members = self.members(flows) & among
         row = members.view(np.int8) + np.int8(UNMARKED)  # MEMBER is one above it
         if self.success:
             row[self.success(flows) & ~members] = OUTCOME
@@ -138,7 +146,7 @@ class Signature(Strict):
         return row
 
     def _count(
-        self, flows: Flows, members: np.ndarray, call: Counted, counter: SlidingCounter
+        self, flows: Flows, members: np.ndarray, call: Counted, counter: Counter
     ) -> np.ndarray:
         def of_members(column: Any) -> np.ndarray:
             return np.broadcast_to(column, len(flows))[members]
@@ -148,7 +156,10 @@ class Signature(Strict):
             weights = of_members(call.weights(flows))
             values = of_members(call.values(flows)) if call.values else None
         keys, times = flows.key(self.scope)[members], flows["clock"][members]
-        sums[members] = counter.add(keys, times, weights, values)
+        if isinstance(counter, Rhythm):
+            sums[members] = counter.add(keys, times, weights)[call.rhythm]
+        else:
+            sums[members] = counter.add(keys, times, weights, values)
         return sums
 
 
@@ -188,7 +199,7 @@ class Signatures:
         self.rules = tuple(signature.rule() for signature in self._signatures)
         self.features = tuple(sorted({name for s in self._signatures for name in _features(s)}))
         self._counters = {
-            _name(number, s): {text: SlidingCounter(s.window) for text in s.windows}
+            _name(number, s): s.counters()
             for number, s in enumerate(self._signatures)
             if s.windows
         }

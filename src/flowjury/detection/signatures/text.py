@@ -67,8 +67,12 @@ def _either(values: Sequence[str]) -> str:
 
 
 def _under(domains: Sequence[str]) -> Test:
-    names = _either([domain.lower().strip(".") for domain in domains])
-    return _matches([rf"(?i)(?:^|\.)(?:{names})\.?$"])
+    endings = pl.Series([f".{domain.lower().strip('.')}\0" for domain in domains]).implode()
+
+    def test(column: pl.Series) -> pl.Series:
+        return ("." + column.str.to_lowercase().str.strip_suffix(".") + "\0").str.contains_any(endings)
+
+    return test
 
 
 def _within(values: Sequence[str]) -> Test:

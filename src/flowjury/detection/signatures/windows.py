@@ -1,7 +1,10 @@
 """Counts for each key over a sliding window, for `count`, `distinct` and `total` in triggers.
 
 A window is kept as `STEPS` sums, so it reaches back by up to a fifteenth more than its length.
+`period` and `jitter` measure the times between a key's records, until a pause outlasts the window.
 """
+
+import math
 
 import numpy as np
 
@@ -13,6 +16,10 @@ MAX_KEYS, MAX_VALUES = 1 << 15, 1 << 17
 
 _SUMS = np.dtype([("step", "i8"), ("sums", "f4", (STEPS,))])
 _LAST_SEEN = np.dtype([("step", "i8")])
+_BEAT = np.dtype([(name, "f8") for name in ("time", "gap", "gaps", "period", "jitter")])
+_TOGETHER = 0.5  # seconds within which records are one beat
+_REMEMBERED_GAPS = 16
+_LEAST_GAPS = 4
 
 
 class _Rows(Keyed):
@@ -58,6 +65,50 @@ class SlidingCounter:
         totals = np.empty(len(keys))
         _add(self._sums.state, records, totals)
         return totals
+
+
+class Rhythm(_Rows):
+    """The `period` and `jitter` of each key's records, as `visit_period` and `visit_jitter` are.
+
+    Both are null until there have been five beats.
+
+    >>> times = np.arange(6) * 30.0
+    >>> print(Rhythm(600).add(np.zeros(6, np.int64), times, times)["period"].round())
+    [nan nan nan nan 30. 30.]
+    """
+
+    def __init__(self, window: float) -> None:
+        super().__init__(MAX_KEYS, _BEAT, window)
+
+    def add(self, keys: np.ndarray, clocks: np.ndarray, times: np.ndarray) -> dict[str, np.ndarray]:
+        (rows, fresh), after = self.rows(keys, clocks), np.zeros(len(keys), _BEAT)
+        _beat(self.state, self._memory, rows=rows, fresh=fresh, times=times, after=after)
+        known = np.where(after["gaps"] >= _LEAST_GAPS, 1, np.nan)
+        return {"period": np.exp(after["period"]) * known, "jitter": after["jitter"] * known}
+
+
+@kernel
+def _beat(
+    state: np.ndarray,
+    window: float,
+    rows: np.ndarray,
+    fresh: np.ndarray,
+    times: np.ndarray,
+    after: np.ndarray,
+) -> None:
+    for number in range(len(rows)):
+        beat = state[rows[number]]
+        gap = times[number] - beat.time
+        if fresh[number] or abs(gap) > window:
+            beat.time, beat.gaps, beat.period, beat.jitter = times[number], 0, 0, 0
+        elif gap >= _TOGETHER:
+            beat.gaps += 1
+            beat.period += (math.log(gap) - beat.period) / min(beat.gaps, _REMEMBERED_GAPS)
+            if beat.gaps > 1:
+                change = abs(gap - beat.gap) / (gap + beat.gap)
+                beat.jitter += (change - beat.jitter) / min(beat.gaps - 1, _REMEMBERED_GAPS)
+            beat.time, beat.gap = times[number], gap
+        after[number] = beat
 
 
 @kernel

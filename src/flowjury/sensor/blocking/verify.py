@@ -29,6 +29,7 @@ class Verifier:
 
     def use_jury(self, detector: Detector) -> None:
         jurors = [juror for juror in detector.jurors if juror.name == "signatures"]
+        jurors = [juror for juror in jurors if juror is not detector.signs]
         self._detector = Detector(jurors, detector.home, detector.table.allow) if jurors else None
         self._triggered.clear()
 

@@ -1,0 +1,188 @@
+"""Decides which home hosts are compromised, and which leads and findings tell of it.
+
+Cases are worked out afresh from the table each time, so they follow whatever is allowed, dismissed
+or forgotten, and need no state of their own.
+"""
+
+import collections
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.detection.cases import FEW
+from flowjury.detection.cases.assemble import Case, assemble
+from flowjury.detection.cases.leads import Leads, gather, hashes, without
+from flowjury.detection.cases.score import (
+    ACCUSES,
+    SUPPORTS,
+    WORTH_JUDGING,
+    Evidence,
+    FixedWeights,
+    Judge,
+)
+from flowjury.detection.incidents.build import id_of
+from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.incidents.records import ADDRESS, LISTED
+from flowjury.detection.incidents.table import IncidentTable
+from flowjury.detection.juror import LOW
+from flowjury.detection.kinds import behaviour, kind_of
+from flowjury.detection.signs.juror import Signs
+from flowjury.detection.signs.schema import QUIET
+
+NEAR = 1800.0  # seconds within which two things are at about the same time
+SHARED = "shared"  # the family of signs that show a host to act for others
+
+_MOST_COMPARED = 64  # of a host's leads, the worst are those that can support the others
+
+
+class Weighed(NamedTuple):
+    """For each lead: its `evidence`, its score `alone`, and its score in `total`."""
+
+    found: Leads
+    evidence: Evidence
+    alone: np.ndarray
+    total: np.ndarray
+
+
+class Casebook:
+    """judge: gives each lead's total. The signs' own weights still say which leads support it."""
+
+    def __init__(self, juror: Signs) -> None:
+        self._juror, self._weights = juror, FixedWeights(juror.catalog.signs)
+        self.judge: Judge = self._weights
+        self._shared = np.array([sign.family == SHARED for sign in juror.catalog.signs])
+
+    def suspect_rows(self, table: IncidentTable) -> np.ndarray:
+        """The table's rows of signs that could be part of a case."""
+        found = gather(table, self._juror)
+        suspect = self._weights.alone(found.signs) >= WORTH_JUDGING
+        return found.rows["row"][suspect[found.rows["lead"]]]
+
+    def weigh(
+        self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
+    ) -> Weighed:
+        found = gather(table, self._juror)
+        alone = self._weights.alone(found.signs)
+        if dismissed:
+            ends = {
+                (host, party, behaviour(finding.rule.kind))
+                for finding in findings
+                if id_of(finding.record) in dismissed
+                for host in finding.hosts["source"]
+                for party in finding.hosts["target"]
+            }
+            found = without(found, self._juror, alone >= WORTH_JUDGING, dismissed, ends)
+            alone = self._weights.alone(found.signs)
+        evidence = self._evidence(found, alone, _by_host(findings, dismissed))
+        return Weighed(found, evidence, alone, self.judge(evidence))
+
+    def _evidence(
+        self, found: Leads, alone: np.ndarray, findings: dict[bytes, list[Finding]]
+    ) -> Evidence:
+        leads, (other, host, alarms) = found.leads, np.zeros((3, len(found.leads)))
+        # What one client of a resolver, proxy or NAT gateway does says nothing of the next.
+        own = ~found.signs[:, self._shared].any(axis=1)
+        hosts, has_party = hashes(leads["host"]), hashes(leads["party"]) != 0
+        reasons = self._weights.families[(found.signs * self._weights.weights).argmax(axis=1)]
+        supports = own & (alone >= np.where(has_party, SUPPORTS, 0))
+        for key in np.unique(hosts[own & (alone >= WORTH_JUDGING)]):
+            mine = np.arange(*(np.searchsorted(hosts, key, side) for side in ("left", "right")))
+            worst = mine[supports[mine]]
+            worst = worst[np.argsort(-alone[worst], kind="stable")[:_MOST_COMPARED]]
+            near = _near(leads[mine, None], leads["first"][worst], leads["last"][worst])
+            # One program that calls several servers shows the same signs at each.
+            scores = alone[worst] * (near & (reasons[mine, None] != reasons[worst]))
+            other[mine] = (scores * has_party[worst]).max(axis=1, initial=0)
+            host[mine] = (scores * ~has_party[worst]).max(axis=1, initial=0)
+            for finding in findings.get(leads["host"][mine[0]].tobytes(), ()):
+                weight = kind_of(finding.rule.kind).weight if finding.severity > LOW else 0
+                alarms[mine] = np.maximum(alarms[mine], weight * _near(leads[mine], *_span(finding)))
+        return Evidence(found.signs, other, host, alarms)
+
+    def add_cases(
+        self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
+    ) -> list[Finding]:
+        """The findings, with their `case` where they have one, then the steps and the cases."""
+        weighed, by_host = self.weigh(table, findings, dismissed), _by_host(findings, dismissed)
+        opening = {host: own for host, every in by_host.items() if (own := list(filter(_opens, every)))}
+        for host in self._shared_among(list(opening)):  # its clients asked for those names
+            opening[host] = [f for f in opening[host] if not kind_of(f.rule.kind).by_domain]
+        accused = weighed.found.leads["host"][weighed.total >= ACCUSES].view("V16").tolist()
+        made: list[Finding] = []
+        held: dict[Finding, str | None] = {}
+        for host in sorted({*accused, *opening}):
+            for case in _cases(host, weighed, opening.get(host, []), by_host.get(host, [])):
+                *steps, whole = assemble(case, weighed.found, self._juror.catalog, table)
+                made += [*steps, whole]
+                if not whole.is_allowed:
+                    held = dict.fromkeys(case.findings, id_of(whole.record)) | held
+        return [*(replace(f, case=held[f]) if f in held else f for f in findings), *made]
+
+    def _shared_among(self, hosts: list[bytes]) -> list[bytes]:
+        keys = hashes(np.frombuffer(b"".join(hosts), ADDRESS))
+        shared = self._juror.traits_of(keys, np.zeros_like(keys))[:, self._shared].any(axis=1)
+        return [host for host, is_shared in zip(hosts, shared, strict=True) if is_shared]
+
+
+def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[bytes, list[Finding]]:
+    """What each home host did that could be part of its case."""
+    by_host = collections.defaultdict(list)
+    for finding in findings:
+        record, kind = finding.record, kind_of(finding.rule.kind)
+        matters = finding.severity > LOW or kind.compromise == "always"
+        if not matters or finding.is_allowed or 2 * record["inbound"] > record["records"]:
+            continue
+        # A crowd that calls one server is so many bots. A crowd that floods one may be forged.
+        named = record["sources"] <= FEW or kind.compromise == "always"
+        if named and not (dismissed and id_of(record) in dismissed):
+            for host in finding.hosts["source"]:
+                by_host[host].append(finding)
+    return by_host
+
+
+def _opens(finding: Finding) -> bool:
+    compromise = kind_of(finding.rule.kind).compromise
+    outward = compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
+    return finding.severity > LOW and (compromise == "always" or bool(outward))
+
+
+def _span(finding: Finding) -> tuple[float, float]:
+    return finding.record["first_seen"] / 1e9, finding.record["last_seen"] / 1e9
+
+
+def _near(leads: np.ndarray, first: np.ndarray | float, last: np.ndarray | float) -> np.ndarray:
+    return (leads["first"] <= last + NEAR) & (leads["last"] >= first - NEAR)
+
+
+def _cases(
+    host: bytes, weighed: Weighed, opening: list[Finding], findings: list[Finding]
+) -> Iterator[Case]:
+    """One for each spell of accusing leads and alarms that no quiet day divides."""
+    mine = np.flatnonzero(weighed.found.leads["host"].view("V16") == np.void(host))
+    leads, alone, total = weighed.found.leads[mine], weighed.alone[mine], weighed.total[mine]
+    spells: list[list[float]] = []
+    accusing = leads[["first", "last"]][total >= ACCUSES].tolist()
+    for first, last in sorted([*accusing, *map(_span, opening)]):
+        if spells and first <= spells[-1][1] + QUIET:
+            spells[-1][1] = max(spells[-1][1], last)
+        else:
+            spells.append([first, last])
+    called = {party for finding in opening for party in finding.hosts["target"]}
+    parties = leads["party"].view("V16").tolist()
+    is_called = np.array([party in called for party in parties], bool)
+    alone_only = (hashes(leads["party"]) == 0) | is_called
+    tells = (total >= ACCUSES) | (alone >= SUPPORTS) | (alone_only & (alone > 0))
+    for first, last in spells:
+        chosen = np.flatnonzero(tells & _near(leads, first, last))
+        chosen = chosen[np.lexsort([-alone[chosen], -total[chosen]])][:LISTED]
+        suspects = called | {parties[at] for at in chosen}
+        members = [
+            finding
+            for finding in findings
+            if _span(finding)[0] <= last + NEAR and _span(finding)[1] >= first - NEAR
+            if finding.severity > LOW or not suspects.isdisjoint(finding.hosts["target"])
+        ]
+        scores = dict(zip(mine[chosen].tolist(), total[chosen].tolist(), strict=True))
+        yield Case(host, first, scores, members, [f for f in members if f in opening])

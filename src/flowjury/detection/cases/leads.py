@@ -1,0 +1,116 @@
+"""Joins the table's rows of signs, and the traits, into leads. No Python loop goes over rows."""
+
+import hashlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from flowjury.detection.incidents.build import id_from
+from flowjury.detection.incidents.records import ADDRESS
+from flowjury.detection.incidents.table import IncidentTable
+from flowjury.detection.signs.juror import Signs
+from flowjury.detection.signs.schema import QUIET, Catalog
+from flowjury.flows.features.decaying_counters import combine
+
+_DAY = 86400 * 10**9
+_SPAN = 1e11  # seconds, more than lie between any two times
+
+# A lead, or one row of a sign. `party` is all zeros for what a host did alone. Times are seconds.
+LEAD = np.dtype([("host", ADDRESS), ("party", ADDRESS), ("first", "f8"), ("last", "f8")])
+_ROW = np.dtype([*LEAD.descr, ("row", "i8"), ("sign", "i8"), ("lead", "i8")])
+
+
+class Leads(NamedTuple):
+    """One for each host and party, until they have been quiet.
+
+    leads: of LEAD, with those of a host together.
+    signs: [lead, sign], those that count.
+    rows: the `row` in the table, the `sign` and the `lead` of each sign that counts, by lead.
+    """
+
+    leads: np.ndarray
+    signs: np.ndarray
+    rows: np.ndarray
+
+    def rows_of(self, lead: int) -> np.ndarray:
+        start, end = np.searchsorted(self.rows["lead"], [lead, lead + 1])
+        return self.rows[start:end]
+
+
+def hashes(addresses: np.ndarray) -> np.ndarray:
+    """As a batch's `src` and `dst`, and 0 for nobody."""
+    high, low = addresses["high"].copy(), addresses["low"].copy()
+    return np.where(high | low, combine(high, low), 0)
+
+
+def identity(kind: str, ends: bytes, first: float) -> tuple[int, int]:
+    """The key and origin of a case or a step.
+
+    Which of its flows came first changes as evidence comes in. The day on which it began hardly
+    does, and the next one between the same ends begins over a day later.
+    """
+    key = int.from_bytes(hashlib.sha256(kind.encode() + ends).digest()[:7], "big")
+    return key, int(first // 86400) * _DAY
+
+
+def step_identity(kind: str, lead: np.void) -> tuple[int, int]:
+    return identity(kind, lead["host"].tobytes() + lead["party"].tobytes(), lead["first"])
+
+
+def gather(table: IncidentTable, juror: Signs) -> Leads:
+    rows = _rows(table, juror.catalog)
+    hosts, parties = hashes(rows["host"]), hashes(rows["party"])
+    order = np.lexsort([rows["sign"], rows["first"], parties, hosts])
+    rows, pairs = rows[order], combine(hosts, parties)[order]
+    # Each pair is moved far along the time line, so that one running maximum serves them all.
+    shift = _SPAN * np.cumsum(np.diff(pairs, prepend=pairs[:1]) != 0)
+    reached = np.maximum.accumulate(rows["last"] + shift)
+    begins = rows["first"] + shift > np.concatenate([[-np.inf], reached])[:-1] + QUIET
+    rows["lead"] = np.cumsum(begins) - 1
+    leads = rows[list(LEAD.names or ())][begins].astype(LEAD)
+    np.maximum.at(leads["last"], rows["lead"], rows["last"])
+    return _with_signs(leads, rows, juror)
+
+
+def without(
+    found: Leads, juror: Signs, among: np.ndarray, dismissed: Collection[str], alarms: set[tuple]
+) -> Leads:
+    """Less the dismissed steps of some leads. `alarms` has the ends and kind of dismissed alarms."""
+    rows, kept = found.rows, np.ones(len(found.rows), bool)
+    for at in np.flatnonzero(among[rows["lead"]]):
+        lead, kind = found.leads[rows["lead"][at]], juror.catalog.signs[rows["sign"][at]].kind
+        ends = lead["host"].tobytes(), lead["party"].tobytes(), kind
+        kept[at] = id_from(*step_identity(kind, lead)) not in dismissed and ends not in alarms
+    return _with_signs(found.leads, rows[kept], juror)
+
+
+def _rows(table: IncidentTable, catalog: Catalog) -> np.ndarray:
+    used = table.used
+    places = np.flatnonzero(table.holds_sign() & (used["allowed_by"] == 0))
+    rows = np.zeros(len(places), _ROW)
+    signs = np.array([catalog.places.get(rule.sign, -1) for rule in table.rules])
+    rows["row"], rows["sign"] = places, signs[used["rule"][places]]
+    rows["first"], rows["last"] = used["first_seen"][places] / 1e9, used["last_seen"][places] / 1e9
+    calls = np.array([sign.host == "src" for sign in catalog.signs])[rows["sign"]]
+    has_party = np.array([sign.about == "party" for sign in catalog.signs])[rows["sign"]]
+    for half in ("high", "low"):
+        source, target = (used[f"{end}_list"][half][places, 0] for end in ("source", "target"))
+        rows["host"][half] = np.where(calls, source, target)
+        rows["party"][half] = np.where(has_party, np.where(calls, target, source), 0)
+    return rows
+
+
+def _with_signs(leads: np.ndarray, rows: np.ndarray, juror: Signs) -> Leads:
+    catalog = juror.catalog
+    seen = juror.traits_of(hashes(leads["host"]), hashes(leads["party"]))
+    seen[rows["lead"], rows["sign"]] = True
+    counted = seen.copy()
+    for place, sign in enumerate(catalog.signs):
+        if sign.needs or sign.unless:
+            needs, unless = ([catalog.places[n] for n in of] for of in (sign.needs, sign.unless))
+            holds = seen[:, needs].all(axis=1) & ~seen[:, unless].any(axis=1)
+            counted[:, place] = holds & seen[:, place] if sign.when else holds
+    rows = rows[counted[rows["lead"], rows["sign"]]]
+    counted[np.bincount(rows["lead"], minlength=len(leads)) == 0] = False  # traits alone are no lead
+    return Leads(leads, counted, rows)
