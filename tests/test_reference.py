@@ -93,7 +93,7 @@ def test_the_store_has_the_stated_version():
         ("Classes; nodes", "scoring.manifest:MAX_CLASSES"),
         ("Classes; nodes", "scoring.model_file:MAX_NODES"),
         ("Open flows", "flows.meter.meter:MAX_FLOWS"),
-        ("Names;", "packets.payload.name_table:MAX_NAMES"),
+        ("Addresses with a name", "packets.payload.name_memory:MAX_NAMES"),
         ("Context that a sensor saves", "sensor.state.tables:MOST_ROWS"),
         ("Captures that cover", "packets.merge:MAX_OPEN"),
         ("Logs that cover", "readers.logs.ordering:MOST_MERGED_FILES"),

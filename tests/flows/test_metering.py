@@ -7,7 +7,7 @@ import pytest
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Packets
-from testing.craft import CLIENT, SERVER, START, capture, hello, pcap, session, udp
+from testing.craft import CLIENT, SERVER, START, capture, pcap, session, udp
 
 COLUMNS = ("flow_id", "clock", "start_clock", "opens", "closes", "state", "end", "new_packets")
 
@@ -47,14 +47,3 @@ def test_a_quiet_link_reports_on_time_and_a_late_packet_keeps_the_order():
     assert not list(metering.flush((START + 2) * 10**9 - 1000))
     assert [row[1] for row in rows(metering.flush((START + 9) * 10**9))] == [2]
     assert rows([*metering.feed(late), *metering.finish()])[0][1:3] == (11, 9)
-
-
-def test_a_name_that_was_forgotten_is_spelled_once_it_is_seen_again():
-    metering, packets = Metering(), session(0, 4000, 443, talk=(hello(b"example.org"), b"reply"))
-    (batch,) = metering.reader.read([capture(pcap(packets))])
-    (flows,) = [*metering.feed(batch), *metering.finish()]
-    name = int(flows["name"][-1])
-    metering.reader.names.text_slots["tag"] = 0
-    assert flows.spell(name) == ""
-    list(metering.reader.read([capture(pcap([(time + 1, data) for time, data in packets]))]))
-    assert flows.spell(name) == "example.org"

@@ -16,9 +16,8 @@ from flowjury.packets.chunks import Chunk
 from flowjury.packets.headers.decode import Decoder
 from flowjury.packets.layout import FRAME, NO_TIME, OUTCOMES
 from flowjury.packets.merge import interleave
-from flowjury.packets.payload.hints import read_payloads
-from flowjury.packets.payload.name_table import NameTable
-from flowjury.packets.payload.offers import Offers
+from flowjury.packets.payload.hints import Payloads
+from flowjury.packets.payload.name_table import new_table
 from flowjury.packets.pcap import FILE_HEADER_BYTES, PcapFramer, is_pcap
 from flowjury.packets.pcapng import PcapngFramer, is_pcapng
 from flowjury.packets.strays import MAX_DISORDER, StrayTimes
@@ -34,6 +33,7 @@ class Packets(NamedTuple):
     # What the packets point into. The reader writes over both when it is asked for more.
     chunk: np.ndarray = np.empty(0, np.uint8)
     frames: np.ndarray = np.empty(0, FRAME)
+    names: np.ndarray = new_table()  # the text of the names that packets and lookups refer to
 
 
 class Capture(NamedTuple):
@@ -72,11 +72,11 @@ class CaptureReader:
     """
 
     def __init__(self, chunk_bytes: int = CHUNK_BYTES, eager: bool = False) -> None:
-        self.names = NameTable.empty()
+        self.payloads = Payloads()
         self.cut_short: list[str] = []  # the inputs that ended inside a packet
         self.stray_times = 0
         self.strays = StrayTimes(self._count_strays)
-        self._decoder, self._offers = Decoder(), Offers.empty()
+        self._decoder = Decoder()
         self._chunk_bytes, self._eager = chunk_bytes, eager
 
     @property
@@ -103,7 +103,8 @@ class CaptureReader:
 
     def decode(self, chunk: np.ndarray, frames: np.ndarray) -> Packets:
         packets = self._decoder.decode(chunk, frames)
-        return Packets(packets, read_payloads(chunk, packets, self.names, self._offers), chunk, frames)
+        lookups, names = self.payloads.read(chunk, packets)
+        return Packets(packets, lookups, chunk, frames, names)
 
     def chunks(self, capture: Capture, most: Callable[[], int] | None = None) -> Iterator[Chunk]:
         """One capture's frames, with the times that it gives. `most` caps each read, in bytes."""

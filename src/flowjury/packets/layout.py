@@ -39,7 +39,7 @@ PACKET = np.dtype(
         ("clock", "f8"),  # seconds that never run backwards, set by flows.meter.clock
         ("flow", "i8"),  # the id of its flow, set by flows.meter
         ("digest", "i8"),  # of an echo's payload, or the key of the flow that an ICMP error quotes
-        ("name", "i8"),  # the target's name in the NameTable, or 0
+        ("name", "i8"),  # the id of the target's name, or 0
         ("size", "i4"),  # IP bytes
         ("payload", "i4"),  # bytes after the transport header
         ("payload_start", "i4"),  # the captured part is chunk[payload_start:payload_end]
@@ -49,7 +49,7 @@ PACKET = np.dtype(
         ("window", "i4"),  # TCP window, unscaled
         ("lookup", "i4"),  # index among the chunk's lookups, under the DNS_QUERY hint
         ("slot", "i4"),  # where the meter keeps its flow, set by flows.meter
-        ("hints", "i2"),  # the bits FRAGMENT to SHELL, below
+        ("hints", "i2"),  # the bits FRAGMENT to NAMELESS, below
         ("flags", "i2"),  # the TCP flags FIN to CWR, below
         ("header", "i2"),  # transport header bytes
         ("app", "i1"),  # an index into APPS, by this packet's payload alone
@@ -62,7 +62,7 @@ LOOKUP = np.dtype(
     [
         ("packet", "i8"),  # index of the query among the chunk's packets
         ("name", "i8"),  # a hash of the name asked for
-        ("domain", "i8"),  # the registered domain, in the NameTable
+        ("domain", "i8"),  # the id of the registered domain
         ("length", "f8"),  # of the name
         ("prefix_length", "f8"),  # characters to the left of the domain
         ("entropy", "f8"),  # of the name's bytes, in bits
@@ -79,6 +79,7 @@ ARP = 0x0806  # not an IP protocol, so it goes by its EtherType
 ECHO_REQUEST, ECHO_REPLY, ECHO_REQUEST6, ECHO_REPLY6 = 8, 0, 128, 129  # types of ICMP and ICMPv6
 ICMP_ERRORS, LAST_ICMP6_ERROR = (3, 5, 11, 12), 4  # unreachable, redirect, expired, bad parameter
 FIRST_UNPRIVILEGED_PORT = 1024
+QUIC_2, QUIC_2_DRAFT = 0x6B3343CF, 0x709A50C4  # versions
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 
@@ -97,7 +98,8 @@ FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
     GUESS,  # a DENIAL of credentials, or a PASSWORD, that the client has not tried there before
     OPAQUE,  # a DENIAL of credentials that cannot be compared with others
     SHELL,  # a shell's prompt after a login
-) = (1 << bit for bit in range(14))
+    NAMELESS,  # an HTTP response, or a request or hello that names no host
+) = (1 << bit for bit in range(15))
 
 APPS = ("unknown", "http", "tls", "dns", "ssh", "ftp", "mail", "telnet", "rdp", "vnc", "smb")
 UNKNOWN, HTTP, TLS, DNS, SSH, FTP, MAIL, TELNET, RDP, VNC, SMB = range(len(APPS))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.kernel import kernel
-from flowjury.packets.payload.name_table import name_id
+from flowjury.packets.payload.name_ids import name_id
 
 
 def text_ids(column: pl.Series) -> np.ndarray:

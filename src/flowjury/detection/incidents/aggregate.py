@@ -66,7 +66,7 @@ def _merged(parts: list[Finding], grade: Grader) -> Finding:
         parts, key=lambda p: (p.record["outcome_end"] > 0, p.record["level"], p.record["flows"])
     )
     record = worst.record.copy()
-    for name in ("key", "origin"):
+    for name in ("key", "id_key", "origin"):
         record[name] = records[records["first_seen"].argmin()][name]
     for name in _ADDED:
         record[name] = records[name].sum(axis=0)

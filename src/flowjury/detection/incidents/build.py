@@ -29,7 +29,8 @@ _NAMED_PORTS = 10
 
 
 def id_of(entry: np.void) -> str:
-    return hashlib.sha256(struct.pack(">qq", entry["key"], entry["origin"])).hexdigest()[:10]
+    key = entry["id_key"] or entry["key"]
+    return hashlib.sha256(struct.pack(">qq", key, entry["origin"])).hexdigest()[:10]
 
 
 def incident_of(

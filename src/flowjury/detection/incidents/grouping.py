@@ -102,7 +102,7 @@ def enter_past_members(
     """Let a rule's first trigger look back. `keys` are the hashes of those records' scopes."""
     for number in range(len(positions)):
         flow = state.history[positions[number] & (len(state.history) - 1)]
-        scope = _scope(state, _salted(keys[number], rule, flow.allowed_by), flow.clock)
+        scope = _scope(state, salted(keys[number], rule, flow.allowed_by), flow.clock)
         _wait(state, state.scopes[scope], positions[number])
 
 
@@ -138,7 +138,7 @@ def _flow_mark(state: TableState, flow: Record, family: int) -> int:
 
 
 @kernel(inline=True)
-def _salted(key: int, salt: int, allowed_by: int) -> int:
+def salted(key: int, salt: int, allowed_by: int) -> int:
     """What an allow rule fits has scopes and incidents of its own, apart from the rest."""
     return mix(key, salt + allowed_by * MAX_RULES)
 
@@ -146,7 +146,7 @@ def _salted(key: int, salt: int, allowed_by: int) -> int:
 @kernel(inline=True)
 def _scope_key(batch: Batch, lane: int, number: int) -> int:
     key = batch.keys[batch.lanes[lane].scope, number]
-    return _salted(key, batch.lanes[lane].rule, batch.allowed_by[lane, number])
+    return salted(key, batch.lanes[lane].rule, batch.allowed_by[lane, number])
 
 
 @kernel(inline=True)
@@ -203,7 +203,7 @@ def _trigger(state: TableState, batch: Batch, lane: int, number: int) -> int:
     """Open or extend the incident of a trigger's group, and return its row."""
     counters, flow, rule = state.counters[0], batch.evidence[number], batch.lanes[lane].rule
     mark, allowed_by = batch.marks[lane, number], batch.allowed_by[lane, number]
-    key = _salted(batch.keys[batch.lanes[lane].group, number], state.rules[rule].family, allowed_by)
+    key = salted(batch.keys[batch.lanes[lane].group, number], state.rules[rule].family, allowed_by)
     group, _ = claim(state.group_slots, key, flow.clock)
     incident = state.incidents[state.groups[group]]
     lapsed = flow.clock - incident.last_trigger > state.rules[rule].gap

@@ -67,6 +67,7 @@ INCIDENT = np.dtype(
     [
         ("serial", "i8"),  # from 1; 0 marks a free row
         ("key", "i8"),
+        ("id_key", "i8"),  # stands for the key in its id, unless it is 0: see `id_keys`
         ("origin", "i8"),  # the start of its first trigger, which with the key makes its id
         ("last_trigger", "f8"),
         ("first_seen", "i8"),

@@ -88,7 +88,7 @@ def inherit(table: IncidentTable, old: IncidentTable) -> None:
         table.state.counters[0][name] = old.state.counters[0][name]
     kept = {name: getattr(old.state, name) for name in ("seen", "first_marks", "flow_marks")}
     table.state = table.state._replace(**kept)
-    table.parties, table.evicted = old.parties, old.evicted
+    table.parties, table.evicted, table.recent_names = old.parties, old.evicted, old.recent_names
 
 
 def look_back(table: IncidentTable, most: int) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ from flowjury.core.lru_table import new_slots
 from flowjury.detection.allow.rules import AllowRule
 from flowjury.detection.incidents import grouping
 from flowjury.detection.incidents.finding import Finding
+from flowjury.detection.incidents.id_keys import NAMED_COLUMNS, id_key
 from flowjury.detection.incidents.marks import Marks
 from flowjury.detection.incidents.parties import Parties
 from flowjury.detection.incidents.records import (
@@ -27,6 +28,8 @@ from flowjury.detection.messages import field_text, quoted_in
 from flowjury.flows.addresses import address_of
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.meter.meter import MAX_FLOWS
+from flowjury.flows.spelling import NamesInUse
+from flowjury.packets.payload.name_table import text_of
 from flowjury.protocols.registry import PROTOCOLS
 
 if TYPE_CHECKING:
@@ -97,6 +100,7 @@ class IncidentTable:
         self.allow = tuple(allow)
         self.evicted = 0
         self.names: dict[int, str] = {}
+        self.recent_names = NamesInUse()  # of the records in the history
         self.features = sorted({name for juror in jurors for name in juror.features})
         self.values = np.zeros((capacity, len(self.features)))
         self._claims: list[np.ndarray] | None = [] if trace else None
@@ -151,6 +155,9 @@ class IncidentTable:
             if self.dormant[number]:
                 self._wake(number, flows["clock"][0])
         batch, counters = self._batch(flows, marks, rows), self.state.counters[0]
+        self.recent_names.tidy(lambda: self.state.history["name"])
+        self.recent_names.add_spelled(flows["name"][marks.marked], flows.spell)
+        serial, records = counters["serial"], self.used["records"].sum()
         done, seen = 0, self.state.seen
         while done < len(rows):
             if counters["free"] < len(batch.lanes):
@@ -159,6 +166,8 @@ class IncidentTable:
             if seen.met_count[0]:
                 self.parties.add(seen.met[: seen.met_count[0]])
                 seen.met_count[0] = 0
+        if counters["serial"] > serial and flows.event == CONN:
+            self._set_id_keys(flows, rows, serial)
         if self.allow and (batch.marks == OUTCOME).any():
             self._reveal_successes()
         if self._claims is not None:
@@ -166,6 +175,7 @@ class IncidentTable:
             counters["claims"] = 0
         if marks.flagged.any():
             self._keep_exemplars(flows, rows)
+        if marks.flagged.any() or self.used["records"].sum() != records:
             self._spell_names(flows)
         marked = np.flatnonzero(marks.marked)[-HISTORY:]
         places = self.latest(len(marked)) % HISTORY
@@ -191,6 +201,19 @@ class IncidentTable:
         keys = Flows({name: past[name].copy() for name, _ in FLOW_COLUMNS}).key(rule.scope)
         grouping.enter_past_members(self.state, number, positions, keys)
         self.dormant[number] = False
+
+    def _set_id_keys(self, flows: Flows, rows: np.ndarray, serial: int) -> None:
+        """For the incidents after `serial`, which this batch has opened."""
+        used = self.used
+        opened = np.flatnonzero(used["serial"] > serial)
+        for row in opened[used["serial"][opened].argsort()]:
+            incident, rule = used[row], self.rules[used["rule"][row]]
+            if NAMED_COLUMNS.intersection(rule.group):
+                salt, allowed_by = _salt(rule), int(incident["allowed_by"])
+                key = id_key(flows, rows[incident["exemplar"] - 1], rule.group)
+                key = grouping.salted(key, salt, allowed_by)
+                if not ((used["id_key"] == key) & (used["origin"] == incident["origin"])).any():
+                    incident["id_key"] = key
 
     def _reveal_successes(self) -> None:
         """Whoever allowed the noise at a service did not mean a stranger who gets in."""
@@ -261,7 +284,10 @@ class IncidentTable:
 
     def _spell_names(self, flows: Flows) -> None:
         """Copy the names that incidents list, before their source forgets them."""
-        self.names = {key: self.names.get(key) or flows.spell(key) for key in name_ids(self.used)}
+        self.names = {
+            key: self.names.get(key) or flows.spell(key) or text_of(self.recent_names.table, key)
+            for key in name_ids(self.used)
+        }
 
     def large_enough(self) -> np.ndarray:
         """For each used row, whether it has the flows that its rule asks for."""

@@ -1,7 +1,7 @@
 """Adds one packet to its flow."""
 
 from flowjury.flows.meter import handshake, ssh
-from flowjury.flows.meter.records import SENT_ACK, SENT_SYN, TOOK_PART
+from flowjury.flows.meter.records import GAVE_NO_NAME, SENT_ACK, SENT_SYN, TOOK_PART
 from flowjury.kernel import Record, kernel
 from flowjury.packets import layout
 from flowjury.packets.layout import ACK, FIN, RST, SYN, TCP
@@ -129,8 +129,8 @@ def _add_flags(flow: Record, side: Record, packet: Record) -> None:
 def _add_hints(flow: Record, packet: Record, forward: bool) -> None:
     hints = packet.hints
     flow.fragments += hints & layout.FRAGMENT != 0
-    if hints & layout.OWN_NAME and not flow.own_name:
-        flow.name, flow.own_name = packet.name, True
+    if hints & (layout.OWN_NAME | layout.NAMELESS) and not flow.own_name:
+        _add_name(flow, flow.fwd if forward else flow.bwd, packet)
     if not forward:
         flow.grants += hints & layout.GRANT != 0
         flow.logged_in |= hints & layout.SHELL != 0
@@ -150,6 +150,18 @@ def _add_hints(flow: Record, packet: Record, forward: bool) -> None:
         flow.echo_sequence, flow.echo_digest = packet.sequence, packet.digest
     elif hints & layout.ECHO and flow.echo_digest and packet.sequence == flow.echo_sequence:
         flow.echo_mismatches += packet.digest != flow.echo_digest
+
+
+@kernel(inline=True)
+def _add_name(flow: Record, side: Record, packet: Record) -> None:
+    # Only the client's first request or hello counts. What looks like one after it, or comes from
+    # the server, or lies in a mail or the like, may be part of a body.
+    is_server = side.seen & (SYN | SENT_SYN) == SYN
+    is_carried = packet.app == layout.HTTP and flow.app != layout.HTTP
+    if packet.hints & layout.NAMELESS:
+        side.seen |= GAVE_NO_NAME
+    elif not (side.seen & GAVE_NO_NAME or is_server or is_carried):
+        flow.name, flow.own_name = packet.name, True
 
 
 @kernel(inline=True)

@@ -21,6 +21,10 @@ _HOT_BYTES = FLOW.fields["active"][1]  # type: ignore[index]
 _LOOKAHEAD = 8
 
 
+def names_in(records: np.ndarray) -> np.ndarray:
+    return np.append(records["name"], records["domain"])
+
+
 class Meter:
     """Keeps at most `max_flows` open flows, and reports them in batches of `batch_records`."""
 
@@ -44,6 +48,11 @@ class Meter:
     def evicted(self) -> int:
         """Flows that were closed early to make room."""
         return int(self._counters["evicted"])
+
+    def names(self) -> np.ndarray:
+        """The ids of all names that records yet to be given may hold."""
+        flows = self._table.flows[: self._counters["used"]]
+        return np.append(names_in(flows), names_in(self._out[: self._counters["reported"]]))
 
     def feed(self, packets: np.ndarray, lookups: np.ndarray) -> Iterator[np.ndarray]:
         """Meter packets that have their clock, and give each batch that fills meanwhile."""

@@ -18,6 +18,7 @@ UNANSWERED, REFUSED, HALF_OPEN, STRAY, BACKSCATTER, ESTABLISHED, CLOSED, RESET =
 
 # Bits of SIDE.seen, above the TCP flags.
 SENT_SYN, SENT_ACK, TOOK_PART = 1 << 8, 1 << 9, 1 << 10
+GAVE_NO_NAME = 1 << 11  # in its first request, response or hello
 
 SAMPLE = np.dtype(
     [("count", "i8"), ("total", "f8"), ("squares", "f8"), ("low", "f8"), ("high", "f8")]
@@ -42,7 +43,7 @@ SIDE = np.dtype(
         ("first_sequence", "i4"),  # the sequence number of its first packet
         ("data_sequence", "i4"),  # where its latest data ended
         ("monologue", "f4"),  # the longest run of data with none in return, in seconds
-        ("seen", "i2"),  # all its TCP flags, and SENT_SYN, SENT_ACK and TOOK_PART
+        ("seen", "i2"),  # all its TCP flags, and the bits from SENT_SYN on
         ("header_min", "i2"),  # its shortest transport header
         ("direction", "i1"),  # of its first packet
     ],
@@ -105,7 +106,7 @@ FLOW = np.dtype(
         ("active_start", "i8"),  # when the current active period began
         ("active", SAMPLE),  # seconds in each active period, which a gap of over counters.IDLE ends
         ("idle", SAMPLE),  # seconds in each gap of over counters.IDLE
-        ("name", "i8"),  # the target's name in the NameTable, or 0
+        ("name", "i8"),  # the id of the target's name, or 0
         ("denials", "i4"),  # refused logins
         ("grants", "i4"),  # accepted logins, and HTTP 2xx and 3xx replies
         ("passwords", "i4"),  # forms posted with a password field

@@ -1,6 +1,5 @@
 """Captures to batches of flow records, with reading and metering on a thread of their own."""
 
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -9,9 +8,10 @@ from flowjury.core.threads import ahead
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.dns_counters import DomainCounters
 from flowjury.flows.meter.clock import Clock
-from flowjury.flows.meter.meter import Meter
+from flowjury.flows.meter.meter import Meter, names_in
+from flowjury.flows.spelling import NamesInUse, Spelling
 from flowjury.packets.capture import Capture, CaptureReader, Packets
-from flowjury.packets.payload.name_table import MAX_NAMES
+from flowjury.packets.payload.name_table import keys_of
 
 
 class Metering:
@@ -22,9 +22,7 @@ class Metering:
         self.meter = meter or Meter()
         self.clock = Clock()
         self.domains = DomainCounters()
-        text = self.reader.names.text
-        spelled = functools.lru_cache(MAX_NAMES)(text)
-        self._spell = lambda name: spelled(name) or text(name)  # a forgotten name may come back
+        self._names = NamesInUse()
 
     @property
     def flows(self) -> int:
@@ -41,6 +39,8 @@ class Metering:
 
     def feed(self, batch: Packets) -> Iterator[Flows]:
         """Meter one batch of packets. Once this is exhausted, each packet has its `flow`."""
+        self._names.tidy(self.meter.names)
+        self._names.add(keys_of(batch.names), batch.names)
         self.clock.stamp(batch.packets)
         self.domains.add(batch.packets, batch.lookups)
         yield from map(self._wrap, self.meter.feed(batch.packets, batch.lookups))
@@ -59,7 +59,7 @@ class Metering:
         return map(self._wrap, self.meter.finish())
 
     def _wrap(self, records: np.ndarray) -> Flows:
-        return Flows({}, records, self._spell)
+        return Flows({}, records, Spelling(names_in(records), self._names.table))
 
     def notes(self) -> list[str]:
         """What the user should know about the pass: all that was skipped, cut or repaired."""
@@ -73,5 +73,6 @@ class Metering:
             "Packets with a stray time, given that of the packets around them": reader.stray_times,
             "Jumps in time, each of which ended all open flows": self.clock.jumps,
             "Flows evicted from a full table, and so closed early": self.meter.evicted,
+            **reader.payloads.losses,
         }
         return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

@@ -1,34 +1,47 @@
 """DNS questions and answers, recognised by their shape on any port."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from flowjury.core.lru_table import claim
 from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import be16, be32, be64, u8, word
 from flowjury.packets.layout import IPV4_PREFIX
-from flowjury.packets.payload.name_table import (
-    MAX_NAME,
-    NameTable,
-    address_key,
-    lower,
-    name_id,
-    remember,
-)
+from flowjury.packets.payload.name_ids import name_id
+from flowjury.packets.payload.name_memory import Generations, remember
+from flowjury.packets.payload.name_table import MAX_NAME, add_name, address_key, lower
 from flowjury.packets.payload.public_suffix import DOT, domain_start, has_listed_top_level
 
 _A, _PTR, _AAAA, _SRV, _DS, _SVCB, _HTTPS = 1, 12, 28, 33, 43, 64, 65
 # Few real domains are longer. Under a real top-level domain a crawler meets enough of those few.
 _LONGEST_DOMAIN, _LONGEST_LISTED_DOMAIN = 32, 48
 _HEADER_BYTES, _OPCODE_BITS, _MAX_LABEL, _POINTER = 12, 0x78, 63, 0xC0
+SHORTEST_MESSAGE = _HEADER_BYTES + 5  # with the root's name, a type and a class
+_RESPONSE_BIT = 0x80
 _CLASS_BITS, _CLASS_IN, _CLASS_ANY = 0x7FFF, 1, 255  # mDNS has another use for the top bit
 _ZERO, _NINE, _UNDERSCORE = b"09_"
 _ARPA = word(b"arpa")
 _X_LOG_X = np.arange(MAX_NAME + 1) * np.log2(np.maximum(np.arange(MAX_NAME + 1), 1))
 
 
+class Names(NamedTuple):
+    """What the kernels that read names work with."""
+
+    spelling: np.ndarray  # the name being read, in lower case
+    counts: np.ndarray  # of each byte value in it
+    rules: np.ndarray  # of the Public Suffix List
+    texts: np.ndarray  # a table of the names that this chunk's packets and lookups refer to
+    answers: Generations
+
+
+@kernel(inline=True)
+def is_response(data: np.ndarray, at: int) -> bool:
+    return u8(data, at + 2) & _RESPONSE_BIT != 0
+
+
 @kernel(inline=True)
 def has_one_question(data: np.ndarray, at: int, end: int) -> bool:
-    whole = at + _HEADER_BYTES + 5 <= end  # at least the root's name, a type and a class
+    whole = at + SHORTEST_MESSAGE <= end
     return whole and be16(data, at + 4) == 1 and u8(data, at + 2) & _OPCODE_BITS == 0
 
 
@@ -50,7 +63,7 @@ def read_question(data: np.ndarray, at: int, end: int, spelling: np.ndarray) -> 
 
 
 @kernel
-def describe_query(names: NameTable, length: int, kind: int, lookup: Record, now: float) -> None:
+def describe_query(names: Names, length: int, kind: int, lookup: Record) -> None:
     spelling = names.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
     reverse = reverse or _starts_with_address(spelling, length)
@@ -61,7 +74,9 @@ def describe_query(names: NameTable, length: int, kind: int, lookup: Record, now
             start = length + 1  # a tunnel straight to its server needs no domain; data fills it
     lookup.name = name_id(spelling, 0, length)
     lookup.length, lookup.prefix_length = length, 0 if reverse else max(start - 1, 0)
-    lookup.domain = remember(names, min(start, length), length, now) if lookup.prefix_length else 0
+    lookup.domain = 0
+    if lookup.prefix_length:
+        lookup.domain = add_name(names.texts, spelling, min(start, length), length)
     lookup.unusual_type = kind not in (_A, _AAAA, _PTR, _DS, _SVCB, _HTTPS) and not (
         kind == _SRV and spelling[0] == _UNDERSCORE
     )
@@ -99,11 +114,14 @@ def _entropy(spelling: np.ndarray, length: int, counts: np.ndarray) -> float:
 
 
 @kernel
-def learn_answers(
-    data: np.ndarray, at: int, end: int, answers: int, names: NameTable, length: int, now: float
-) -> None:
-    """File each address among the answers at `at` under the question's name."""
-    name = 0
+def learn_answers(data: np.ndarray, at: int, end: int, names: Names) -> None:
+    """If the message is a response, file each address in its answers under the question's name."""
+    if not (has_one_question(data, at, end) and is_response(data, at)):
+        return
+    length, after = read_question(data, at, end, names.spelling)
+    if not length:
+        return
+    answers, at, name, newer = be16(data, at + 6), after + 4, 0, names.answers.newer
     for _ in range(answers):
         while at < end and 0 < u8(data, at) < _POINTER:
             at += u8(data, at) + 1
@@ -116,7 +134,6 @@ def learn_answers(
         if at + size <= end and ((kind == _A and size == 4) or (kind == _AAAA and size == 16)):
             high = be64(data, at) if size == 16 else 0
             low = be64(data, at + 8) if size == 16 else IPV4_PREFIX | be32(data, at)
-            name = name or remember(names, 0, length, now)
-            row, _ = claim(names.address_slots, address_key(high, low), now)
-            names.address_names[row] = name
+            name = name or add_name(newer, names.spelling, 0, length)
+            remember(names.answers, address_key(newer, high, low), name)
         at += size

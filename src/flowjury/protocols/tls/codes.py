@@ -1,5 +1,7 @@
 """Names for the numbers in TLS and QUIC, as IANA's registries and Zeek's logs spell them."""
 
+from flowjury.packets.layout import QUIC_2, QUIC_2_DRAFT
+
 VERSIONS = {
     **{0x0002: "SSLv2", 0x0300: "SSLv3"},
     **{0x0301 + minor: f"TLSv1{minor}" for minor in range(4)},
@@ -7,7 +9,6 @@ VERSIONS = {
     **{0xFEFF: "DTLSv10", 0xFEFD: "DTLSv12", 0xFEFC: "DTLSv13"},
 }
 
-QUIC_2, QUIC_2_DRAFT = 0x6B3343CF, 0x709A50C4
 QUIC_VERSIONS = {
     **{1: "1", QUIC_2: "quicv2", QUIC_2_DRAFT: "quicv2-draft"},
     **{0xFF000000 + draft: f"draft-{draft}" for draft in range(22, 35)},

@@ -5,13 +5,15 @@ import numpy as np
 from flowjury.core.lru_table import mix
 from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import be32, read16, read32, u8, word
+from flowjury.packets.layout import QUIC_2, QUIC_2_DRAFT
+from flowjury.packets.payload import quic_keys
+from flowjury.packets.payload.quic_keys import MAX_DECRYPTED, MAX_DECRYPTED_FOR_CLIENT, SAMPLE_END
 from flowjury.protocols.cursor import FLOODED
 from flowjury.protocols.memo import ANY_FLOW, digest, recall, remember
 from flowjury.protocols.native import copy
 from flowjury.protocols.output import put_number, put_text
 from flowjury.protocols.parsing import ask_python, done, reject, starts
-from flowjury.protocols.tls import QUIC, handshake, initial, pieces
-from flowjury.protocols.tls.codes import QUIC_2, QUIC_2_DRAFT
+from flowjury.protocols.tls import QUIC, handshake, pieces
 from flowjury.protocols.tls.handshake import (
     CLIENT_HELLO,
     GATHERED,
@@ -26,18 +28,15 @@ from flowjury.protocols.tls.handshake import (
     read_message,
     row_for,
 )
-from flowjury.protocols.tls.initial import SAMPLE_END
 
-STATE, python_step = handshake.STATE, initial.decrypt
-# Packets decrypted in a second of the traffic's clock. One client cannot use up the share of all.
-MAX_DECRYPTED, MAX_DECRYPTED_FOR_CLIENT = 4000, 1000
+STATE, python_step = handshake.STATE, quic_keys.decrypt
 MAX_SHORT_PACKETS = 64  # in a row, after which no further connection on the flow is awaited
 
 _LONG_HEADER = 0x80
 _INITIAL, _RETRY = 0, 3
 _PADDING, _PING, _ACK, _ACK_ECN, _CRYPTO, _GOOGLE_CRYPTO, _CLOSE = 0, 1, 2, 3, 6, 8, 0x1C
 _CRYPTO_ERROR = 0x100
-_REQUEST_BYTES = initial.REQUEST.size
+_REQUEST_BYTES = quic_keys.REQUEST.size
 _FIRST_CLEAR, _LAST_CLEAR = word(b"Q001"), word(b"Q049")
 _CHLO, _SNI = word(b"CHLO"), word(b"SNI\0")
 _CHLO_WITHIN = 64  # bytes of headers

@@ -1,14 +1,19 @@
 """Names for flows' targets, by the rule for captures: its own name, or else DNS's last answer."""
 
-import collections
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 
-from flowjury.core.lru_table import FOUND, claim, find, new_slots
+from flowjury.flows.spelling import Spelling
 from flowjury.kernel import kernel
-from flowjury.packets.payload.name_table import MAX_NAME, NameTable, address_key, lower, name_id
+from flowjury.packets.payload import name_table
+from flowjury.packets.payload.name_memory import (
+    FORGOTTEN,
+    Generations,
+    NameMemory,
+    recall,
+    remember,
+)
+from flowjury.packets.payload.name_table import MAX_NAME, address_key, is_crowded
 from flowjury.readers.logs.ordering import HELD_ROWS
 from flowjury.readers.logs.schema import ANSWER, FLOW, ONE_WAY, OWN_NAME
 from flowjury.readers.text.times import SECOND
@@ -18,9 +23,8 @@ from flowjury.readers.text.values import LINE
 LEAD_SECONDS = 60
 
 MOST_NAMES = HELD_ROWS + (1 << 18)  # a name is read long before the sorter lets its row go
-_MOST_LINKS = 1 << 18
+_MOST_LINKS = 1 << 19  # and their names
 _ADDRESS = r"^(\d+(\.\d+){3}|[0-9a-fA-F]*:[0-9a-fA-F:.]+)$"
-_NEWLINE = ord("\n")
 
 
 def answers(cells: pl.DataFrame, question: pl.Expr, replies: pl.Expr) -> pl.DataFrame:
@@ -38,72 +42,83 @@ def own_names(cells: pl.DataFrame, host: pl.Expr) -> pl.DataFrame:
 
 
 def _host(text: pl.Expr) -> pl.Expr:
-    text = text.str.strip_chars().str.strip_suffix(".").str.replace_all("\n", " ", literal=True)
+    text = text.str.strip_chars().str.strip_suffix(".")
     return pl.when(~text.str.contains(r"^(|-|\(empty\)|\[.*|.*:.*|[\d.]+)$")).then(
         text.str.head(MAX_NAME)
     )
 
 
 class HostNames:
+    """`ids` may run ahead on a thread of its own. `most` names can wait for their rows' turn."""
+
     def __init__(self, most: int = MOST_NAMES) -> None:
-        self.table, self._most = NameTable.empty(), most
-        self.texts: collections.OrderedDict[int, str] = collections.OrderedDict()
-        self._link_slots = new_slots(_MOST_LINKS)
-        self._link_names = np.zeros(_MOST_LINKS, np.int64)
+        self._waiting, self._answers = NameMemory(most), NameMemory()
+        self._links = NameMemory(_MOST_LINKS)
+        self._lost = 0
+
+    @property
+    def losses(self) -> dict[str, int]:
+        return {
+            FORGOTTEN: self._answers.forgotten,
+            "Names that were logged too long before their turn to be kept": self._lost,
+        }
 
     def ids(self, names: pl.Series) -> np.ndarray:
         """Keep the names' text, and return their ids."""
         runs = names.rle().struct  # a reply's name comes again for each of its addresses
         names = runs["value"]
-        text = bytearray((names + "\n").str.join("").item().encode())
-        ids = np.empty(len(names), np.int64)
-        _identify(np.frombuffer(text, np.uint8), self.table.spelling, ids)
-        distinct, rows = np.unique(ids, return_index=True)
-        spelled = names.gather(rows).str.to_lowercase().str.head(MAX_NAME)
-        self.keep(zip(distinct.tolist(), spelled, strict=True))
+        text = np.frombuffer(bytearray(names.str.join("").item().encode().lower()), np.uint8)
+        bounds = np.append(0, names.str.len_bytes().to_numpy().cumsum(dtype=np.int64))
+        ids, done = np.empty(len(names), np.int64), 0
+        while done < len(ids):
+            self._waiting.make_room()
+            done = _identify(self._waiting.tables.newer, text, bounds=bounds, ids=ids, first=done)
         return ids.repeat(runs["len"].to_numpy())
-
-    def keep(self, names: Iterable[tuple[int, str]]) -> None:
-        for key, name in names:
-            self.texts[key] = name
-            self.texts.move_to_end(key)
-        while len(self.texts) > self._most:
-            self.texts.popitem(last=False)
-
-    def text(self, name: int) -> str:
-        return self.texts.get(name, "").encode().decode("ascii", "backslashreplace")
 
     def apply(self, rows: np.ndarray) -> None:
         """Learn from the rows that give names, and set each flow's. Rows are in start order."""
-        _apply(rows, self.table, links=self._link_slots, link_names=self._link_names)
+        texts, done = Spelling(rows["name"], *self._waiting.tables).table, 0
+        while done < len(rows):
+            self._answers.make_room()
+            self._links.make_room()
+            done, lost = _apply(rows, texts, self._answers.tables, self._links.tables, done)
+            self._lost += lost
+
+    def spelling(self, names: np.ndarray) -> Spelling:
+        """Of names that `apply` has lately set."""
+        return Spelling(names, *self._answers.tables, *self._links.tables)
 
 
 @kernel
-def _identify(text: np.ndarray, spelling: np.ndarray, ids: np.ndarray) -> None:
-    number = length = 0
-    for at in range(len(text)):
-        if text[at] == _NEWLINE:
-            ids[number] = name_id(spelling, 0, length)
-            number, length = number + 1, 0
-        elif length < MAX_NAME:
-            spelling[length] = lower(text[at])
-            length += 1
+def _identify(
+    table: np.ndarray, text: np.ndarray, bounds: np.ndarray, ids: np.ndarray, first: int
+) -> int:
+    for number in range(first, len(ids)):
+        if is_crowded(table):
+            return number
+        start, end = bounds[number], min(bounds[number + 1], bounds[number] + MAX_NAME)
+        ids[number] = name_table.add_name(table, text, start, end)
+    return len(ids)
 
 
 @kernel
-def _apply(rows: np.ndarray, table: NameTable, links: np.ndarray, link_names: np.ndarray) -> None:
-    for number in range(len(rows)):
+def _apply(
+    rows: np.ndarray, texts: np.ndarray, answers: Generations, links: Generations, first: int
+) -> tuple[int, int]:
+    """Returns the row at which a table was crowded, and how many names had no text."""
+    lost = 0
+    for number in range(first, len(rows)):
+        if is_crowded(answers.newer) or is_crowded(links.newer):
+            return number, lost
         row = rows[number]
-        now, address = row.start / SECOND, address_key(row.dst_hi, row.dst_lo)
-        if row.kind == ANSWER:
-            table.address_names[claim(table.address_slots, address, now)[0]] = row.name
-        elif row.kind == OWN_NAME:
-            slot, status = claim(links, row.link, now)
-            if status != FOUND:
-                link_names[slot] = row.name
-        elif row.kind in (FLOW, ONE_WAY):
-            own, answered = find(links, row.link), find(table.address_slots, address)
-            if own >= 0:
-                row.name = link_names[own]
-            elif answered >= 0:
-                row.name = table.address_names[answered]
+        address, link = address_key(texts, row.dst_hi, row.dst_lo), address_key(texts, 0, row.link)
+        if row.kind in (FLOW, ONE_WAY):
+            row.name = recall(links, link) or recall(answers, address)
+        elif row.kind == ANSWER or (row.kind == OWN_NAME and not recall(links, link)):
+            tables, key = (answers, address) if row.kind == ANSWER else (links, link)
+            if name_table.get(texts, row.name):
+                name_table.copy_name(tables.newer, texts, row.name)
+                remember(tables, key, row.name)
+            else:
+                lost += 1
+    return len(rows), lost

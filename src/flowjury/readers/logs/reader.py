@@ -123,7 +123,7 @@ class LogReader:
         self.flows += len(rows)
         self.late += int(np.count_nonzero(rows["time"] > columns["start"]))
         self.other_protocols += int(np.count_nonzero(columns["protocol"] == OTHER_PROTOCOL))
-        return Flows(columns, spell=self.names.text)
+        return Flows(columns, spell=self.names.spelling(columns["name"]))
 
     def notes(self) -> list[str]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
@@ -133,6 +133,7 @@ class LogReader:
             late: self.late,
             "Jumps in time, after each of which context started anew": self.clock.jumps,
             f"Flows of an unknown protocol, numbered {OTHER_PROTOCOL}": self.other_protocols,
+            **self.names.losses,
         }
         damaged = [source.bad_lines for source, _ in self.logs if source.bad_lines.count]
         notes = [bad.note() for bad in damaged[:_DAMAGED_LOGS_NAMED]]

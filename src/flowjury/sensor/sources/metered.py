@@ -10,6 +10,7 @@ from flowjury.flows.features.catalog import features_in
 from flowjury.flows.meter.meter import Meter
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
+from flowjury.packets.payload import name_table
 from flowjury.packets.pcap import MICROSECOND_MAGIC
 from flowjury.sensor.sources.source import SourceHealth
 
@@ -40,4 +41,4 @@ def _compile() -> None:
     for batch in metering.reader.read([Capture(0, lambda: Stream("", io.BytesIO(pcap)))]):
         list(metering.feed(batch))
     list(metering.finish())
-    metering.reader.names.text(0)
+    name_table.compile_kernels()

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF, HKDFExpand
 
-from flowjury.protocols.tls.codes import QUIC_2, QUIC_2_DRAFT
+from flowjury.packets.layout import QUIC_2, QUIC_2_DRAFT
 
 _DRAFT, _MVFST = 0xFF000000, 0xFACEB000
 _VERSIONS_BY_SALT = {
@@ -30,6 +30,8 @@ SALTS = {v: bytes.fromhex(salt) for salt, versions in _VERSIONS_BY_SALT.items() 
 
 # Whether the client sent it, where its packet number starts, and the connection ID with its length.
 REQUEST = struct.Struct(">?H21p")
+# Packets decrypted in a second of the traffic's time. One client cannot use up the share of all.
+MAX_DECRYPTED, MAX_DECRYPTED_FOR_CLIENT = 4000, 1000
 SAMPLE_START, SAMPLE_END = 4, 20  # from the start of the packet number
 
 
