@@ -12,9 +12,11 @@ from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import CaptureReader
 from flowjury.packets.layout import QUIC_2
 from flowjury.packets.payload.name_memory import MAX_NAMES, NameMemory
+from flowjury.pipeline.jury import Jury
 from flowjury.protocols.text_ids import text_ids
 from flowjury.readers.logs import schema
 from flowjury.readers.logs.hostnames import HostNames
+from flowjury.readers.traffic import Traffic
 from testing import craft, talk
 from testing import tls_samples as made
 from testing.craft import CLIENT, SERVER, dns, hello, session, udp
@@ -172,3 +174,14 @@ def test_what_is_forgotten_is_counted():
     host_names._answers = NameMemory(1 << 13)
     assert set(logged(host_names, 10_000)[0]) == {""}
     assert sum(host_names.losses.values()) == 1 << 12
+
+
+def test_a_beacon_by_name_keeps_its_id_and_the_names_of_its_first_calls(tmp_path):
+    ask = [hello(b"c2.example.net"), b"reply"]
+    calls = [p for n in range(30) for p in session(60 * n, 40000 + n, 443, ask, dst=f"93.1.1.{n}")]
+    (tmp_path / "calls.pcap").write_bytes(craft.pcap(calls))
+    traffic = Traffic(tmp_path / "calls.pcap")
+    traffic.reader = Metering(meter=Meter(64, 2))
+    (incident,) = Jury().detector(traffic).run(traffic)
+    assert incident.names == {f"93.1.1.{n}": "c2.example.net" for n in range(30)}
+    assert incident.id == "ce0180a627"
