@@ -134,7 +134,7 @@ def _record(
 
 
 def _name(record: np.void, key: int, origin: int) -> None:
-    record["key"], record["origin"] = key, origin
+    record["key"], record["id_key"], record["origin"] = key, 0, origin
 
 
 def _grade(score: float, members: list[Finding]) -> tuple[int, tuple[str, ...]]:

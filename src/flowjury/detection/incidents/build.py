@@ -29,7 +29,7 @@ _NAMED_PORTS = 10
 
 
 def id_of(entry: np.void) -> str:
-    return id_from(entry["key"], entry["origin"])
+    return id_from(entry["id_key"] or entry["key"], entry["origin"])
 
 
 def id_from(key: int, origin: int) -> str:
