@@ -170,12 +170,17 @@ class Flows:
 
     def text(self, name: str) -> "pl.Series":
         """`name` or `domain`, spelled out."""
+        texts, places = self.distinct_texts(name)
+        return texts.gather(places)
+
+    def distinct_texts(self, name: str) -> "tuple[pl.Series, np.ndarray]":
+        """The texts of `name` or `domain`, and the place of each record's among them."""
         import polars as pl  # numbers alone need no Polars
 
-        def spelled() -> pl.Series:
+        def spelled() -> tuple[pl.Series, np.ndarray]:
             ids, places = np.unique(self[name], return_inverse=True)
             texts = [self.spell(key) or None if key else None for key in ids.tolist()]
-            return pl.Series(texts, dtype=pl.String).gather(places)
+            return pl.Series(texts, dtype=pl.String), places
 
         return self.once(name, spelled)
 

@@ -63,7 +63,7 @@ def collect_votes(
         if juror.name in VOTERS and not opened:
             flagged = record["votes"][VOTERS.index(juror.name)] / max(record["closed"], 1)
         scores: dict[str, float] = {}
-        if flagged > 0.5 and (in_detail or juror.name not in VOTERS):
+        if flagged > 0.5 and not finding.members and (in_detail or juror.name not in VOTERS):
             trigger = (rule, int(record["trigger"])) if opened else None
             scores, deciding = juror.explain(finding.values, trigger)
             factors += [

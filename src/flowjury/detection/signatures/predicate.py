@@ -322,7 +322,15 @@ class Predicate:
             addresses, networks = self._addresses(subject), _text().networks(values)
             return lambda flows: addresses(flows).inside(networks)
         text, test = self._text(subject), _text().TESTS[name](values)
+        if self._event == CONN and isinstance(subject, ast.Name):
+            return functools.partial(_holds_of_names, test, subject.id)
         return lambda flows: _text().holds(test, text(flows))
+
+
+def _holds_of_names(test: Callable[[Any], Any], column: str, flows: Flows) -> np.ndarray:
+    """Many flows share a name, so each is tested once."""
+    texts, places = flows.distinct_texts(column)
+    return _text().holds(test, texts)[places]
 
 
 def _as_function(node: ast.expr) -> ast.expr:

@@ -67,10 +67,11 @@ def _either(values: Sequence[str]) -> str:
 
 
 def _under(domains: Sequence[str]) -> Test:
-    endings = pl.Series([f".{domain.lower().strip('.')}\0" for domain in domains]).implode()
+    endings = [f".{domain.lower().strip('.')}\0" for domain in domains]
 
     def test(column: pl.Series) -> pl.Series:
-        return ("." + column.str.to_lowercase().str.strip_suffix(".") + "\0").str.contains_any(endings)
+        name = "." + pl.first().str.to_lowercase().str.strip_suffix(".") + "\0"
+        return column.to_frame().select_seq(name.str.contains_any(endings)).to_series()
 
     return test
 
