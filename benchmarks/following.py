@@ -26,8 +26,9 @@ def alarms(traffic: Traffic, batches: Iterable[Flows]) -> collections.Counter[st
 
 
 def row_by_row(traffic: Traffic) -> Iterable[Flows]:
-    reader, order = traffic.reader, Arrivals()
-    frames = ((f, s.bad_lines) for s, log in reader.logs for f in log.read(s, None))
+    reader, order = traffic.logs, Arrivals()
+    assert reader
+    frames = ((f, s.bad_lines) for s, log in reader.logs for f in log.frames(s, None, ()))
     rows = np.concatenate([reader.packer.pack(frame, str, bad) for frame, bad in frames])
     rows = np.concatenate([order.sort(rows[at : at + 1]) for at in range(len(rows))])
     return map(Context().add, reader.batches(rows))

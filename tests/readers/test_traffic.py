@@ -8,10 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import flowjury
-from flowjury.errors import InputError
 from flowjury.readers.load import read_table
 from flowjury.readers.traffic import Traffic
-from testing.log_samples import LOGS, ZEEK, zeek_text
+from testing.log_samples import ZEEK, zeek_text
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +42,6 @@ def test_training_sees_open_flows_and_a_notebook_sees_each_flow_once(capture):
     assert frame.equals(table.frame.filter(pl.col("record") == "close"))
     assert len(frame) < len(table.frame)
     assert not {"src", "dst", "start", "flow_id", "name"} & set(table.features)
-
-
-def test_captures_and_logs_are_not_mixed(capture, saved):
-    with pytest.raises(InputError, match="one kind at a time"):
-        Traffic([capture, saved(LOGS["zeek"])])
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "arff"])

@@ -20,8 +20,10 @@ from flowjury.flows.batch import Flows
 from flowjury.packets.capture import Capture, CaptureReader, first_time
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury
+from flowjury.protocols.batch import EventBatch
 from flowjury.protocols.cursor import FAILED, LOSSES
 from flowjury.protocols.extractor import Extractor, read_events
+from flowjury.protocols.registry import PROTOCOLS
 from flowjury.readers.datasets.schedule import read_schedule
 from flowjury.readers.describe import describe_captures, describe_table
 from flowjury.readers.logs.hostnames import HostNames
@@ -30,7 +32,7 @@ from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
 from flowjury.scoring.model_file import load_model
 from flowjury.sensor.sources import lines, logfiles
-from testing import craft
+from testing import craft, event_logs
 from tools.fuzz import mutations, seeds
 
 
@@ -96,6 +98,15 @@ def log(path: Path) -> None:
     describe_table(sources_of(path)) if path.stat().st_size % 4 == 0 else detect(path)
 
 
+def event_log(path: Path) -> None:
+    traffic = Traffic(path)
+    for batch in traffic.records(PROTOCOLS):
+        if isinstance(batch, EventBatch):
+            batch.events.public().write_ndjson()
+    traffic.notes()
+    assert not (traffic.logs and len(traffic.logs.packer.events))
+
+
 def followed(path: Path) -> None:
     text = path.read_bytes()
     logfiles.mark_of(text)
@@ -105,7 +116,7 @@ def followed(path: Path) -> None:
     try:
         parser.first_time(text)
         while text:
-            rows, used, _ = parser.parse(text)
+            rows, used, _ = parser.parse(text, PROTOCOLS)
             lines.logged(rows)
             assert used
             text = text[used:]
@@ -145,6 +156,7 @@ TARGETS = {
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),
     "zeek": Target(seeds.zeek, mutations.json_lines, log),
     "eve": Target(seeds.eve, mutations.json_lines, log),
+    "event_logs": Target(event_logs.every_field, mutations.json_lines, event_log),
     "argus": Target(seeds.argus, mutations.text, log),
     "nfdump": Target(seeds.nfdump, mutations.text, log),
     "followed": Target(lambda: seeds.zeek()[:3] + seeds.eve(), mutations.json_lines, followed),

@@ -55,5 +55,7 @@ def extract(
             cause = f"holds no incident {incident}; give the inputs and options that detect had"
             raise InputError(captures[0], cause)
         copy_flows(traffic.captures(), flow_ids, writer)
+        if not writer.packets:
+            raise InputError(incident, "was found in the logs, and no capture has its packets")
     written = counted(writer.packets, "packet"), counted(len(flow_ids), "flow"), output
     logging.getLogger("flowjury").info("Wrote %s of %s to %s.", *written)

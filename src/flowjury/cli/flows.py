@@ -111,8 +111,8 @@ class _Export:
         from flowjury.pipeline.tabulation import flow_frames
 
         traffic, cic = archive.traffic, self.columns == ColumnSet.cic
-        if cic and (self.snapshots or not traffic.is_capture):
-            raise InputError("--columns cic", "needs a capture, and cannot go with --snapshots")
+        if cic and (self.snapshots or traffic.is_mixed or not traffic.is_capture):
+            raise InputError("--columns cic", "needs a capture, with no log or --snapshots")
         schedule = copy.deepcopy(self.schedule)  # it counts the uses of its rules
         batches = map(traffic.context.add, archive.records())
         frames = flow_frames(traffic, batches, schedule, self.snapshots)

@@ -170,7 +170,8 @@ class Jury(Strict):
 
         models, stored = self._models(traffic), stored or StoredRules()
         known: list[Juror] = [Signatures(self.signatures, stored.signatures)]
-        known += self._model_jurors(list(models.values())) if models else []
+        for_logs = models.get(starter_path("logs"))
+        known += self._model_jurors(list(models.values()), for_logs) if models else []
         missing = set(self.jurors) - {juror.name for juror in known}
         if "profile" in missing and not (self.baseline and len(set(self.jurors)) > 1):
             raise InputError("--jurors", "profile: give a --model from `flowjury baseline`")
@@ -190,20 +191,24 @@ class Jury(Strict):
         own = (m for m in models.values() if m.has_classifiers and not m.manifest.beside_starter)
         replaced = STARTER not in self.models and any(own)
         if not replaced and "classifiers" in (self.jurors or JURORS):
-            path = starter_path("captures" if traffic.is_capture else "logs")
-            models = {path: load_model(path), **models}
+            paths = [starter_path("captures" if traffic.is_capture else "logs")]
+            if getattr(traffic, "is_mixed", False):  # only files can be
+                paths.append(starter_path("logs"))
+            models = {path: load_model(path) for path in paths} | models
         if self.baseline and self.baseline.exists() and not any(m.profile for m in models.values()):
             models[self.baseline] = load_model(self.baseline)
         for model in models.values():
             model.check("flows", traffic.features, next(iter(traffic.paths), "the interface"))
         return models
 
-    def _model_jurors(self, models: Sequence["Model"]) -> Iterator["Juror"]:
+    def _model_jurors(
+        self, models: Sequence["Model"], for_logs: "Model | None"
+    ) -> Iterator["Juror"]:
         """Every model's classifiers, and one profile: the last baseline's if there is one."""
         from flowjury.detection.models.classifiers import Classifiers
 
         experts_first = sorted(models, key=lambda model: not model.manifest.alarms)
-        yield from (Classifiers(model) for model in experts_first if model.has_classifiers)
+        yield from (Classifiers(m, m is for_logs) for m in experts_first if m.has_classifiers)
         profiled = sorted((m for m in models if m.profile), key=lambda m: not m.has_classifiers)
         if profiled:
             from flowjury.detection.models.anomalies import Anomalies  # it loads Polars

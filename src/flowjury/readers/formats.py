@@ -50,7 +50,7 @@ def recognise(source: Source) -> Log | TableFile:
     _refuse_known_binary(source)
     source.look_past_nuls()
     lines = source.lines
-    head = Head(lines)
+    head = Head(lines, source.path.name)
     if log := recognise_log(head):
         _note_titles(source, log.above)
         return log

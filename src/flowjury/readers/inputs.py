@@ -56,25 +56,18 @@ class Inputs:
             self.tables.append((source, found))
         elif found.holds == "nothing":
             self.unused.append(
-                InputError(source.name, "is a Zeek log with no flows: give conn.log")
+                InputError(source.name, "is a Zeek log with no flows or events: give conn.log")
             )
         else:
             source.skip_bad_lines()
             self.logs.append((source, found))
 
     def _settle(self) -> None:
-        flow_logs = [source for source, found in self.logs if found.holds == "flows"]
-        if not flow_logs:
-            cause = "is a Zeek log with names but no flows: give conn.log as well"
-            self.unused += [InputError(source.name, cause) for source, _ in self.logs]
-            self.logs = []
-        if self.captures and not any(source.named for source in flow_logs):
-            self.unused += [InputError(s.name, "is a log among captures") for s, _ in self.logs]
-            self.logs, flow_logs = [], []
-        if flow_logs and self.captures:
-            cause = f"is a log and {self.captures[0].name} is a capture: give one kind at a time"
-            raise InputError(flow_logs[0].name, cause)
-        if flow_logs or self.captures:
+        has_flows = self.captures or any(found.holds == "flows" for _, found in self.logs)
+        if self.tables and not has_flows:
+            self.unused += [InputError(s.name, "is a log") for s, _ in self.logs if not s.named]
+            self.logs = [(source, found) for source, found in self.logs if source.named]
+        if has_flows or self.logs:
             self.unused += [InputError(s.name, "is a table") for s, _ in self.tables if not s.named]
             self.tables = [(source, found) for source, found in self.tables if source.named]
         elif not self.tables:

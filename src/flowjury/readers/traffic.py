@@ -1,11 +1,11 @@
-"""The one way in for captures and flow logs."""
+"""The one way in for captures and logs."""
 
+import collections
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flowjury.errors import InputError
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import features_in
 from flowjury.flows.features.context import Context
@@ -16,16 +16,20 @@ from flowjury.readers.source import Source, sources_of
 
 if TYPE_CHECKING:
     from flowjury.readers.logs.reader import LogReader
+    from flowjury.readers.mixed import Mixed
 
 
 class Traffic:
     """Files, folders or `-`, recognised by content, as batches of flow records with context.
 
-    Iterate once. The counts and `notes` are complete afterwards.
+    Iterate once. The counts and `notes` are complete afterwards. Logs of events with no log of
+    flows can be read only through `records`.
 
     paths: every file that was looked at.
-    features: those that the inputs' kind can supply. One that a log's format lacks is null.
-    reader: the `Metering` of captures, or the `LogReader` of logs.
+    is_capture, is_mixed: there is a capture; there is a log of flows beside it.
+    features: those that some input's kind can supply. One that a log's format lacks is null.
+    metering, logs: the readers of the two kinds, or None for a kind that is not there.
+    events: how many have been given, by table.
     """
 
     def __init__(
@@ -43,32 +47,49 @@ class Traffic:
         self.is_capture = bool(inputs.captures)
         groups = ("basic", "context", "packet") if self.is_capture else ("basic", "context")
         self.features = features_in(*groups)
-        formats = dict.fromkeys(log.format for _, log in inputs.logs if log.holds == "flows")
-        self.format = ", ".join(formats) or "capture"
+        formats = [log.format for _, log in inputs.logs if log.holds == "flows"]
+        self.is_mixed = self.is_capture and bool(formats)
+        formats = ["capture", *formats] if self.is_capture else formats
+        self.format = ", ".join(dict.fromkeys(formats or (log.format for _, log in inputs.logs)))
         self.context = Context()
-        self.reader: Metering | LogReader
-        if self.is_capture:
-            self.reader = Metering()
-        else:
+        self.events = collections.Counter[str]()
+        self.metering = Metering() if self.is_capture else None
+        self.logs: LogReader | None = None
+        self._mixed: Mixed | None = None
+        if inputs.logs:
             from flowjury.readers.logs import reader  # captures need no Polars
 
-            self.reader = reader.LogReader(inputs.logs, label_column)
+            self.logs = reader.LogReader(inputs.logs, label_column)
 
     def __iter__(self) -> Iterator[Flows]:
         return map(self.context.add, self.records())
 
     def records(self, events: Collection[str] = ()) -> Iterator[Flows]:
-        """The batches without context, read on a thread of their own.
+        """The batches for a `Context` to add to, read on a thread of their own.
 
         events: the tables of events whose batches are to come among those of flows.
         """
-        if not isinstance(self.reader, Metering):
-            return self.reader.run()
-        if events := set(events) - {CONN}:
+        for batch in self._batches(set(events) - {CONN}):
+            if batch.event != CONN:
+                self.events[batch.event] += len(batch)
+            yield batch
+
+    def _batches(self, events: set[str]) -> Iterator[Flows]:
+        if self.logs:
+            self.logs.events = events
+            if not self.metering:
+                return self.logs.run()
+        if events:
             from flowjury.protocols.run import Parsing  # flows alone need no Polars
 
-            self.reader = Parsing(events)
-        return self.reader.run(self.captures())
+            self.metering = Parsing(events)
+        assert self.metering
+        if not (self.logs and self.logs.needed):
+            return self.metering.run(self.captures())
+        from flowjury.readers import mixed
+
+        self._mixed = mixed.Mixed(self.metering, self.logs, self.context)
+        return self._mixed.run(self.captures())
 
     def captures(self) -> list[Capture]:
         """The captures, earliest first."""
@@ -77,22 +98,28 @@ class Traffic:
 
     @property
     def flows(self) -> int:
-        return self.reader.flows
+        shared = self._mixed.shared[CONN] if self._mixed else 0
+        return sum(reader.flows for reader in (self.metering, self.logs) if reader) - shared
 
     @property
     def packets(self) -> int | None:
         """The packets in the captures, or None for logs."""
-        return self.reader.reader.packets if isinstance(self.reader, Metering) else None
+        return self.metering.reader.packets if self.metering else None
 
     @property
     def skipped(self) -> dict[str, int]:
         """The packets or rows that are part of no flow of their own, by reason."""
-        return (self.reader.reader if isinstance(self.reader, Metering) else self.reader).skipped
+        packets = self.metering.reader.skipped if self.metering else {}
+        return packets | (self.logs.skipped if self.logs else {})
 
     def notes(self) -> list[str]:
-        """What the user should know: all that was skipped, late, cut or forgotten."""
-        notes = self._inputs.notes() + self.reader.notes()
-        if evicted := self.context.evicted:
+        """What the user should know: the events, and all that was skipped, late or forgotten."""
+        counts = ", ".join(f"{n:,} {table}" for table, n in sorted(self.events.items()) if n)
+        notes = [f"Events: {counts}."] if counts else []
+        parts = self._inputs, self.metering, self.logs, self._mixed
+        notes += [note for part in parts if part for note in part.notes()]
+        contexts = [self.context, self._mixed.log_context] if self._mixed else [self.context]
+        if evicted := sum(context.evicted for context in contexts):
             notes.append(f"Hosts, pairs and services forgotten to make room: {evicted:,}.")
         return notes
 
@@ -100,8 +127,5 @@ class Traffic:
 def _with_tables_as_logs(inputs: Inputs, label_column: str | None) -> Inputs:
     from flowjury.readers.datasets.as_flows import as_log  # captures need no Polars
 
-    if inputs.captures:
-        cause = f"is a table and {inputs.captures[0].name} is a capture: give one kind at a time"
-        raise InputError(inputs.tables[0][0].name, cause)
     logs = [(source, as_log(source, table, label_column)) for source, table in inputs.tables]
     return replace(inputs, logs=inputs.logs + logs, tables=[])

@@ -18,7 +18,7 @@ from flowjury.detection.models.thresholds import GAP, AlarmCounter, default_coun
 from flowjury.detection.signatures.predicate import Predicate
 from flowjury.errors import printable
 from flowjury.flows.batch import Flows
-from flowjury.flows.features.catalog import FEATURES
+from flowjury.flows.features.catalog import FEATURES, features_in
 from flowjury.scoring.graph import INPUT
 from flowjury.scoring.manifest import Alarm
 from flowjury.scoring.model import Model
@@ -40,10 +40,12 @@ _SENTENCE = (
 
 
 class Classifiers:
+    """logs_only: where captures and logs are mixed, it is asked only about the logs' flows."""
+
     name = "classifiers"
 
-    def __init__(self, model: Model) -> None:
-        manifest = model.manifest
+    def __init__(self, model: Model, logs_only: bool = False) -> None:
+        manifest, self._logs_only = model.manifest, logs_only
         self._model, self._experts = model, bool(manifest.alarms)
         self.features, self.usual = model.features, model.usual
         # Saved sensor state names the counters by this attribute.
@@ -132,6 +134,8 @@ class Classifiers:
         return Explanation(scores, {name: row.item(0, name) for name in names})
 
     def _scored_rows(self, flows: Flows) -> np.ndarray:
+        if not _is_asked(self._model, flows, self._logs_only):
+            return np.arange(0)
         if not self._experts:
             return scored_rows(self._model, flows)
         taken = [gate.takes(lambda n: flows[self.features[n]]) for gate in self._gates]
@@ -146,8 +150,19 @@ class Classifiers:
         return feature_frame(flows, self.features)[rows]
 
 
+def _is_asked(model: Model, flows: Flows, logs_only: bool = False) -> bool:
+    """Where captures and logs are mixed, a model that needs packets leaves the logs alone."""
+    if "from_log" not in flows.columns:
+        return True
+    if flows["from_log"].any():
+        return set(model.features).isdisjoint(features_in("packet"))
+    return not logs_only
+
+
 def scored_rows(model: Model, flows: Flows) -> np.ndarray:
     """A model that has only seen finished flows would misread one that has just begun."""
+    if not _is_asked(model, flows):
+        return np.arange(0)
     return np.arange(len(flows)) if model.partial_records else np.flatnonzero(flows["closes"])
 
 

@@ -87,7 +87,9 @@ class Context:
         return sums | {part.names[0]: part.table() for part in self._periodicities}
 
     def add(self, flows: Flows) -> Flows:
-        """Add the context columns to the next batch, and return it."""
+        """Add the context columns to the next batch, and return it. Some have theirs already."""
+        if "has_context" in flows.columns:
+            return flows
         # An odd number of cache lines to a row keeps a record's values in different cache sets.
         values = np.full((len(self._names), (len(flows) + 15 & ~15) | 16), np.nan, np.float32)
         first = 0

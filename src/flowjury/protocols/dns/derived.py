@@ -5,7 +5,7 @@ import polars as pl
 
 from flowjury.flows.export.frames import address_series
 from flowjury.kernel import kernel
-from flowjury.packets.layout import IPV4_PREFIX
+from flowjury.packets.layout import IPV4_PREFIX, UDP
 from flowjury.packets.payload.public_suffix import domain_start, suffix_rules
 from flowjury.protocols.dns import SERVICES
 
@@ -85,7 +85,7 @@ def adapt(frame: pl.DataFrame) -> pl.DataFrame:
     query, kind, code = pl.col("query"), pl.col("qtype_name"), pl.col("rcode_name")
     logged = _seen(kind.is_not_null(), code.is_not_null() | pl.col("answers").is_not_null())
     frame = frame.with_columns(seen=pl.col("seen").replace(_EVE_TYPES).fill_null(logged))
-    frame = _client_first(frame)
+    frame = _client_first(frame).with_columns(pl.col("protocol").fill_null(UDP))
 
     port, to_group = pl.col("dst_port"), _is_multicast("dst")
     is_mdns = to_group | (pl.col("src_port") == port) | query.str.ends_with(".local")

@@ -47,7 +47,8 @@ HTTP = Protocol(
         Text("response_body_type", f"What the first bytes of the reply's body show: {_TYPES}. "
              "Null if the body is compressed for the transfer."),
         Text("filename", "The file name in the reply's Content-Disposition, or else in the "
-             "request's, or in the first part of a form that it uploads.", zeek="filename"),
+             "request's, or in the first part of a form that it uploads.",
+             zeek=("filename", "resp_filenames", "orig_filenames")),
         Text("location", "The Location header.", eve="http.redirect", url=True),
         Text("server", "The Server header."),
         Flag("truncated", "Whether the request's line or headers were not seen to their end."),

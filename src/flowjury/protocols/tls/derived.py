@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from flowjury.packets.layout import UDP
 from flowjury.protocols.tls.codes import QUIC_VERSIONS
 
 _JA4_VERSIONS = {  # newest first
@@ -99,4 +100,4 @@ def adapt(frame: pl.DataFrame) -> pl.DataFrame:
                 chain.list.len().cast(pl.Int64)
             ),
         )
-    )
+    ).with_columns(protocol=pl.when(pl.col("service") == "tls").then("protocol").otherwise(UDP))

@@ -10,7 +10,6 @@ from flowjury.readers.datasets.memory_guard import require_room, size_of
 from flowjury.readers.datasets.schedule import Schedule
 from flowjury.readers.datasets.table import LEVELS, NORMAL
 from flowjury.readers.logs import schema
-from flowjury.readers.logs.reader import LogReader
 from flowjury.readers.traffic import Traffic
 
 
@@ -18,8 +17,8 @@ def flow_table(
     traffic: Traffic, schedule: Schedule | None, normal_label: str | None, as_scored: bool
 ) -> pl.DataFrame:
     """Identity columns, features and label levels. See `load.read_table` for `as_scored`."""
-    reader = traffic.reader
-    if isinstance(reader, LogReader) and not as_scored:
+    reader = traffic.logs
+    if reader and not as_scored:
         reader.aside = []
     frames, size = [], 0
     for flows in traffic:
@@ -31,7 +30,7 @@ def flow_table(
             frames[-1] = frames[-1].hstack(levels)
             size += size_of(frames[-1])
             require_room(size, str(traffic.paths[0]))
-    if isinstance(reader, LogReader) and reader.aside:
+    if reader and reader.aside:
         frames.append(_other_rows(np.concatenate(reader.aside)))
     return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
 
@@ -45,10 +44,10 @@ def label_levels(
     """A batch's labels at all three levels: from the schedule, or else from the log."""
     if schedule:
         return labels.levels(schedule.labels(flows), labels.plain, schedule.name)
-    if not isinstance(traffic.reader, LogReader):
+    if not traffic.logs or "label" not in flows.columns:
         return labels.unlabelled(len(flows))
     rows: list[tuple[str | None, ...]] = []
-    for label, namer in list(traffic.reader.packer.labels):
+    for label, namer in list(traffic.logs.packer.labels):
         meaning = (labels.with_normal(normal_label, namer) if normal_label else namer)(label)
         binary = NORMAL if meaning == labels.NORMAL_ROW else "attack"
         rows.append((binary, *meaning) if meaning else (None,) * 3)

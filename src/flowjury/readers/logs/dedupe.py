@@ -3,9 +3,10 @@
 Identical rows within one log are no copies: a row that stands m times in one log and n times in
 another counts max(m, n) times. Rows are the same if their start, endpoints, packets and bytes are.
 The log's own id is left aside, since Zeek draws a new one each time that it reads a capture.
+Events are the same if all their fields are.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -17,14 +18,17 @@ from flowjury.readers.logs.schema import ANSWER, ROW
 RECENT_ROWS = 1 << 19  # of followed logs, among which a copy is found
 
 _IDENTITY = ("start", "kind", *dict(ENDPOINTS[1:]))
-_IDENTITY += ("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes")
+_IDENTITY += ("fwd_packets", "bwd_packets", "fwd_bytes", "bwd_bytes", "name")
 
 
 class Dedupe:
-    """For rows in start order, where a row and its copies have one time."""
+    """For rows in start order, where a row and its copies have one time.
 
-    def __init__(self) -> None:
-        self.dropped = 0
+    forget: is given the rows that are dropped.
+    """
+
+    def __init__(self, forget: Callable[[np.ndarray], None] = lambda rows: None) -> None:
+        self.dropped, self._forget = 0, forget
 
     def unique(self, steps: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         waiting = np.empty(0, ROW)  # the rows of the latest time, which the next step may add to
@@ -47,6 +51,7 @@ class Dedupe:
         places = places[np.argsort(rows["label"][places] < 0, kind="stable")]  # labelled ones stay
         copies = places[_are_copies(_keys(rows)[places], files[places])]
         self.dropped += len(copies)
+        self._forget(rows[copies])
         kept = np.ones(len(rows), bool)
         kept[copies] = False
         return rows.compress(kept)
@@ -55,8 +60,8 @@ class Dedupe:
 class RecentDedupe:
     """For followed logs, whose rows come in any order and cannot wait."""
 
-    def __init__(self) -> None:
-        self.dropped = self._seen = 0
+    def __init__(self, forget: Callable[[np.ndarray], None] = lambda rows: None) -> None:
+        self.dropped, self._seen, self._forget = 0, 0, forget
         self._keys, self._files = np.zeros(RECENT_ROWS, np.uint64), np.zeros(RECENT_ROWS, np.int32)
 
     def unique(self, rows: np.ndarray, file: int) -> np.ndarray:
@@ -74,6 +79,7 @@ class RecentDedupe:
         self._keys[slots], self._files[slots] = keys, file
         self._seen += len(keys)
         self.dropped += len(rows) - int(kept.sum())
+        self._forget(rows[~kept])
         return rows if kept.all() else rows.compress(kept)
 
 

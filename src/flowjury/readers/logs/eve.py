@@ -1,18 +1,24 @@
-"""Suricata's EVE JSON. `flow` events are the flows; `dns`, `tls`, `quic` and `http` give names."""
+"""Suricata's EVE JSON. `flow` events are the flows; `dns`, `tls`, `quic` and `http` give names.
 
-from collections.abc import Iterator
+Each table of events takes the types of record that it declares.
+"""
+
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import polars as pl
 
 from flowjury.errors import InputError
 from flowjury.packets.layout import ICMP, ICMP6
+from flowjury.protocols.registry import PROTOCOLS
 from flowjury.readers.logs import hostnames
+from flowjury.readers.logs.event_fields import Logged, events_of
+from flowjury.readers.logs.json_events import json_cells
 from flowjury.readers.logs.schema import Format, Head, Log, without_ethernet
 from flowjury.readers.source import Source
 from flowjury.readers.text.bad_lines import BadLines
-from flowjury.readers.text.blocks import blocks
-from flowjury.readers.text.jsonlines import read_objects
+from flowjury.readers.text.blocks import TextBlock, blocks
+from flowjury.readers.text.jsonlines import read_objects, with_text
 from flowjury.readers.text.protocols import each_distinct, protocol_number
 from flowjury.readers.text.times import instants
 from flowjury.readers.text.values import LINE, numbers
@@ -46,14 +52,18 @@ _SCHEMA = {
 
 def _recognise(head: Head) -> Log | None:
     if any("event_type" in found for found in head.objects):
-        return Log("Suricata EVE", _read, advice="turn on `flow` under eve-log's types")
+        tables = frozenset(name for name, protocol in PROTOCOLS.items() if protocol.eve)
+        advice = "turn on `flow` under eve-log's types"
+        return Log("Suricata EVE", _read, advice=advice, tables=tables)
     return None
 
 
 FORMAT = Format("EVE", _recognise, follows=True)
 
 
-def _read(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
+def _read(
+    source: Source, label_column: str | None, tables: Collection[str]
+) -> Iterator[pl.DataFrame | Logged]:
     if label_column in _SCHEMA:
         raise InputError(source.name, f"{label_column} describes the flow, and is no label")
     label, bad = label_column or "label", source.bad_lines
@@ -64,6 +74,22 @@ def _read(source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
         named = events.filter(kind.is_in(["dns", "tls", "quic", "http"]))
         if len(named):
             yield from _names(named, bad)
+        if tables:
+            yield from _events(events.select(LINE, kind=kind), block, tables, bad)
+
+
+def _events(
+    kinds: pl.DataFrame, block: TextBlock, tables: Collection[str], bad: BadLines
+) -> Iterator[Logged]:
+    """Only the lines of the types that are wanted are decoded further."""
+    protocols = [protocol for name, protocol in PROTOCOLS.items() if name in tables]
+    kinds = kinds.filter(pl.col("kind").is_in([kind for each in protocols for kind in each.eve]))
+    if kinds.is_empty():
+        return
+    for (kind,), lines in with_text(kinds, block).group_by("kind", maintain_order=True):
+        filled = [protocol for protocol in protocols if kind in protocol.eve]
+        for protocol, cells in json_cells(lines, filled, "eve", bad):
+            yield from events_of(protocol, f"eve {kind}", cells, ".", bad)
 
 
 def _flows(events: pl.DataFrame, bad: BadLines) -> pl.DataFrame:

@@ -7,6 +7,8 @@ from flowjury.errors import InputError
 from flowjury.packets.headers.transport import COUNTERPARTS
 from flowjury.packets.layout import ICMP, ICMP6
 from flowjury.readers.datasets.labels import MOST_LABELS, Namer
+from flowjury.readers.logs.event_fields import Logged
+from flowjury.readers.logs.held_events import HeldEvents
 from flowjury.readers.logs.hostnames import HostNames
 from flowjury.readers.logs.schema import COUNTS, NO_FLAGS, NOT_IP, ROW
 from flowjury.readers.text.addresses import parse_addresses
@@ -19,14 +21,16 @@ _FLAGS_UP_TO_ACK = 0x1F
 
 
 class Normaliser:
-    """Packs the frames of any number of logs, and keeps the labels that they use."""
+    """Packs the frames of any number of logs, and keeps their labels and their events."""
 
     def __init__(self, names: HostNames) -> None:
-        self.names = names
+        self.names, self.events = names, HeldEvents()
         self.labels: dict[tuple[str, Namer], int] = {}
 
-    def pack(self, frame: pl.DataFrame, namer: Namer, bad: BadLines) -> np.ndarray:
+    def pack(self, frame: pl.DataFrame | Logged, namer: Namer, bad: BadLines) -> np.ndarray:
         """The rows of the lines that no check has found bad, here or before."""
+        if isinstance(frame, Logged):
+            return self.events.put(frame)
         frame = bad.without(frame)
         if frame.is_empty():
             return np.empty(0, ROW)

@@ -6,9 +6,9 @@ can supply. In a frame, `src`, `dst`, `app`, `name`, `link` and `label` are text
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -22,15 +22,20 @@ from flowjury.readers.text.blocks import key
 from flowjury.readers.text.delimited import Layout, find_layout
 from flowjury.readers.text.jsonlines import first_objects
 
-# What a row is.
+if TYPE_CHECKING:
+    from flowjury.readers.logs.event_fields import Logged
+
+# What a row is. Those before `ANSWER` are traffic, and the others only describe it.
 (
+    EVENT,  # it stands for the event that `HeldEvents` has under this `link`
     FLOW,
     ONE_WAY,  # one direction of a flow, whose other direction may be another row
     REPLY,  # such a row, once it has been joined to its request
     NOT_IP,  # a record about another network layer, or about the sensor itself
     ANSWER,  # DNS gave `dst` for `name`
     OWN_NAME,  # the flow with this `link` asked for `name`
-) = range(6)
+    CERTIFICATE,  # as EVENT, for a line of x509.log
+) = range(-1, 7)
 
 COUNTS = tuple(f"{side}_{n}" for side in ("fwd", "bwd") for n in ("packets", "bytes", "payload"))
 NO_FLAGS = -1
@@ -63,24 +68,34 @@ ROW = np.dtype(
 class Log:
     """A recognised log. `read` takes the source and the name of a label column, if one was given.
 
-    holds: flows, or only the names that go with them, or neither.
+    holds: flows, or else the names that go with them, or else only events, or nothing.
+    tables: those of events that it may fill. If there are any, `read` also takes the wanted ones.
     advice: what to do if it turns out to have no flows.
     above: the number of lines before its header, which are not read.
     """
 
     format: str
-    read: Callable[[Source, str | None], Iterator[pl.DataFrame]]
+    read: "Callable[..., Iterator[pl.DataFrame | Logged]]"
     holds: str = "flows"
     namer: Namer = plain
     advice: str = ""
     above: int = 0
+    tables: frozenset[str] = frozenset()
+
+    def frames(
+        self, source: Source, label_column: str | None, events: Collection[str]
+    ) -> "Iterator[pl.DataFrame | Logged]":
+        """Its flows and names, and the events of the named tables, in one pass."""
+        if self.tables:
+            return self.read(source, label_column, events)
+        return self.read(source, label_column)
 
 
 class Head:
     """A file's first lines, in the shapes by which formats are recognised. Some may be torn."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
-        self.lines = lines
+    def __init__(self, lines: Sequence[str], file: str = "") -> None:
+        self.lines, self.file = lines, file
 
     @functools.cached_property
     def objects(self) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Zeek's logs, as tab-separated text, JSON lines, or CSV with Zeek's field names.
 
 conn.log holds the flows. dns.log, ssl.log, quic.log and http.log give their targets' names.
+`zeek_events` reads events from these logs and others.
 """
 
 import functools
@@ -8,20 +9,22 @@ import itertools
 import re
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import polars as pl
 
 from flowjury.core.decompress import Allowance
 from flowjury.packets.layout import ACK, FIN, ICMP, ICMP6, PSH, RST, SYN
+from flowjury.protocols.registry import PROTOCOLS
 from flowjury.readers.datasets import labels
-from flowjury.readers.logs import hostnames
+from flowjury.readers.logs import hostnames, zeek_events
+from flowjury.readers.logs.event_fields import Logged
 from flowjury.readers.logs.schema import COUNTS, Format, Head, Log, completed, ended, positions
 from flowjury.readers.source import Source
 from flowjury.readers.text.bad_lines import BadLines
 from flowjury.readers.text.blocks import TextBlock, blocks, key
 from flowjury.readers.text.delimited import Layout, read_cells, split
-from flowjury.readers.text.jsonlines import read_objects
+from flowjury.readers.text.jsonlines import read_objects, with_text
 from flowjury.readers.text.protocols import each_distinct, protocol_number
 from flowjury.readers.text.times import TornTimes, instants
 from flowjury.readers.text.values import LINE, decimal_mark, numbers
@@ -65,6 +68,8 @@ _TRUTH = {"t": 1, "true": 1, "1": 1, "f": 0, "false": 0, "0": 0}
 _SPACES = "   "  # IoT-23 joins its last three fields with these
 # At the start of a line. Looking behind is much faster than `^`.
 _FIELDS_LINE = re.compile(r"#(?<![^\n\ufeff]#)fields([^\w\n])(.*)\n", re.IGNORECASE)
+_PATH_LINE = re.compile(r"#(?<![^\n\ufeff]#)path[^\w\n]+(\w.*)")
+_PATH_FIELDS = ("_path", "@stream")  # by which a JSON line names its log
 _STANDARD_FIELDS = (
     *("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto", "service"),
     *("duration", "orig_bytes", "resp_bytes", "conn_state", "local_orig", "local_resp"),
@@ -79,14 +84,37 @@ _SECTIONS = Allowance("#fields lines", 100, 0.05)
 
 def _recognise_text(head: Head) -> Log | None:
     lines = head.lines
-    headers = [found for line in lines if (found := _FIELDS_LINE.match(line + "\n"))]
     if assumed := _standard_header(lines):
-        return Log("Zeek", functools.partial(_read_text, assumed=assumed), "flows", meaning)
-    if not headers:
+        return _log("Zeek", functools.partial(_read_text, assumed=assumed), "flows", ())
+    stated, names, paths = "", list[str](), list[str]()
+    for line in lines:
+        stated = _stated_path(line) or stated
+        if found := _FIELDS_LINE.match(line + "\n"):
+            names += (header := _layout(found, []).first)
+            paths.append(zeek_events.path_of(stated, header, head.file))
+            stated = ""
+    if not paths:
         return None
     repeats = any(re.match(rf"#path\W({'|'.join(_REPEATS)})\b", line) for line in lines[:20])
-    holds = _holds([name for found in headers for name in _layout(found, []).first])
-    return Log("Zeek", _read_text, "nothing" if repeats else holds, meaning)
+    return _log("Zeek", _read_text, "nothing" if repeats else _holds(names), paths)
+
+
+def _stated_path(text: str) -> str:
+    return str((_PATH_LINE.findall(text) or [""])[-1])
+
+
+def _log(
+    form: str,
+    read: Callable[..., Iterator[pl.DataFrame | Logged]],
+    holds: str,
+    paths: Iterable[str],
+) -> Log:
+    """Any log may follow conn.log in one stream."""
+    tables = {protocol.name for path in paths for protocol in zeek_events.tables_of(path)}
+    if holds == "flows":
+        tables = {name for name, protocol in PROTOCOLS.items() if protocol.zeek}
+    holds = "events" if tables and holds == "nothing" else holds
+    return Log(form, read, holds, meaning, tables=frozenset(tables))
 
 
 def _standard_header(lines: Sequence[str]) -> str:
@@ -106,8 +134,11 @@ def _recognise_json(head: Head) -> Log | None:
     if "ts" not in names:
         return None
     # A stream of several logs may not show conn.log's fields in its head.
-    holds = "flows" if len({str(found.get("_path")) for found in objects}) > 1 else _holds(names)
-    return Log("Zeek JSON", functools.partial(_read_json, names), holds, meaning)
+    stated = [str(next(filter(None, map(found.get, _PATH_FIELDS)), "")) for found in objects]
+    holds = "flows" if len(set(stated)) > 1 else _holds(names)
+    kinds = zip(stated, map(tuple, objects), strict=True)
+    paths = {zeek_events.path_of(*kind, head.file) for kind in kinds}
+    return _log("Zeek JSON", functools.partial(_read_json, names), holds, paths)
 
 
 def _recognise_csv(head: Head) -> Log | None:
@@ -150,12 +181,12 @@ def _layout(header: re.Match[str], lines: Sequence[str]) -> Layout:
 
 
 def _read_text(
-    source: Source, label_column: str | None, assumed: str = ""
-) -> Iterator[pl.DataFrame]:
+    source: Source, label_column: str | None, tables: Collection[str] = (), assumed: str = ""
+) -> Iterator[pl.DataFrame | Logged]:
     """Each `#fields` line starts a section, so that logs may be joined with `cat`."""
     first = _FIELDS_LINE.match(assumed)
     layout, spaced, sections = _layout(first, source.lines) if first else None, False, 0
-    torn = TornTimes(source.lines)
+    torn, stated, path = TornTimes(source.lines), "", ""
     for block in blocks(source):
         at, line, headers = 0, block.line, list(_FIELDS_LINE.finditer(block.text))
         sections += len(headers)
@@ -165,11 +196,13 @@ def _read_text(
             if layout:
                 text = text.replace(_SPACES, layout.separator) if spaced else text
                 section = TextBlock(text, line, block.unfinished)
-                yield from _section(section, layout, source, label_column, torn)
+                yield from _section(section, layout, source, label_column, torn, path, tables)
             else:
                 _refuse_rows(TextBlock(text, line), source.bad_lines)
+            stated = _stated_path(text) or stated
             if found:
                 layout, spaced = _layout(found, source.lines), _SPACES in found[2]
+                path, stated = zeek_events.path_of(stated, layout.first, source.path.name), ""
                 at, line = found.end(), line + text.count("\n") + 1
 
 
@@ -182,17 +215,28 @@ def _refuse_rows(block: TextBlock, bad: BadLines) -> None:
 
 
 def _section(
-    block: TextBlock, layout: Layout, source: Source, label_column: str | None, torn: TornTimes
-) -> Iterator[pl.DataFrame]:
+    block: TextBlock,
+    layout: Layout,
+    source: Source,
+    label_column: str | None,
+    torn: TornTimes,
+    path: str,
+    tables: Collection[str],
+) -> Iterator[pl.DataFrame | Logged]:
     holds, bad = _holds(layout.first), source.bad_lines
-    if holds == "nothing" or not block.text:
+    has_times = "ts" in layout.keys
+    protocols = zeek_events.tables_of(path, tables) if has_times and holds != "flows" else []
+    if (holds == "nothing" and not protocols) or not block.text:
         return
     fields, label = (_CONN, label_column) if holds == "flows" else (_NAMES, None)
-    cells = split(block, layout, positions(layout.first, fields, label, source.name), bad)
+    columns = positions(layout.first, fields, label, source.name)
+    cells = split(block, layout, columns | zeek_events.text_columns(layout.first, protocols), bad)
     torn.refuse(cells, "ts", bad)
+    for protocol in protocols:
+        yield from zeek_events.from_text(protocol, path, cells, layout.decimal, bad)
     if holds == "flows":
         yield _flows(cells, layout.decimal, bad)
-    else:
+    elif holds == "names":
         yield from _names(cells, layout.decimal, bad)
 
 
@@ -204,17 +248,23 @@ def _read_csv(layout: Layout, source: Source, label_column: str | None) -> Itera
         yield _flows(cells, layout.decimal, source.bad_lines)
 
 
-def _read_json(seen: list[str], source: Source, label_column: str | None) -> Iterator[pl.DataFrame]:
-    wanted = _CONN | _NAMES | {"path": "_path", "method": "method"}
+def _read_json(
+    seen: list[str], source: Source, label_column: str | None, tables: Collection[str] = ()
+) -> Iterator[pl.DataFrame | Logged]:
+    wanted = _CONN | _NAMES | {"method": "method"}
     names = [*seen, *wanted.values()]
     fields = {f: names[at] for f, at in positions(names, wanted, label_column, source.name).items()}
     counted = pl.col("conn_state", "fwd_packets", "fwd_payload").is_not_null()
     is_flow = pl.any_horizontal(counted) & ~pl.col("path").is_in(_REPEATS).fill_null(False)
     for block in blocks(source):
-        objects = read_objects(block, dict.fromkeys(fields.values(), pl.String), source.bad_lines)
-        cells = objects.select(LINE, **fields)
+        schema = dict.fromkeys([*fields.values(), *_PATH_FIELDS], pl.String)
+        objects = read_objects(block, schema, source.bad_lines)
+        cells = objects.select(LINE, **fields, path=pl.coalesce(_PATH_FIELDS))
         yield _flows(cells.filter(is_flow), ".", source.bad_lines)
         others = cells.filter(~is_flow).with_columns(pl.when(pl.col("method") != "").then("host"))
+        if tables and len(others):
+            lines = with_text(others.select(LINE, "path"), block)
+            yield from zeek_events.from_json(lines, source.path.name, tables, source.bad_lines)
         yield from _names(others, ".", source.bad_lines)
 
 

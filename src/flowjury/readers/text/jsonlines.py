@@ -40,17 +40,17 @@ def read_objects(block: TextBlock, schema: Mapping[str, Any], bad: BadLines) -> 
 
     A field that should hold an object or a list, and does not, is taken as missing.
     """
-    text = block.text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
-    lines = pl.read_lines(text, name="text").with_row_index(LINE, block.line)
+    text = _encoded(block)
+    lines = _numbered(text, block.line)
     check_filled(block, len(lines), _FIELDS, bad.name)
     lines = lines.filter(pl.col("text").str.contains(r"\S"))
     bad.lines += len(lines)
     frame = None
     if lines["text"].str.contains(_OPENS).all():
-        frame = _parsed(text, lines, schema)
+        frame = parsed(text, lines, schema)
     if frame is None:
         whole = _whole_objects(block, lines, bad)
-        frame = _parsed(whole["text"].str.join("\n").item().encode(), whole, schema)
+        frame = parsed(whole["text"].str.join("\n").item().encode(), whole, schema)
     if frame is None:
         raise InputError(bad.name, f"the JSON after line {block.line:,} cannot be read")
     if NOT_UTF8 in block.text:
@@ -61,7 +61,22 @@ def read_objects(block: TextBlock, schema: Mapping[str, Any], bad: BadLines) -> 
     return frame
 
 
-def _parsed(text: bytes, lines: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame | None:
+def with_text(objects: pl.DataFrame, block: TextBlock) -> pl.DataFrame:
+    """Rows of `read_objects`, each with its line as `text`."""
+    lines = _numbered(_encoded(block), block.line)
+    return objects.with_columns(lines["text"].gather(objects[LINE] - block.line))
+
+
+def _encoded(block: TextBlock) -> bytes:
+    return block.text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
+
+
+def _numbered(text: bytes, first: int) -> pl.DataFrame:
+    return pl.read_lines(text, name="text").with_row_index(LINE, first)
+
+
+def parsed(text: bytes, lines: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame | None:
+    """The text of these lines, or None if it is not an object for each."""
     if lines.is_empty():
         return pl.DataFrame(schema={**schema, LINE: lines[LINE].dtype})
     try:

@@ -1,8 +1,8 @@
 """Zeek's or Suricata's logs as a source, followed while they are written and rotated.
 
-No row waits for another. The rows that one poll reads are sorted by start, and one that started
-before a row of an earlier poll takes that row's place in time. So an alarm is never delayed, and
-the position is just an offset in each log.
+The rows that one poll reads are sorted by start, and one that started before a row of an earlier
+poll takes that row's place in time. So an alarm is never delayed. Only while some log is behind do
+the rows of the others wait for it, and then the position says which of them have been given.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from flowjury.readers.logs.ordering import Arrivals
 from flowjury.readers.logs.reader import LogReader
 from flowjury.readers.logs.schema import ROW
 from flowjury.readers.text.blocks import note
-from flowjury.sensor.sources.lines import Parser, header_in, logged, recognise
+from flowjury.sensor.sources.lines import Parser, header_in, logged, recognise, written
 from flowjury.sensor.sources.logfiles import (
     ARCHIVE_SECONDS,
     WHOLE_ROW,
@@ -40,25 +40,34 @@ NAP = 0.2  # seconds between looks at quiet files
 REMEMBERED = 64  # logs that no file holds any longer, in case a copy turns up
 
 _MOST_NAMES = 1 << 18
-_MOST_NAME_CHUNKS = 8
 _MOST_ROWS = 1 << 17  # after so many, a poll turns to no further log
 
 
 @dataclass
 class _Followed:
     tail: Tail
-    header: str = ""  # Zeek's `#fields` line, as of the tail's offset
+    header: str = ""  # Zeek's `#path` and `#fields` lines, as of the tail's offset
     line: int = 1  # the number of the line at the tail's offset
     number: int = field(default_factory=itertools.count().__next__)  # tells it from the others
     parser: Parser | None = None  # once a file has shown the format
     latest: int = 0  # about when the rows last read were written
-    waiting: np.ndarray = field(default_factory=lambda: np.empty(0, ROW))  # names read too soon
+    parsed: int = 0  # the bytes after the tail's offset that have been made rows
+    unparsed: bool = False  # the tail had more lines than those
+    waiting: np.ndarray = field(default_factory=lambda: np.empty(0, ROW))  # of those rows
+    given: tuple[int, int] = (0, 0)  # before this offset, the rows up to this time have been given
 
-    def holds(self, what: str) -> bool:
-        return self.parser is not None and self.parser.log.holds == what
+    @property
+    def behind(self) -> bool:
+        return self.tail.behind or self.unparsed
+
+    def gives(self, holds: tuple[str, ...], events: set[str]) -> bool:
+        log = self.parser and self.parser.log
+        return log is not None and (log.holds in holds or bool(log.tables & events))
 
 
 class Following:
+    """events: the tables whose batches come among those of flows. It may change at any time."""
+
     is_capture = ended = False
     features = features_in("basic", "context")
 
@@ -66,8 +75,9 @@ class Following:
         self.name, self.paths = str(path), [path]
         self.local_networks: list[Network] = []
         self._finder, self._order = Finder(path), Arrivals()
-        self._dedupe, self._noted_copies = RecentDedupe(), 0
+        self.events: set[str] = set()
         self._reader = LogReader([], most_names=_MOST_NAMES)
+        self._dedupe, self._noted_copies = RecentDedupe(self._reader.packer.events.forget), 0
         if position.get("path") != str(self._finder.path):
             position = {"since": time.time(), "headers": [], "logs": []}
             _refuse_others(path)
@@ -78,6 +88,8 @@ class Following:
         }
         for mark, line in position.get("lines", {}).items():
             self._logs[mark].line = line
+        for mark, (offset, until) in position.get("given", {}).items():
+            self._logs[mark].given = offset, until
         self._useless: set[LogFile] = set()
         self._missed: set[str] = set()
         self._skipped, self._lag, self._looked = 0, 0.0, 0.0
@@ -98,63 +110,69 @@ class Following:
     def poll(self, timeout: float) -> list[Flows]:
         deadline = time.monotonic() + timeout
         while not (batches := self._read()) and (left := deadline - time.monotonic()) > 0:
-            if not self._behind():
+            if not any(log.behind for log in self._logs.values() if log.parser):
                 time.sleep(min(left, NAP))
         return batches
 
     def _read(self) -> list[Flows]:
         self._look()
-        flows, reach = self._flows()
-        until = reach if self._behind() else None
-        names = [self._names(log, until) for log in self._holding("names")]
+        self._reader.events = set(self.events)
+        logs = sorted((log for log in self._logs.values() if log.parser), key=lambda x: x.latest)
+        until = self._parse_in_step(logs)
         self._lag = max(time.time() - until / 1e9, 0.0) if until else 0.0
         if until is None and not self._finder.fault:
             self._since = max(self._since, self._looked - 2 * ARCHIVE_SECONDS)
-        rows = np.concatenate([np.empty(0, ROW), *names, *flows])
+        logs.sort(key=lambda log: log.gives(("flows",), set()))  # names go before their flows
+        rows = np.concatenate([np.empty(0, ROW), *(self._due(log, until) for log in logs)])
         return list(self._reader.batches(self._order.sort(rows))) if len(rows) else []
 
-    def _flows(self) -> tuple[list[np.ndarray], int | None]:
-        """The log that is furthest behind sets how far the others are read, if any is behind."""
-        first = min(self._behind(), key=lambda log: log.latest, default=None)
-        parts, reach = ([self._rows(first)], first.latest) if first else ([], None)
-        for log in sorted(self._holding("flows"), key=lambda log: log.latest):
-            in_reach = reach is None or log.latest <= reach or not self._behind()
-            if log is not first and in_reach and sum(map(len, parts)) < _MOST_ROWS:
-                parts.append(self._rows(log))
-        return parts, reach
+    def _parse_in_step(self, logs: list[_Followed]) -> int | None:
+        """The time that the log furthest behind has reached, if any is behind.
 
-    def _holding(self, what: str) -> list[_Followed]:
-        return [log for log in self._logs.values() if log.holds(what)]
+        Rows that were given ahead of it would move the clock on, and all its own would then seem
+        to have come at once.
+        """
+        until, rows = None, 0
+        for log in logs:
+            if not log.parsed and (until is None or log.latest <= until) and rows < _MOST_ROWS:
+                self._parse(log)
+                rows += len(log.waiting)
+            if log.behind and log.gives(("flows", "names"), self.events):
+                until = log.latest if until is None else min(until, log.latest)
+        return until
 
-    def _behind(self) -> list[_Followed]:
-        return [log for log in self._holding("flows") if log.tail.behind]
-
-    def _rows(self, log: _Followed) -> np.ndarray:
+    def _parse(self, log: _Followed) -> None:
         if not log.parser or not (text := log.tail.peek()):
-            return np.empty(0, ROW)
-        rows, used, bad = log.parser.parse(text)
-        log.tail.used(used)
-        log.header, log.latest = log.parser.header, logged(rows) or log.latest
-        log.line, self._skipped = log.parser.line, self._skipped + bad
+            return
+        again = max(log.given[0] - log.tail.offset, 0)  # bytes of which a restart cut short the use
+        rows, log.parsed, bad = log.parser.parse(text[:again] if again else text, self.events)
+        log.latest, log.unparsed = logged(rows) or log.latest, log.parsed < len(text)
+        self._skipped += bad
+        if again:
+            given = written(rows) <= log.given[1]
+            self._reader.packer.events.forget(rows[given])
+            rows = rows[~given]
+        log.waiting = rows
+
+    def _due(self, log: _Followed, until: int | None) -> np.ndarray:
+        rows = log.waiting
+        if not log.parser or not log.parsed:
+            return rows
+        log.waiting = rows[:0]
+        if until is not None and not (log.behind and log.latest <= until):
+            early = written(rows) > until
+            log.waiting, rows = rows[early], rows[~early]
+            offset, given = log.given if log.given[0] > log.tail.offset else (0, 0)
+            log.given = max(offset, log.tail.offset + log.parsed), max(given, until)
+        if not len(log.waiting):
+            log.tail.used(log.parsed)
+            log.header, log.line = log.parser.header, log.parser.line
+            log.parsed, log.unparsed = 0, False
         rows = self._dedupe.unique(rows, log.number)
         if self._dedupe.dropped > 10 * self._noted_copies:  # ever more rarely
             self._noted_copies = copies = self._dedupe.dropped
             note(self.name, f"rows left out so far as copies of rows in another log: {copies:,}")
         return rows
-
-    def _names(self, log: _Followed, until: int | None) -> np.ndarray:
-        """While the flows are behind, names keep pace with them."""
-        parts = [log.waiting]
-        for _ in range(_MOST_NAME_CHUNKS):
-            if until is not None and log.latest > until:
-                break
-            parts.append(self._rows(log))
-            if not log.tail.behind:
-                break
-        rows = np.concatenate(parts)
-        early = np.zeros(len(rows), bool) if until is None else rows["start"] > until
-        log.waiting = rows[early]
-        return rows[~early]
 
     def _look(self) -> None:
         self._looked, copies = time.time(), dict[str, list[LogFile]]()
@@ -189,7 +207,7 @@ class Following:
         header = log.header if log else header_in(head, 0)
         if not header and not recognise(head):  # a truncated Zeek log goes on with no header
             header = self._last_header(name)
-        found = recognise(header.encode() + head)
+        found = recognise(header.encode() + head, name)
         if found is None or found.holds == "nothing":
             self._useless.add(file)
             return
@@ -221,17 +239,19 @@ class Following:
         ]
         lines = {mark: log.line for mark, log in self._logs.items()}
         place = {"path": str(self._finder.path), "since": self._since}
-        return place | {"headers": headers, "logs": logs, "lines": lines}
+        given = {m: log.given for m, log in self._logs.items() if log.given[0] > log.tail.offset}
+        return place | {"headers": headers, "logs": logs, "lines": lines, "given": given}
 
     def health(self) -> SourceHealth:
         skipped = self._skipped + sum(self._reader.skipped.values())
         return SourceHealth(self._reader.flows, 0, 0, skipped, self._lag, self._trouble())
 
     def _trouble(self) -> str:
-        if any(log.tail.is_open for log in self._holding("flows")):
+        logs = [log for log in self._logs.values() if log.gives(("flows",), self.events)]
+        if any(log.tail.is_open for log in logs):
             return ""
-        faults = [self._finder.fault, *(log.tail.fault for log in self._holding("flows"))]
-        waiting = f"waiting for a {followed_formats()} log with flows"
+        faults = [self._finder.fault, *(log.tail.fault for log in logs)]
+        waiting = f"waiting for a {followed_formats()} log with flows or events"
         return printable(next(filter(None, faults), waiting))
 
     def close(self) -> None:
@@ -244,7 +264,7 @@ def _stem(name: str) -> str:
 
 
 def _refuse_others(path: Path) -> None:
-    """A file that will never give flows is a mistake. One that is absent or empty is not."""
+    """A file that will never give anything is a mistake. One that is absent or empty is not."""
     if not path.is_file():
         return
     head, compressed = head_of(path)
@@ -252,8 +272,9 @@ def _refuse_others(path: Path) -> None:
         raise InputError(path, "is compressed, so it cannot be followed; use `flowjury detect`")
     if not WHOLE_ROW.search(head) and b"\0" not in head:
         return
-    if (found := recognise(head)) is None:
+    if (found := recognise(head, path.name)) is None:
         cause = f"is not a capture or a {followed_formats()} log; `flowjury detect` reads more"
         raise InputError(path, cause)
-    if found.holds != "flows":
-        raise InputError(path, "is a Zeek log with no flows: give conn.log, or its folder")
+    if found.holds != "flows" and not found.tables:
+        cause = "is a Zeek log with no flows or events: give conn.log, or its folder"
+        raise InputError(path, cause)
