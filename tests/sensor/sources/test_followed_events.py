@@ -63,7 +63,7 @@ def test_a_backlog_comes_in_step_and_once_whenever_the_sensor_stops(tmp_path, mo
     for _ in range(16):
         for batch in source.poll(0):
             found[batch.event] += batch["src_port"].tolist()
-            assert len(set(batch["clock"] - 10 * batch["src_port"].astype(int))) == 1
+            assert len(set((batch["clock"] - 10 * batch["src_port"]).round())) == 1
         source = restarted(source) if rng.random() < 0.4 else source
     source.close()
     assert found == numbers

@@ -18,7 +18,7 @@ from flowjury.readers.text.blocks import note
 from flowjury.readers.text.times import SECOND
 
 _MOST_LINES = 1 << 16  # at a time, as each takes a row's memory however short it is
-_FIRST_ROWS = 9  # enough for their median to pass over a few wrong times
+_FIRST_ROWS = 9  # enough to pass over a few times that are wrongly ahead
 _NOTE_SECONDS = 3600.0
 _LAST_ROWS, _STRAY_SECONDS = 100, 7200
 _PATH = rb"(?:path[^\w\n][^\n]*\n(?:#open[^\n]*\n)?#)?"
@@ -79,7 +79,7 @@ class Parser:
         events = () if self.log.holds == "flows" else self.log.tables
         rows = self._rows(whole, BadLines(self.name, skips=True), events)
         self._packer.events.forget(rows)
-        return int(np.median(written(rows[:_FIRST_ROWS]))) if len(rows) else 0
+        return int(written(rows[:_FIRST_ROWS]).min()) if len(rows) else 0
 
     def _rows(self, text: bytes, bad: BadLines, events: Collection[str]) -> np.ndarray:
         source = Source.of_bytes(self.name, self.header.encode() + text.removesuffix(b"\n") + b"\n")
