@@ -4,6 +4,7 @@ Ids are public, and stay the same from release to release. They rest on a hash o
 easily made to collide, so nothing else may.
 """
 
+import ctypes
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,5 +34,5 @@ def _short_hash(text: bytes) -> int:
     for place, byte in enumerate(text):
         key = (key << 7 & _WORD) ^ key >> 57 ^ byte
         if place % 8 == 7:
-            key = mix(np.uint64(key).view(np.int64), 0) & _WORD
-    return mix(np.uint64(key).view(np.int64), len(text))
+            key = mix(ctypes.c_int64(key).value, 0) & _WORD
+    return mix(ctypes.c_int64(key).value, len(text))

@@ -44,7 +44,7 @@ def grown(table: np.ndarray) -> np.ndarray:
 
 def with_names(table: np.ndarray, names: np.ndarray, *sources: np.ndarray) -> np.ndarray:
     """The table, or a larger one, with the text of those names that the sources have."""
-    names = np.require(names, np.int64, "CW")
+    names = np.array(names, np.int64)
     for source in sources:
         done = 0
         while source[COUNT] and (done := _copy_each(table, source, names, done)) < len(names):

@@ -31,6 +31,7 @@ CAPITAL = _byte_class(_CAPITALS)
 _DIGIT, _LETTER = _byte_class(_DIGITS), _byte_class(_CAPITALS + _CAPITALS.lower())
 _IN_USUAL_METHOD = _byte_class(_CAPITALS + b"-_")
 _IN_METHOD = _LETTER | _byte_class(_DIGITS + b"!#$%&'*+-.^_`|~")
+_BLANK = _byte_class(b" \t\r")
 _IN_IPV6 = _byte_class(_DIGITS + b"abcdefABCDEF:.")
 _STARTS_TARGET, _ENDS_AUTHORITY = _byte_class(b"/*hH"), _byte_class(b"/?#\\")
 
@@ -39,9 +40,9 @@ _STARTS_TARGET, _ENDS_AUTHORITY = _byte_class(b"/*hH"), _byte_class(b"/?#\\")
 def spell_host(host: np.ndarray, spelling: np.ndarray) -> int:
     """In lower case, without a port or a final dot. An address is no name."""
     start, end, colons, unlike_ipv6 = 0, len(host), 0, 0
-    while start < end and u8(host, start) <= _SPACE:
+    while start < end and _BLANK[u8(host, start)]:
         start += 1
-    while start < end and u8(host, end - 1) <= _SPACE:
+    while start < end and _BLANK[u8(host, end - 1)]:
         end -= 1
     for at in range(start, end):
         colons += u8(host, at) == _COLON
