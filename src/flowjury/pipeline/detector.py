@@ -9,7 +9,6 @@ import numpy as np
 from flowjury.detection.allow.rules import AllowRule
 from flowjury.detection.cases.casebook import Casebook
 from flowjury.detection.cases.words import with_signs
-from flowjury.detection.signs.juror import Signs
 from flowjury.detection.home_net import Home
 from flowjury.detection.incidents.build import id_of, incident_of
 from flowjury.detection.incidents.correlate import correlate
@@ -18,6 +17,7 @@ from flowjury.detection.incidents.incident import Incident, ranked
 from flowjury.detection.incidents.reasons import collect_votes
 from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.juror import LOW, VOTERS, Juror
+from flowjury.detection.signs.juror import Signs
 from flowjury.flows.batch import Flows
 from flowjury.pipeline.engine import Engine
 
@@ -123,7 +123,9 @@ class Detector:
 
     def _incident(self, finding: Finding, in_detail: bool) -> Incident:
         votes = collect_votes(finding, self.jurors, in_detail)
-        incident = with_signs(incident_of(finding, self.table.names, *votes), finding, self.table.names)
+        incident = with_signs(
+            incident_of(finding, self.table.names, *votes), finding, self.table.names
+        )
         return replace(incident, sensor=self.sensor)
 
     def correlated(self) -> list[Finding]:
@@ -131,7 +133,9 @@ class Detector:
         findings = self.table.findings(np.flatnonzero(self.table.large_enough()))
         families = self.anomalies.families if self.anomalies else None
         heads = correlate(findings, self.table.grade, families)
-        return self.casebook.add_cases(self.table, heads, self.dismissed) if self.casebook else heads
+        return (
+            self.casebook.add_cases(self.table, heads, self.dismissed) if self.casebook else heads
+        )
 
     def reported(self) -> list[Finding]:
         return [finding for finding in self.correlated() if not finding.is_allowed]

@@ -58,7 +58,7 @@ class Revisions:
         for incident, serials in gone:
             holders = cases if incident.members else heads
             head = next((holders[serial] for serial in serials if serial in holders), None)
-            if head or (incident.signs or incident.members) and incident.id not in dismissed:
+            if head or ((incident.signs or incident.members) and incident.id not in dismissed):
                 successor = id_of(head.record) if head and not head.is_allowed else None
                 last = replace(incident, withdrawn=True, superseded_by=successor)
                 withdrawals.append(Found(last, ()))

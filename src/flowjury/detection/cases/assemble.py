@@ -82,7 +82,9 @@ def assemble(case: Case, found: Leads, catalog: Catalog, table: IncidentTable) -
         extent = Extent.of(incident_of(whole, table.names))
         allowing = (n for n, rule in enumerate(table.allow, 1) if covers(rule, extent))
         record["allowed_by"] = next(allowing, 0)
-    return [whole] if whole.is_allowed else [*(replace(s, case=id_of(record)) for s in steps), whole]
+    return (
+        [whole] if whole.is_allowed else [*(replace(s, case=id_of(record)) for s in steps), whole]
+    )
 
 
 def _shown(
@@ -92,10 +94,14 @@ def _shown(
     by_name = {row.rule.sign: row for row in rows}
     party = None if lead["party"].tobytes() == _NOBODY else lead["party"].item()
     families = set()
-    for sign in sorted((catalog.signs[n] for n in np.flatnonzero(counted)), key=lambda s: -abs(s.weight)):
+    for sign in sorted(
+        (catalog.signs[n] for n in np.flatnonzero(counted)), key=lambda s: -abs(s.weight)
+    ):
         if sign.weight and (family := (sign.family, sign.weight > 0)) not in families:
             families.add(family)
-            yield Shown(sign.name, sign.weight, sign.sentence, party, by_name.get(sign.name, rows[0]))
+            yield Shown(
+                sign.name, sign.weight, sign.sentence, party, by_name.get(sign.name, rows[0])
+            )
 
 
 def _step(lead: np.void, rows: list[Finding], catalog: Catalog, severity: int) -> Finding:

@@ -98,7 +98,9 @@ class Casebook:
             host[mine] = (scores * ~has_party[worst]).max(axis=1, initial=0)
             for finding in findings.get(leads["host"][mine[0]].tobytes(), ()):
                 weight = kind_of(finding.rule.kind).weight if finding.severity > LOW else 0
-                alarms[mine] = np.maximum(alarms[mine], weight * _near(leads[mine], *_span(finding)))
+                alarms[mine] = np.maximum(
+                    alarms[mine], weight * _near(leads[mine], *_span(finding))
+                )
         return Evidence(found.signs, other, host, alarms)
 
     def add_cases(
@@ -106,7 +108,9 @@ class Casebook:
     ) -> list[Finding]:
         """The findings, with their `case` where they have one, then the steps and the cases."""
         weighed, by_host = self.weigh(table, findings, dismissed), _by_host(findings, dismissed)
-        opening = {host: own for host, every in by_host.items() if (own := list(filter(_opens, every)))}
+        opening = {
+            host: own for host, every in by_host.items() if (own := list(filter(_opens, every)))
+        }
         for host in self._shared_among(list(opening)):  # its clients asked for those names
             opening[host] = [f for f in opening[host] if not kind_of(f.rule.kind).by_domain]
         accused = weighed.found.leads["host"][weighed.total >= ACCUSES].view("V16").tolist()
@@ -144,7 +148,9 @@ def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[by
 
 def _opens(finding: Finding) -> bool:
     compromise = kind_of(finding.rule.kind).compromise
-    outward = compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
+    outward = (
+        compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
+    )
     return finding.severity > LOW and (compromise == "always" or bool(outward))
 
 

@@ -112,5 +112,7 @@ def _with_signs(leads: np.ndarray, rows: np.ndarray, juror: Signs) -> Leads:
             holds = seen[:, needs].all(axis=1) & ~seen[:, unless].any(axis=1)
             counted[:, place] = holds & seen[:, place] if sign.when else holds
     rows = rows[counted[rows["lead"], rows["sign"]]]
-    counted[np.bincount(rows["lead"], minlength=len(leads)) == 0] = False  # traits alone are no lead
+    counted[np.bincount(rows["lead"], minlength=len(leads)) == 0] = (
+        False  # traits alone are no lead
+    )
     return Leads(leads, counted, rows)

@@ -148,6 +148,12 @@ def ranked(incidents: Iterable[Incident]) -> list[Incident]:
     """The most severe first; then cases; then those that start at home; then the larger."""
 
     def rank(i: Incident) -> tuple:
-        return -SEVERITIES.index(i.severity), not i.members, i.direction == "inbound", -i.flows, i.id
+        return (
+            -SEVERITIES.index(i.severity),
+            not i.members,
+            i.direction == "inbound",
+            -i.flows,
+            i.id,
+        )
 
     return sorted(incidents, key=rank)

@@ -199,9 +199,7 @@ class Signatures:
         self.rules = tuple(signature.rule() for signature in self._signatures)
         self.features = tuple(sorted({name for s in self._signatures for name in _features(s)}))
         self._counters = {
-            _name(number, s): s.counters()
-            for number, s in enumerate(self._signatures)
-            if s.windows
+            _name(number, s): s.counters() for number, s in enumerate(self._signatures) if s.windows
         }
         self._filled: dict[str, set[str]] = {}  # by event: the names that some record had
 

@@ -27,7 +27,9 @@ class Signs:
         self.rules = tuple(catalog.matchers[sign.name].rule() for sign in self._rows)
         of_flows = (sign for sign in self._rows if sign.event == CONN)
         self.features = tuple(sorted({n for sign in of_flows for n in quoted_in(sign.sentence)}))
-        self._counters = {s.name: catalog.matchers[s.name].counters() for s in catalog.signs if s.when}
+        self._counters = {
+            s.name: catalog.matchers[s.name].counters() for s in catalog.signs if s.when
+        }
         # A checkpoint finds the bits under this name, so it never fills them with other meanings.
         self._edition = zlib.crc32(" ".join(sign.name for sign in catalog.traits).encode())
         self._traits = {self._edition: Traits()}
