@@ -57,7 +57,7 @@ class Detector:
     cards: the manifests of the models behind the jurors, by the names of their files.
     sensor: the name that its incidents carry.
     signs: the juror whose signs add up to cases. Without it there are none.
-    dismissed: the ids of incidents that an analyst has found harmless. They weigh nothing in a case.
+    dismissed: the ids of incidents that an analyst found harmless. They weigh nothing in a case.
     """
 
     def __init__(

@@ -16,6 +16,7 @@ from flowjury.detection.cases.assemble import Case, assemble
 from flowjury.detection.cases.leads import Leads, gather, hashes, without
 from flowjury.detection.cases.score import (
     ACCUSES,
+    RARE,
     SUPPORTS,
     WORTH_JUDGING,
     Evidence,
@@ -85,15 +86,19 @@ class Casebook:
         # What one client of a resolver, proxy or NAT gateway does says nothing of the next.
         own = ~found.signs[:, self._shared].any(axis=1)
         hosts, has_party = hashes(leads["host"]), hashes(leads["party"]) != 0
-        reasons = self._weights.families[(found.signs * self._weights.weights).argmax(axis=1)]
-        supports = own & (alone >= np.where(has_party, SUPPORTS, 0))
+        reasons = (found.signs * self._weights.weights).argmax(axis=1)
+        kin = self._weights.families[:, None] == self._weights.families
+        is_rare = self._weights.weights[reasons] >= RARE
+        supports = own & np.where(has_party, is_rare & (alone >= SUPPORTS), alone > 0)
         for key in np.unique(hosts[own & (alone >= WORTH_JUDGING)]):
             mine = np.arange(*(np.searchsorted(hosts, key, side) for side in ("left", "right")))
             worst = mine[supports[mine]]
             worst = worst[np.argsort(-alone[worst], kind="stable")[:_MOST_COMPARED]]
             near = _near(leads[mine, None], leads["first"][worst], leads["last"][worst])
-            # One program that calls several servers shows the same signs at each.
-            scores = alone[worst] * (near & (reasons[mine, None] != reasons[worst]))
+            # One program that calls several servers shows the same signs at each. So another lead
+            # counts only if its weightiest sign is of a family that this one lacks.
+            alike = (found.signs[mine] & (self._weights.weights > 0)) @ kin[:, reasons[worst]]
+            scores = alone[worst] * (near & ~alike)
             other[mine] = (scores * has_party[worst]).max(axis=1, initial=0)
             host[mine] = (scores * ~has_party[worst]).max(axis=1, initial=0)
             for finding in findings.get(leads["host"][mine[0]].tobytes(), ()):

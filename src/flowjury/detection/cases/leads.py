@@ -76,7 +76,7 @@ def gather(table: IncidentTable, juror: Signs) -> Leads:
 def without(
     found: Leads, juror: Signs, among: np.ndarray, dismissed: Collection[str], alarms: set[tuple]
 ) -> Leads:
-    """Less the dismissed steps of some leads. `alarms` has the ends and kind of dismissed alarms."""
+    """Less the dismissed steps of some leads. `alarms`: the ends and kind of dismissed alarms."""
     rows, kept = found.rows, np.ones(len(found.rows), bool)
     for at in np.flatnonzero(among[rows["lead"]]):
         lead, kind = found.leads[rows["lead"][at]], juror.catalog.signs[rows["sign"][at]].kind

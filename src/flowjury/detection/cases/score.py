@@ -12,16 +12,17 @@ import numpy as np
 from flowjury.detection.signs.schema import Sign
 
 ACCUSES, GRAVE = 6.0, 10.0  # the scores of a case, and of a high one
-SUPPORTS = 4.0  # a lead that has this much by itself tells against the host's other leads
+# A party tells against the host's other leads if it has this much by itself, and a rare sign in it.
+SUPPORTS, RARE = 4.0, 3.0
 MOST_CONTEXT = 3.0
 WORTH_JUDGING = ACCUSES - MOST_CONTEXT
 
-_SHARE_OF_OTHER = 0.35
+_SHARE_OF_OTHER = 0.75  # of what it has beyond that
 _MOST_OF_OTHER, _MOST_OF_HOST, _MOST_OF_ALARMS = 2.5, 2.5, 2.0
 
 
 class Evidence(NamedTuple):
-    """For each lead. The last three are of the same host at about the same time, and never negative.
+    """For each lead. The last three are of its host at about that time, and never negative.
 
     signs: [lead, sign], whether it shows each sign of the catalog.
     other: the score of the worst party that is suspect for another reason.
@@ -56,7 +57,7 @@ class FixedWeights:
 
     def __call__(self, evidence: Evidence) -> np.ndarray:
         context = (
-            np.minimum(_SHARE_OF_OTHER * evidence.other, _MOST_OF_OTHER)
+            np.clip(_SHARE_OF_OTHER * (evidence.other - WORTH_JUDGING), 0, _MOST_OF_OTHER)
             + np.minimum(evidence.host, _MOST_OF_HOST)
             + np.minimum(evidence.alarms, _MOST_OF_ALARMS)
         )

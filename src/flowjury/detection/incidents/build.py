@@ -144,7 +144,7 @@ def _facts(
     one_port = entry["ports"] == 1
     return {
         "sources": hosts(entry["sources"], sources),
-        "targets": hosts(entry["targets"], targets) + (f" ({name})" if name else ""),
+        "targets": hosts(entry["targets"], targets) + (f" ({name})" if name not in ("", *targets) else ""),
         "ports": f"port {entry['port_list'][0]}" if one_port else counted(entry["ports"], "port"),
         # A log may count no packets, as when their checksums were bad. Each flow had one.
         "packets": counted(entry["packets"], "packet")

@@ -10,7 +10,7 @@ from flowjury.detection.juror import MEMBER, UNMARKED, Explanation, Rule, Value,
 from flowjury.detection.messages import quoted_in
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.detection.signs.schema import Catalog, Sign, built_in
-from flowjury.detection.signs.traits import Traits
+from flowjury.detection.signs.traits import BITS, Traits
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.decaying_counters import combine
 
@@ -46,15 +46,15 @@ class Signs:
             "src": flows["from_home"] & flows["unicast"],
             "dst": flows["inbound"] | flows["internal"],
         }
-        bits: dict[tuple[str, str], np.ndarray] = collections.defaultdict(
+        bits: dict[tuple[str, str, int], np.ndarray] = collections.defaultdict(
             lambda: np.zeros(len(flows), np.int64)
         )
-        for bit, sign in enumerate(self.catalog.traits):
+        for number, sign in enumerate(self.catalog.traits):
             if (row := self._marks(sign, flows, at_home[sign.host])) is not None:
-                bits[sign.about, sign.host][row > MEMBER] |= 1 << bit
-        for (about, end), shown in bits.items():
+                bits[sign.about, sign.host, number // BITS][row > MEMBER] |= 1 << number % BITS
+        for (about, end, word), shown in bits.items():
             rows, keys = _keys(flows, np.flatnonzero(shown), about, end)
-            self._traits[self._edition].add(keys, flows["clock"][rows], shown[rows])
+            self._traits[self._edition].add(keys, flows["clock"][rows], shown[rows], word)
         return (self._marks(sign, flows, at_home[sign.host]) for sign in self._rows)
 
     def _marks(self, sign: Sign, flows: Flows, at_home: np.ndarray) -> np.ndarray | None:
@@ -67,11 +67,13 @@ class Signs:
         """[pair, sign]: the traits of hosts and parties, given as hashes. A party may be 0."""
         nobody = np.zeros(len(hosts), np.int64)
         pairs = (hosts, parties), (hosts, nobody), (nobody, parties), (nobody, nobody)
-        found = [self._traits[self._edition].of(combine(*pair)) for pair in pairs]
-        bits, traits = np.bitwise_or.reduce(found), self.catalog.traits
+        keys = np.concatenate([combine(*pair) for pair in pairs])
         shown = np.zeros((len(hosts), len(self.catalog.signs)), bool)
-        places = [self.catalog.places[sign.name] for sign in traits]
-        shown[:, places] = bits[:, None] >> np.arange(len(traits)) & 1
+        places = [self.catalog.places[sign.name] for sign in self.catalog.traits]
+        for word, first in enumerate(range(0, len(places), BITS)):
+            found = self._traits[self._edition].of(keys, word).reshape(len(pairs), len(hosts), 1)
+            some = places[first : first + BITS]
+            shown[:, some] = np.bitwise_or.reduce(found) >> np.arange(len(some)) & 1
         return shown
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, SkipValidation
 
 from flowjury.core.config import read_settings
@@ -15,14 +16,30 @@ from flowjury.detection.kinds import CASE
 from flowjury.detection.signatures.predicate import Lists, Predicate, Term
 from flowjury.detection.signatures.schema import Key, Seconds, Signature, Trigger
 from flowjury.errors import InputError
-from flowjury.flows.batch import CONN
+from flowjury.flows.addresses import is_version4
+from flowjury.flows.batch import CONN, Flows
 
 QUIET = 86400.0  # seconds without a sign, after which the next one starts afresh
-MAX_TRAITS = 63
 
 _ANY_EVENT = "any"
 _ALWAYS = "1 > 0"
 _BELOW_ALL = -1  # a sign takes no flow from a finding
+_CACHE_SECONDS = 900  # for which a host may well go by answers that DNS gave before the input began
+
+
+def _same_site(flows: Flows) -> np.ndarray:
+    """Both ends are in one /20, or for IPv6 in one /48."""
+    high, low = (flows[f"src_{half}"] ^ flows[f"dst_{half}"] for half in ("hi", "lo"))
+    return np.where(is_version4(flows["dst_hi"], flows["dst_lo"]), low >> 12 == 0, high >> 16 == 0)
+
+
+# The terms that no predicate could express.
+_TERMS: dict[str, Term] = {
+    "unusual": lambda flows: flows["unusual"] == 1,  # to the profile, if there is one
+    "usual": lambda flows: flows["unusual"] == 0,
+    "early": lambda flows: flows["clock"] < _CACHE_SECONDS,
+    "same_site": _same_site,
+}
 
 
 class Sign(Strict):
@@ -107,11 +124,10 @@ class Catalog:
             return "it must have a `when` or `needs`"
         if sign.about in ("answers", "network") and not sign.trait:
             return f"only a trait can be about {sign.about}"
-        return f"there may be {MAX_TRAITS} traits" if sign in self.traits[MAX_TRAITS:] else ""
+        return ""
 
     def _terms(self, event: str) -> Mapping[str, Term]:
-        terms: dict[str, Term] = {"unusual": lambda flows: flows["unusual"] == 1}
-        terms["usual"] = lambda flows: flows["unusual"] == 0
+        terms = dict(_TERMS)
 
         def term(name: str, text: str) -> Term:
             test = functools.cache(lambda: Predicate(text, event, lists=self._lists, terms=terms))

@@ -7,17 +7,18 @@ import numpy as np
 
 from flowjury.core.hugepages import zeroed_table
 from flowjury.core.lru_table import FOUND, claim, find
-from flowjury.flows.features.decaying_counters import FORGOTTEN, Keyed, Table
+from flowjury.flows.features.decaying_counters import FORGOTTEN, Keyed, Table, combine
 from flowjury.kernel import kernel
 
 MAX_KEYS = 1 << 20
+BITS = 63  # in one word. A key takes a row for each word in which it has any
 
 _ROW = np.dtype([("bits", "i8")])
 
 
 class Traits(Keyed):
     """
-    >>> traits, keys = Traits(), np.array([7 << 40, 7 << 40, 9 << 40])
+    >>> traits, keys = Traits(), np.array([7, 7, 9])
     >>> traits.add(keys[:2], np.zeros(2), np.array([1, 4]))
     >>> print(traits.of(keys))
     [5 5 0]
@@ -27,12 +28,12 @@ class Traits(Keyed):
         super().__init__(MAX_KEYS)
         self._state = zeroed_table(MAX_KEYS, _ROW)
 
-    def add(self, keys: np.ndarray, times: np.ndarray, bits: np.ndarray) -> None:
-        _set(self._slots, self._state, keys=keys, times=times, bits=bits)
+    def add(self, keys: np.ndarray, times: np.ndarray, bits: np.ndarray, word: int = 0) -> None:
+        _set(self._slots, self._state, keys=combine(keys, np.full(len(keys), word)), times=times, bits=bits)
 
-    def of(self, keys: np.ndarray) -> np.ndarray:
+    def of(self, keys: np.ndarray, word: int = 0) -> np.ndarray:
         bits = np.zeros(len(keys), np.int64)
-        _get(self._slots, self._state, keys=keys, bits=bits)
+        _get(self._slots, self._state, keys=combine(keys, np.full(len(keys), word)), bits=bits)
         return bits
 
     def table(self) -> Table:
