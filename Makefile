@@ -19,6 +19,7 @@ lint: $(READY)
 reference: $(READY)
 	$(BIN)/python -m tools.command_reference > docs/reference/commands.md
 	$(BIN)/python -m tools.feature_dictionary > docs/reference/features.md
+	$(BIN)/python -m tools.event_reference > docs/reference/events.md
 	$(BIN)/python -m tools.kind_reference > docs/reference/kinds.md
 
 wheel: $(READY)

@@ -5,7 +5,7 @@ import contextlib
 import json
 
 from flowjury.flows.features.catalog import features_in
-from flowjury.flows.meter.run import Metering
+from flowjury.protocols.run import Parsing
 from flowjury.sensor.loop import Sensor
 from flowjury.sensor.outputs import Outputs
 from flowjury.sensor.settings import SensorSettings
@@ -25,11 +25,12 @@ class Played:
     features = features_in("basic", "context", "packet")
 
     def __init__(self, packets, step, events):
-        self._metering, self._step, self._events = Metering(), step, dict(events)
+        self._metering, self._step, self._events = Parsing(()), step, dict(events)
         self._left = sorted(packets, key=lambda packet: packet[0])
         self.now, self.ended = START + self._left[0][0], False
 
     def poll(self, timeout):
+        self._metering.want(self.events)
         for seconds in [seconds for seconds in self._events if START + seconds <= self.now]:
             self._events.pop(seconds)()
         self.now += self._step

@@ -21,7 +21,7 @@ from flowjury.scoring.nodes import KINDS
 from flowjury.sensor.settings import sensor_settings
 from flowjury.store.database import VERSION
 from flowjury.store.incidents import Status
-from tools import command_reference, feature_dictionary, kind_reference
+from tools import command_reference, event_reference, feature_dictionary, kind_reference
 
 
 def page(name):
@@ -34,7 +34,12 @@ def fields(cls):
 
 @pytest.mark.parametrize(
     ("name", "tool"),
-    [("commands", command_reference), ("features", feature_dictionary), ("kinds", kind_reference)],
+    [
+        ("commands", command_reference),
+        ("events", event_reference),
+        ("features", feature_dictionary),
+        ("kinds", kind_reference),
+    ],
 )
 def test_the_pages_that_tools_write_are_current(name, tool):
     assert page(name) == tool.page(), "run `make reference`"

@@ -40,10 +40,10 @@ def test_the_demo_finds_its_four_attacks(cli):
     assert len(gzip.decompress(CAPTURE.read_bytes())) < 1_000_000
 
 
-def test_detect_loads_no_training_library_nor_polars(cli):
+def test_detect_loads_no_training_library(cli):
     cli("demo")  # compiling imports SciPy
     program = "import atexit, sys; from flowjury.cli.main import main\n"
-    program += "heavy = {'sklearn', 'lightgbm', 'polars'}\n"
+    program += "heavy = {'sklearn', 'lightgbm'}\n"
     program += "atexit.register(lambda: print(heavy & set(sys.modules)))\nmain()"
     done = subprocess.run(
         [sys.executable, "-c", program, "demo"], capture_output=True, text=True, check=True

@@ -132,7 +132,7 @@ def test_a_broken_file_leaves_the_jury_seated_and_is_named(store, tmp_path):
 def test_a_damaged_rule_in_the_store_is_named_and_can_be_removed(cli, store, row):
     def damage():
         with open_store(store) as db:
-            db.execute("INSERT INTO allow_rules VALUES (7, ?, NULL, 0)", [row])
+            db.execute("INSERT INTO allow_rules (number, rule, made) VALUES (7, ?, 0)", [row])
 
     assert play(store, scan(start=20) + scan([1], src="10.0.0.9"), events={6: damage})
     with open_store(store) as db:

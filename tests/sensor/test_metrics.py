@@ -9,7 +9,15 @@ from flowjury.errors import InputError
 from flowjury.sensor.metrics import HealthCollector, serve_metrics
 from flowjury.store.health import Health
 
-HEALTH = Health('a"b\\c\nd', 1.5, 2.5, drops=7, evictions={"flows": 3}, backlog={"webhook": 4})
+HEALTH = Health(
+    'a"b\\c\nd',
+    1.5,
+    2.5,
+    drops=7,
+    evictions={"flows": 3},
+    backlog={"webhook": 4},
+    unread={"gaps in streams": 5},
+)
 
 
 def exposition(health):
@@ -37,6 +45,7 @@ def test_a_scrape_is_answered_while_another_client_says_nothing():
         r'flowjury_info{source="a\"b\\c\nd"} 1.0',
         "# TYPE flowjury_drops_total counter",
         "flowjury_drops_total 7.0",
+        'flowjury_unread_total{reason="gaps in streams"} 5.0',
         'flowjury_evictions_total{table="flows"} 3.0',
         'flowjury_backlog{output="webhook"} 4.0',
         'flowjury_blocking{mode="off"} 1.0',

@@ -89,6 +89,7 @@ class _Outcome:
 
     found: "list[Found]"
     notes: list[str]
+    starved: list[str]  # the kinds that the input could not have shown
     recorder: "Recorder"
     jury: "JuryInfo"
     page: str  # of the report
@@ -117,14 +118,15 @@ def _judge(
     detector.sensor = archive.sensor or detector.sensor
     recorder = Recorder(traffic.features, live=False, sensor=detector.sensor)
     record = recorder.add if stored or report else None
-    found = Engine(detector, traffic.context, record=record).run(archive.records())
-    notes = run_notes(traffic, detector)
+    found = Engine(detector, traffic.context, record=record).run(archive.records(detector.events))
+    starved = detector.starved(traffic.features, traffic.is_capture, traffic.snapped)
+    notes = run_notes(traffic, detector, starved)
     if report:
         from flowjury.console.report import Run, report_of
 
         names = [path.name for path in traffic.paths]
         page = report_of(Run(names, notes, detector), recorder, found)
-    return _Outcome(found, notes, recorder, jury=JuryInfo.of(detector), page=page)
+    return _Outcome(found, notes, starved, recorder, jury=JuryInfo.of(detector), page=page)
 
 
 def _write(outcome: _Outcome, store: Path | None, eve: Path | None, report: Path | None) -> None:
@@ -154,4 +156,4 @@ def _print(outcome: _Outcome, sensor: str | None, as_json: bool, show_all: bool)
     else:
         if sensor:
             print(f"Sensor {printable(sensor)}")
-        incident_list.show(outcome.incidents, show_all)
+        incident_list.show(outcome.incidents, show_all, outcome.starved)

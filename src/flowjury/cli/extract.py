@@ -49,7 +49,8 @@ def extract(
             stored = StoredRules.of(db, jury.sensor)
     detector = jury.detector(traffic, trace=True, stored=stored)
     with extract_writer(output) as writer:
-        Engine(detector, traffic.context).run(with_progress(traffic, traffic.records()))
+        batches = with_progress(traffic, traffic.records(detector.events))
+        Engine(detector, traffic.context).run(batches)
         flow_ids = detector.flow_ids(incident.strip().lower())
         if not len(flow_ids):
             cause = f"holds no incident {incident}; give the inputs and options that detect had"

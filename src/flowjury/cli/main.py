@@ -21,6 +21,7 @@ from flowjury.cli.incidents import incidents
 from flowjury.cli.inspect import inspect
 from flowjury.cli.lab import lab
 from flowjury.cli.reproduce import reproduce
+from flowjury.cli.search import search
 from flowjury.cli.select import select
 from flowjury.cli.serve import serve
 from flowjury.cli.signals import ending_cleanly
@@ -56,6 +57,7 @@ def _options(
 
 app.command()(demo)
 app.command()(detect)
+app.command()(search)
 app.command()(extract)
 app.command()(watch)
 app.add_typer(incidents, name="incidents")

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,10 +36,10 @@ class Archive:
     is_cancelled: Callable[[], bool] = lambda: False
     reading: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
 
-    def records(self) -> Iterator[Flows]:
-        """The batches, without context."""
+    def records(self, events: Collection[str] = ()) -> Iterator[Flows]:
+        """The batches of flows, without context, and those of some tables of events."""
         with self.reading():
-            for flows in with_progress(self.traffic, self.traffic.records()):
+            for flows in with_progress(self.traffic, self.traffic.records(events)):
                 if self.is_cancelled():
                     raise CancelledError
                 yield flows

@@ -43,6 +43,16 @@ def ending_cleanly() -> Iterator[None]:
                 signal.signal(number, handler)
 
 
+@contextlib.contextmanager
+def until_reader_leaves() -> Iterator[None]:
+    """End at once, with no word, if standard output is a pipe that closes, as under `| head`."""
+    try:
+        yield
+    except BrokenPipeError:
+        atexit._run_exitfuncs()
+        os._exit(0)
+
+
 def _has_own_shutdown() -> bool:
     return signal.getsignal(signal.SIGTERM) not in (_end, signal.SIG_IGN, signal.SIG_DFL)
 

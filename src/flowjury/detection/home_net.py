@@ -8,7 +8,7 @@ import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Network, address_of, is_version4, within
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.decaying_counters import combine
 
 _SAMPLE_RECORDS = 20_000
@@ -67,7 +67,7 @@ class Home:
     def __init__(self, stated: Sequence[Network] = ()) -> None:
         self.stated = tuple(stated)
         self.inferred: tuple[Network, ...] = ()
-        self._marked = self.noisy = False
+        self._marked = self._has_flows = self.noisy = False
         self._sample: dict[str, np.ndarray] = {}
         self._sampled = self._used = 0  # records: in the sample, and behind `inferred`
 
@@ -81,11 +81,19 @@ class Home:
         return bool(self.stated) or self._used == _SAMPLE_RECORDS
 
     def see(self, flows: Flows) -> None:
-        """Sample the first records, and infer again each time that the sample has doubled."""
-        if self.is_known:
+        """Sample the first records, and infer again each time that the sample has doubled.
+
+        Events stand in for flows until the first of those comes.
+        """
+        if flows.event == CONN and not self._has_flows:
+            self._has_flows, self._sample = True, {}
+            self._sampled = self._used = 0
+        if self.is_known or (flows.event != CONN and self._has_flows):
             return
+        as_flows = {"opens": np.ones(len(flows), bool), "probe": np.zeros(len(flows), bool)}
         for name in _SAMPLE_COLUMNS:
-            more = flows[name][: _SAMPLE_RECORDS - self._sampled]
+            column = as_flows[name] if name in as_flows and flows.event != CONN else flows[name]
+            more = column[: _SAMPLE_RECORDS - self._sampled]
             self._sample[name] = np.concatenate([self._sample.get(name, more[:0]), more])
         self._sampled = min(self._sampled + len(flows), _SAMPLE_RECORDS)
         if self._sampled >= min(2 * self._used, _SAMPLE_RECORDS):
@@ -107,6 +115,7 @@ class Home:
         if saved and not self.stated:
             self.inferred = tuple(map(ipaddress.ip_network, saved["inferred"]))
             self.noisy, self._used = saved["noisy"], _SAMPLE_RECORDS
+            self._has_flows = True
 
     def infer(self, sample: Sequence[Flows]) -> None:
         """Find public home hosts in the first records.

@@ -1,6 +1,6 @@
-"""Runs the jurors over batches of flows, and gathers what they find."""
+"""Runs the jurors over batches of flows and events, and gathers what they find."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -15,8 +15,10 @@ from flowjury.detection.incidents.incident import Incident, ranked
 from flowjury.detection.incidents.reasons import collect_votes
 from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.juror import LOW, VOTERS, Juror
-from flowjury.flows.batch import Flows
+from flowjury.detection.signatures.schema import Signatures
+from flowjury.flows.batch import CONN, Flows
 from flowjury.pipeline.engine import Engine
+from flowjury.readers.traffic import Traffic
 
 if TYPE_CHECKING:
     from flowjury.detection.models.anomalies import Anomalies
@@ -48,6 +50,10 @@ class Found(NamedTuple):
     serials: tuple[int, ...]  # of the table's incidents that it stands for
 
 
+def starved_note(kinds: Sequence[str]) -> str:
+    return f"Not looked for, since the input lacks what their signatures read: {', '.join(kinds)}."
+
+
 class Detector:
     """One run of detection. With `trace`, the table can name each incident's flows afterwards.
 
@@ -71,14 +77,26 @@ class Detector:
         self.sensor: str | None = None
         self._of_profile = np.array([rule.juror == "profile" for rule in self.table.rules])
 
+    @property
+    def events(self) -> set[str]:
+        """The tables of events that some juror reads."""
+        return {rule.event for rule in self.table.rules} - {CONN}
+
+    def starved(self, features: Collection[str], is_capture: bool, snapped: bool) -> list[str]:
+        """The kinds that the input so far could not have shown. See `Signatures.starved`."""
+        jurors = (juror for juror in self.jurors if isinstance(juror, Signatures))
+        return [kind for juror in jurors for kind in juror.starved(features, is_capture, snapped)]
+
     def run(self, batches: Iterable[Flows]) -> list[Incident]:
-        """Judge batches that have their context, and return the incidents in order of rank."""
+        """Judge a `Traffic`, or batches that have their context. The gravest come first."""
         return ranked(found.incident for found in self.find(batches))
 
     def find(
         self, batches: Iterable[Flows], each: Callable[[Flows, Judged], None] | None = None
     ) -> list[Found]:
         """As `run`, in no order. `each` is told about every batch."""
+        if isinstance(batches, Traffic):
+            return Engine(self, batches.context, record=each).run(batches.records(self.events))
         return Engine(self, record=each).run(batches)
 
     def judge(self, flows: Flows) -> Judged:

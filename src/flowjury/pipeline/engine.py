@@ -1,12 +1,12 @@
 """The one step that every batch takes, from files or a live source, here or on a worker."""
 
-import collections
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.context import Context
+from flowjury.pipeline.home_wait import HomeWait
 
 if TYPE_CHECKING:
     from flowjury.pipeline.detector import Detector, Found, Judged
@@ -19,7 +19,8 @@ class Engine:
     """detector: a sensor replaces it when its models or rules change.
     context: None if the batches have theirs already.
     record: is told what became of each batch.
-    verify: sees each batch first, to judge by itself who may be blocked.
+    verify: sees each batch of flows first, to judge by itself who may be blocked. An event proves
+        no address, so it never sees one.
     live: no batch may wait.
     """
 
@@ -28,7 +29,7 @@ class Engine:
     record: "Callable[[Flows, Judged], None] | None" = None
     verify: Callable[[Flows], None] | None = None
     live: bool = False
-    _held: collections.deque[Flows] = field(default_factory=collections.deque, init=False)
+    _wait: HomeWait = field(default_factory=HomeWait, init=False)
 
     def step(self, flows: Flows) -> None:
         if not len(flows):
@@ -38,24 +39,21 @@ class Engine:
                 self.verify(flows)
             if self.context:
                 self.context.add(flows)
-            self.detector.home.see(flows)
-        self._held.append(flows)
         # Severity depends on direction. A file's first batches wait until home is known, so that
         # the result does not depend on their size. A sensor must report at once, on its best guess.
-        if self.live or self.detector.home.is_known:
-            self._judge_held()
+        if self.live:
+            self.detector.home.see(flows)
+        self._judge([flows] if self.live else self._wait.ready(self.detector.home, flows))
 
     def run(self, batches: Iterable[Flows]) -> "list[Found]":
         """Step through input that ends, and return its incidents in no order."""
         for flows in batches:
             self.step(flows)
-        self.detector.home.update()
-        self._judge_held()
+        self._judge(self._wait.rest(self.detector.home))
         return self.detector.worded(self.detector.reported(), EXPLAINED)
 
-    def _judge_held(self) -> None:
-        while self._held:
-            flows = self._held.popleft()
+    def _judge(self, batches: Iterable[Flows]) -> None:
+        for flows in batches:
             judged = self.detector.judge(flows)
-            if self.record and flows.event == CONN:
+            if self.record:
                 self.record(flows, judged)

@@ -1,8 +1,9 @@
 """Gathers what the store keeps beside the incidents, and saves it with them."""
 
+import contextlib
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +20,10 @@ from flowjury.detection.samples import (
     IncidentSamples,
     RecentSample,
 )
-from flowjury.flows.batch import Flows
+from flowjury.errors import InputError
+from flowjury.flows.batch import CONN, Flows
 from flowjury.pipeline.detector import Detector, Found, Judged
+from flowjury.pipeline.event_flows import EventFlows
 from flowjury.store import (
     benign_sample,
     incidents,
@@ -70,8 +73,18 @@ class Recorder:
         self._minutes: dict[int, np.ndarray] = {}
         self._live, self._sensor = live, sensor
         self._bar: int | None = None
+        self._event_flows = EventFlows()
+        self._stored: dict[int, Found] = {}  # by serial
+        self._late: set[int] = set()  # serials whose events' flows have come since the last save
 
     def add(self, flows: Flows, judged: Judged) -> None:
+        if flows.event == CONN:
+            self._add_flows(flows, judged)
+        for carriers in self._event_flows.add(flows, judged):
+            self.samples.add(*carriers)
+            self._late.update(carriers.serials.tolist())
+
+    def _add_flows(self, flows: Flows, judged: Judged) -> None:
         unless_attack = np.where(judged.odd, ANOMALOUS, NORMAL)
         flows.columns["judged"] = np.where(judged.attack, ATTACK, unless_attack)
         self.samples.add(flows, judged.serials, judged.alarming)
@@ -93,6 +106,11 @@ class Recorder:
         now: by `retention.clock`. Call `saved` once the transaction holds.
         """
         revised = self.save_incidents(db, found, now)
+        # A sensor reports an event at once, and its flow's record makes no new revision.
+        for serial in self._late & self._stored.keys():
+            with contextlib.suppress(InputError):  # the incident has been pruned
+                each = self._stored[serial]
+                self._save_sample(db, incidents.get(db, each.incident.key).number, each)
         traffic.save(db, self._minutes, now, add=self._live, sensor=self._sensor)
         if self._minutes:
             recent = self._recent
@@ -105,16 +123,26 @@ class Recorder:
     ) -> list[tuple[int, Incident]]:
         found, revised = list(found), []
         dismissed = verdicts.dismissed_among(db, [incident.id for incident, _ in found])
-        for incident, serials in found:
-            number, revision = incidents.save(db, incident, now)
+        for each in found:
+            number, revision = incidents.save(db, each.incident, now)
+            if self._live:
+                self._stored |= dict.fromkeys(each.serials, each)
             if revision:
-                keep = ALARM_FLOWS if incident.is_alarm else LOW_FLOWS
-                stored_flows.save_of_incident(db, number, self.samples.of(serials)[:keep], keep)
+                self._save_sample(db, number, each)
                 revised.append((number, revision))
         suppression.review_hidden(db, [number for number, _ in revised])
         for stored in dismissed:
             verdicts.reopen_if_outgrown(db, stored)
         return revised
+
+    def _save_sample(self, db: sqlite3.Connection, number: int, found: Found) -> None:
+        keep = ALARM_FLOWS if found.incident.is_alarm else LOW_FLOWS
+        stored_flows.save_of_incident(db, number, self.samples.of(found.serials)[:keep], keep)
+
+    def keep_only(self, serials: Collection[int]) -> None:
+        """Forget all other incidents."""
+        self.samples.keep_only(serials)
+        self._stored = {n: self._stored[n] for n in serials if n in self._stored}
 
     def save_run(
         self, db: sqlite3.Connection, found: Iterable[Found], jury: Detector | JuryInfo
@@ -127,7 +155,7 @@ class Recorder:
             info.save(db)
 
     def saved(self) -> None:
-        self._minutes, self._recent.drawn = {}, []
+        self._minutes, self._recent.drawn, self._late = {}, [], set()
         if self._bar is not None:
             self._recent.bar, self._bar = self._bar, None
 

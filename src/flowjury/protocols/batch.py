@@ -7,6 +7,7 @@ import polars as pl
 
 from flowjury.flows.batch import Flows
 from flowjury.flows.features.decaying_counters import combine
+from flowjury.flows.meter.meter import MAX_FLOWS
 from flowjury.protocols.events import Events
 from flowjury.protocols.text_ids import text_ids
 
@@ -26,6 +27,7 @@ class EventBatch(Flows):
         time, clock = (frame[name].to_numpy(writable=True) for name in ("time", "clock"))
         columns |= {"start": time, "end": time, "clock": clock}
         columns |= {"opens": never, "closes": never, "by_name": never, "accepted": ~never}
+        columns["slot"] = np.full(len(events), MAX_FLOWS, np.int32)  # one that no flow has
         super().__init__(columns, spell=lambda key: self._spelling.get(key, ""))
         self.events, self.event = events, events.protocol.name
         self.fields = {field.name: field for field in events.protocol.fields}

@@ -50,11 +50,8 @@ class Extractor:
         self.clock = 0.0  # every event that was complete before this has been given
         self._now, self._gathered, self._batch_bytes = 0.0, 0, batch_bytes
         self._parsers = dict(enumerate(parsers, 1))
-        self._tables = {
-            protocol.id: Pairing(protocol)
-            for protocol in protocols
-            if wanted is None or protocol.name in wanted
-        }
+        self._protocols, self._tables = list(protocols), dict[int, Pairing]()
+        self.want(wanted)
         self._slots = np.zeros(max_flows, records.SLOT)
         self._due, self._finished = np.zeros((2, max_flows), np.int64)
         self._shared = np.zeros(1, records.SHARED)
@@ -72,6 +69,14 @@ class Extractor:
         self._cursor = shared["cursor"]
         self._cursor["seed"] = secrets.randbits(63)
         self._cursor["sender_mac"] = self._cursor["receiver_mac"] = -1
+
+    def want(self, wanted: Collection[str] | None) -> None:
+        """Give these tables from here on. Events that wait in those that stay are kept."""
+        self._tables = {
+            protocol.id: self._tables.get(protocol.id) or Pairing(protocol)
+            for protocol in self._protocols
+            if wanted is None or protocol.name in wanted
+        }
 
     @property
     def losses(self) -> dict[str, int]:
@@ -160,6 +165,16 @@ class Extractor:
             self._tables[table].add(written.where(rows["table"] == table))
         self._gathered += sum(array.nbytes for array in written)
         p["row_count"] = p["cell_count"] = p["text_size"] = 0
+
+
+def compile_parsers() -> None:
+    """Load every parser and its `finish`, for a caller that cannot wait when a protocol appears."""
+    extractor = Extractor(1)
+    for number in extractor._parsers:
+        extractor._load(number)
+    for protocol in registry.PROTOCOLS.values():
+        if protocol.finish:
+            pkgutil.resolve_name(protocol.finish)
 
 
 def _events(protocol: Protocol, rows: Rows) -> Events:

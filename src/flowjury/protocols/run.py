@@ -22,9 +22,16 @@ class Parsing(Metering):
         super().__init__(reader, meter)
         self.extractor = Extractor(self.meter.capacity, wanted=events)
 
+    def want(self, events: Collection[str]) -> None:
+        self.extractor.want(events)
+
     def feed(self, batch: Packets) -> Iterator[Flows]:
-        yield from super().feed(batch)
-        yield from map(EventBatch, self.extractor.feed(batch.chunk, batch.frames, batch.packets))
+        flows = None
+        for flows in super().feed(batch):
+            yield flows
+        events = self.extractor.feed(batch.chunk, batch.frames, batch.packets)
+        # Rare events would else come long after their flows, which nobody could then find.
+        yield from map(EventBatch, events if flows is None else events or self.extractor.flush())
 
     def flush(self, quiet_until: int | None = None) -> Iterator[Flows]:
         yield from super().flush(quiet_until)

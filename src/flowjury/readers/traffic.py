@@ -107,6 +107,14 @@ class Traffic:
         return self.metering.reader.packets if self.metering else None
 
     @property
+    def snapped(self) -> bool:
+        """Whether a snap length cut payloads that were to be read for events."""
+        from flowjury.protocols.cursor import LOSSES, SNAPPED
+
+        extractor = getattr(self.metering, "extractor", None)
+        return extractor is not None and LOSSES[SNAPPED] in extractor.losses
+
+    @property
     def skipped(self) -> dict[str, int]:
         """The packets or rows that are part of no flow of their own, by reason."""
         packets = self.metering.reader.skipped if self.metering else {}

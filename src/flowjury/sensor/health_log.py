@@ -15,7 +15,9 @@ log = logging.getLogger("flowjury")
 def losses(health: Health) -> str:
     evictions = sum(health.evictions.values())
     lost = f"{health.drops:,} dropped by the kernel, {health.skipped:,} skipped"
-    return f"{lost}, {counted(evictions, 'eviction')}"
+    lost += f", {counted(evictions, 'eviction')}"
+    unread = ", ".join(f"{count:,} {reason}" for reason, count in health.unread.items())
+    return f"{lost}; not read for events: {unread}" if unread else lost
 
 
 def summary(health: Health, is_capture: bool) -> str:

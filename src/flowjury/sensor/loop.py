@@ -1,5 +1,6 @@
 """The sensor's loop: read, judge, commit and report."""
 
+import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable
@@ -8,11 +9,12 @@ import numpy as np
 
 from flowjury.detection.allow.rules import AllowRule
 from flowjury.detection.incidents.incident import Incident
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.context import Context
-from flowjury.pipeline.detector import Found
+from flowjury.pipeline.detector import Found, starved_note
 from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.recorder import JuryInfo, Recorder
+from flowjury.protocols.cursor import LOSSES, SNAPPED
 from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.blocking import Blocker
 from flowjury.sensor.health_log import HealthLog
@@ -34,6 +36,7 @@ ROUND = 0.25  # seconds between looks at the table, at least
 
 _PRUNE_SECONDS = 60.0  # seconds between rounds that also prune the store
 _PROFILE_SECONDS = 600.0  # and between those that save the profile
+_STARVED_SECONDS = 600.0  # for which a jury waits for what it reads, before it names what it lacks
 _ROUND_SHARE = 0.2  # of the time, at most, goes to rounds when the table is large
 _LONGEST_ROUND = 3.0
 _BRIEF_LOCK = 2.0  # seconds for which a revision waits for a locked store before it is reported
@@ -58,6 +61,7 @@ class Sensor:
         db = store.db
         self._jury = JuryLoader(db, settings, source)
         detector = self._jury.detector
+        source.events = detector.events
         self._open = OpenIncidents(db, detector.table)
         self._home_key = f"home of {source.name}"
         detector.home.restore(state.get(db, self._home_key))
@@ -76,12 +80,13 @@ class Sensor:
         self._clock: float | None = None  # the traffic's
         self._clock_zero = 0.0  # the time of day at which that read 0
         self._flows = self._growth = 0
-        self._last = dict.fromkeys(["commit", "prune", "profile"], -np.inf)
+        self._last = dict.fromkeys(["commit", "prune", "profile", "starved"], -np.inf)
         self._ran = 0.0  # seconds since the last commit
         self._applied_rules: tuple[AllowRule, ...] = ()  # their traffic is out of the sample
         self._locked_since: float | None = None
         self._store_trouble = self._report_trouble = ""
-        self._started = now()
+        self._started = self._jury_since = now()
+        self._starved: list[str] = []
         self.health = self._health(stopped=False)
 
     def run(self, stopping: Callable[[], bool]) -> None:
@@ -95,6 +100,7 @@ class Sensor:
                 self._read(pause, stopping)
                 self._ran += min(max(time.monotonic() - began, 0), _PRUNE_SECONDS)
             self._judge(self._source.finish())
+            self._name_starved()
             try:
                 self._commit(final=True)
             finally:  # what the last flows showed is decided on too
@@ -123,7 +129,16 @@ class Sensor:
             triggers = self._jury.detector.table.used["last_trigger"]
             np.minimum(triggers - reached.zero, flows["clock"][0], out=triggers)
         self._clock, self._clock_zero = reached.clock, reached.zero
-        self._auto_baseline.see(flows["clock"])
+        if flows.event == CONN:
+            self._auto_baseline.see(flows["clock"])
+
+    def _name_starved(self) -> None:
+        source = self._source
+        snapped = LOSSES[SNAPPED] in source.health().unread
+        starved = self._jury.detector.starved(source.features, source.is_capture, snapped)
+        if set(starved) - set(self._starved):
+            logging.getLogger("flowjury").info("%s", starved_note(starved))
+        self._starved = starved
 
     def _try_round(self) -> None:
         try:
@@ -145,8 +160,13 @@ class Sensor:
         db = self._store.db
         if jury.renew(db):
             self._engine.detector = jury.detector
+            self._source.events, self._jury_since = jury.detector.events, self._now()
             self._blocker.use_jury(jury.detector)
             self._last["prune"] = -np.inf
+        waited = self._now() - self._jury_since > _STARVED_SECONDS
+        if waited and self._is_time("starved", _STARVED_SECONDS):
+            self._last["starved"] = self._now()
+            self._name_starved()
         if jury.profile_state:
             jury.profile_state.heed_verdicts(db)
         self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
@@ -193,7 +213,7 @@ class Sensor:
         if clock is not None:
             self._revisions.retire(detector, clock, cut)
         serials = [*detector.table.used["serial"].tolist(), *self._unsaved.serials()]
-        self._recorder.samples.keep_only(filter(None, serials))
+        self._recorder.keep_only(list(filter(None, serials)))
 
     def _tell(self, revisions: list[Incident]) -> None:
         self._outputs.wake()
@@ -278,4 +298,5 @@ class Sensor:
             blocking=self._settings.blocking.mode,
             backlog=outbox.backlog(self._store.db),
             troubles=list(filter(None, troubles)),
+            unread=source.unread,
         )

@@ -33,6 +33,7 @@ class HealthCollector(Collector):
         yield _metric("flows_total", "Flows judged.", health.flows)
         yield _metric("drops_total", "Packets that the kernel dropped.", health.drops)
         yield _metric("skipped_total", "Unreadable or copied packets or rows.", health.skipped)
+        yield _metric("unread_total", "What was not read for events.", health.unread, "reason")
         yield _metric("evictions_total", "Entries dropped when full.", health.evictions, "table")
         yield _metric("lag_seconds", "How far judging is behind the traffic.", health.lag)
         yield _metric("open_incidents", "Incidents that may still grow.", health.open_incidents)

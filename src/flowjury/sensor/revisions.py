@@ -12,10 +12,12 @@ import numpy as np
 from flowjury.detection.incidents.build import id_of
 from flowjury.detection.incidents.finding import Finding
 from flowjury.detection.juror import SEVERITIES
+from flowjury.flows.batch import CONN
 from flowjury.pipeline.detector import Detector, Found
 
 FIRST_WAIT, LONGEST_WAIT = 5.0, 900.0
 
+_OVER_FLOWS = ("signatures", CONN)
 _EXPLAINED = 20  # in one round
 _LAST_FLOWS = 600.0  # seconds after an incident's gap, by which its flows have closed
 _FOLDED_SECONDS = 86400  # a crowd or a family of anomalies may gain members for ever, so it is cut
@@ -36,15 +38,30 @@ class Revisions:
         self._told: dict[str, _Told] = {}
         self._findings: dict[str, Finding] = {}
         self._allowed: list[Finding] = []
+        self._noticed: dict[str, float] = {}  # when, for findings that wait for their flows
 
     def due(self, detector: Detector, now: float, everything: bool, cut: float) -> list[Found]:
         """cut: the traffic's time if `retire` is to follow, so that what it cuts is told first."""
         findings = detector.correlated()
         self._findings = {id_of(f.record): f for f in findings if not f.is_allowed}
         self._allowed = [finding for finding in findings if finding.is_allowed]
+        # Events come a little before their flows' records. Where a signature over flows may find
+        # the same thing, it gets time to, so that no alarm is raised only to be withdrawn.
+        of_flows = {r.kind for r in detector.table.rules if (r.juror, r.event) == _OVER_FLOWS}
+        self._noticed = {
+            name: self._noticed.get(name, now)
+            for name, f in self._findings.items()
+            if f.rule.event != CONN and f.rule.kind in of_flows and name not in self._told
+        }
         ripe = []
         for name, finding in self._findings.items():
             last_call = everything or _is_cut_off(finding, cut)
+            if (
+                name in self._noticed
+                and 0 <= now - self._noticed[name] < FIRST_WAIT
+                and not last_call
+            ):
+                continue
             if _is_due(self._told.get(name), finding, np.inf if last_call else now):
                 ripe.append(finding)
         return detector.worded(ripe, _EXPLAINED) + self._withdrawals(findings)
@@ -80,7 +97,8 @@ class Revisions:
         for finding in (*self._findings.values(), *self._allowed):
             name = id_of(finding.record)
             ended = _is_cut_off(finding, time) or over.issuperset(finding.serials)
-            if ended and (finding.is_allowed or self._told[name].figures == _figures(finding)):
+            told = self._told.get(name)
+            if ended and (finding.is_allowed or (told and told.figures == _figures(finding))):
                 over.update(_serials(finding))
                 self._told.pop(name, None)
             else:

@@ -12,6 +12,8 @@ from flowjury.errors import InputError
 from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.jury import Jury
 from flowjury.pipeline.recorder import Recorder
+from flowjury.protocols.extractor import compile_parsers
+from flowjury.protocols.registry import PROTOCOLS
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.health_log import summary
 from flowjury.sensor.loop import Sensor
@@ -30,7 +32,8 @@ def warm_up(settings: SensorSettings, capture: Path) -> None:
     traffic = Traffic(capture)
     detector = Jury(models=settings.models, signatures=settings.signatures).detector(traffic)
     recorder = Recorder(traffic.features, live=True)
-    Engine(detector, traffic.context, record=recorder.add).run(traffic.records())
+    Engine(detector, traffic.context, record=recorder.add).run(traffic.records(PROTOCOLS))
+    compile_parsers()
 
 
 def watch(

@@ -28,6 +28,7 @@ class Health:
     blocking: str = "off"  # or "dry-run" or "on"
     backlog: dict[str, int] = field(default_factory=dict)  # incidents that wait, by output
     troubles: list[str] = field(default_factory=list)
+    unread: dict[str, int] = field(default_factory=dict)  # what gave no events, by reason
 
 
 def save(db: sqlite3.Connection, health: Health) -> None:

@@ -15,7 +15,7 @@ from flowjury.errors import InputError
 from flowjury.readers.traffic import Traffic
 from flowjury.sensor.sources import open_source
 from flowjury.sensor.sources.interface import Interface
-from testing.craft import ethernet, tcp, udp
+from testing.craft import dns, ethernet, tcp, udp
 from testing.testbed import sealed, wait_for
 
 COLUMNS = ("dst_port", "protocol", "state", "all_packets", "all_bytes", "verified")
@@ -83,6 +83,20 @@ def test_the_records_are_those_of_a_recording_and_come_unprompted(net, tool, tmp
     assert table(live, columns) == table(list(recorded), columns)
     assert (health.packets, health.drops, health.trouble) == (recorded.packets, 0, "")
     assert (2222, True) in table(live, ("dst_port", "verified"))
+
+
+def test_events_come_unprompted(net):
+    with watching(net.sensor) as source:
+        source.events = {"dns"}
+        client = net.client.socket(kind=socket.SOCK_DGRAM)
+        server = net.sensor.socket(kind=socket.SOCK_DGRAM)
+        server.bind((net.sensor.address, 53))
+        client.sendto(dns("www.shop.test"), (net.sensor.address, 53))
+        server.sendto(dns("www.shop.test", answer="192.0.2.1"), server.recvfrom(99)[1])
+        (events,) = wait_for(lambda: [batch for batch in source.poll(1) if batch.event == "dns"])
+    assert events.events.frame.select("query", "answers").rows() == [
+        ("www.shop.test", ["192.0.2.1"])
+    ]
 
 
 @pytest.mark.parametrize("layout", ["host", "gateway"])

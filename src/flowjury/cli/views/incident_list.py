@@ -9,11 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from flowjury.cli.views.progress import amount_read
+from flowjury.core import wording
 from flowjury.core.wording import counted
 from flowjury.detection.cases import Story, stories
 from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import printable
-from flowjury.pipeline.detector import Detector
+from flowjury.pipeline.detector import Detector, starved_note
 from flowjury.readers.traffic import Traffic
 
 MIN_WIDTH = 60
@@ -26,9 +27,10 @@ _STYLES = {"high": "bold red", "medium": "yellow", "low": "dim"}
 _TIME = "%Y-%m-%d %H:%M:%S"
 
 
-def run_notes(traffic: Traffic, detector: Detector) -> list[str]:
+def run_notes(traffic: Traffic, detector: Detector, starved: Sequence[str] = ()) -> list[str]:
     """What was read, skipped, assumed, hidden and dropped."""
     notes = [f"Read {amount_read(traffic)}.", *traffic.notes(), detector.home.describe()]
+    notes += [starved_note(starved)] if starved else []
     notes += detector.anomalies.notes() if detector.anomalies else []
     if evicted := detector.table.evicted:
         notes.append(f"Incidents evicted from a full table, the least severe first: {evicted:,}.")
@@ -44,7 +46,7 @@ def plain_console() -> Console:
     return console
 
 
-def show(incidents: Sequence[Incident], show_all: bool) -> None:
+def show(incidents: Sequence[Incident], show_all: bool, starved: Sequence[str] = ()) -> None:
     console = plain_console()
     alarms = [incident for incident in incidents if incident.is_alarm]
     listed = incidents if show_all else alarms[:MAX_ROWS]
@@ -57,6 +59,8 @@ def show(incidents: Sequence[Incident], show_all: bool) -> None:
         kinds = ", ".join(f"{count:,} {printable(kind)}" for kind, count in folded.most_common())
         what = "low incident" if len(listed) == len(alarms) else "more incident"
         summary += f" {counted(folded.total(), what)} folded away ({kinds}); --all lists them."
+    if starved and not alarms:
+        summary += f" This input cannot show {wording.listed(starved)}."
     console.print(summary)
 
 

@@ -134,7 +134,7 @@ class IncidentTable:
                 met=np.zeros(_MET, PARTY),
                 met_count=np.zeros(1, np.int64),
             ),
-            first_marks=np.zeros(MAX_FLOWS, np.int32),
+            first_marks=np.zeros(MAX_FLOWS + 1, np.int32),  # the last is for events
             flow_marks=np.zeros(_FLOW_MARKS, FLOW_MARK),
         )
 

@@ -219,20 +219,23 @@ class Signatures:
         names = {name for s in own for each in (s.members, *s.conditions) for name in each.names}
         filled |= {name for name in names - filled if _is_known(name, flows.event)(flows).any()}
 
-    def starved(self, features: Collection[str], is_capture: bool) -> list[str]:
+    def starved(
+        self, features: Collection[str], is_capture: bool, snapped: bool = False
+    ) -> list[str]:
         """The kinds that could not have been found in what was marked, for lack of input.
 
-        A capture can feed any table. A log feeds the tables and fields that it was seen to fill.
+        An input feeds the tables and fields that it was seen to fill. A capture also feeds a table
+        whose protocol nobody spoke, unless it is `snapped`: its payloads were cut short.
         """
-        if is_capture:
-            return []
         fed: dict[str, bool] = {}
         for number, s in enumerate(self._signatures):
             lacking = FEATURES.keys() - features if s.event == CONN else set()
             supplied = vocabulary(s.event).keys() - lacking
             if number >= self._built_in:
                 supplied &= self._filled.get(s.event, set())
-            fed[s.kind] = fed.get(s.kind) or (s.event in self._filled and s.can_fire(supplied))
+            seen = s.event in self._filled
+            in_packets = is_capture and (s.event == CONN or not (seen or snapped))
+            fed[s.kind] = fed.get(s.kind) or in_packets or (seen and s.can_fire(supplied))
         return [kind for kind, is_fed in fed.items() if not is_fed]
 
 

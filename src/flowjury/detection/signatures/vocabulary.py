@@ -45,3 +45,4 @@ class UnknownName(ValueError):
         what = "feature" if event == CONN else f"field of {event}"
         close = "".join(f"; try {c}" for c in difflib.get_close_matches(name, list(known), 1))
         super().__init__(f"no {what} is named {name}{close}")
+        self.name = name

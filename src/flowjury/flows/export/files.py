@@ -1,5 +1,6 @@
 """Writes a stream of frames as Parquet, CSV or ARFF, in bounded memory."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from flowjury.errors import InputError
 ROW_GROUP = 1 << 16  # Polars keeps about 1 MB for each until the file ends
 
 # CICFlowMeter's own tables have the same columns as ours, but no Community ID in the first.
-_OUR_START = re.compile(
+_OUR_START = (
     rb"@relation flowjury\n|flow_id,record,start,end,src\b"
     rb"|Flow ID,Src IP,.*\n(1:([\w+/]{27}=|arp),|\Z)"
 )
@@ -43,12 +44,16 @@ def _parquet(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) 
         raise failures[0]
 
 
+def inert(text: pl.Expr) -> pl.Expr:
+    """A leading quote keeps a spreadsheet from running the text."""
+    return text.str.replace(r"^([=+\-@\t\r])", "'$1")
+
+
 def _csv(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
-    # Only these hold outside text. A leading quote keeps a spreadsheet from running it.
+    # Only these hold outside text.
     text = cs.by_name("name", "label", "Label", require_all=False).cast(pl.String)
-    inert = text.str.replace(r"^([=+\-@\t\r])", "'$1")
     for number, frame in enumerate(frames):
-        frame.with_columns(inert).write_csv(
+        frame.with_columns(inert(text)).write_csv(
             file, include_header=number == 0, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ"
         )
 
@@ -88,19 +93,29 @@ def _arff(frames: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> 
 _WRITERS: dict[str, Writer] = {".parquet": _parquet, ".csv": _csv, ".arff": _arff}
 
 
-def _is_our_table(file: BinaryIO) -> bool:
+def table_starts_with(pattern: bytes) -> Callable[[BinaryIO], bool]:
+    """For a `FileKind`. Parquet counts as the CSV of its first five columns."""
+    return functools.partial(_starts_with, pattern)
+
+
+def _starts_with(pattern: bytes, file: BinaryIO) -> bool:
     head = file.read(HEAD_BYTES)
     if head.startswith(b"PAR1"):
         file.seek(0)
         try:
-            first = pl.scan_parquet(file).select(pl.nth(range(5))).head(1).collect()
+            first = (
+                pl.scan_parquet(file)
+                .select(cs.by_index(range(5), require_all=False))
+                .head(1)
+                .collect()
+            )
             head = first.write_csv().encode()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             return False
-    return bool(_OUR_START.match(head))
+    return bool(re.match(pattern, head))
 
 
-TABLE = FileKind("a table from `flowjury flows`", _is_our_table)
+TABLE = FileKind("a table from `flowjury flows`", table_starts_with(_OUR_START))
 
 
 def check_suffix(path: Path) -> None:

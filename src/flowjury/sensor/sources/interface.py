@@ -9,7 +9,6 @@ import psutil
 
 from flowjury.flows.addresses import Network
 from flowjury.flows.batch import Flows
-from flowjury.flows.meter.run import Metering
 from flowjury.packets.af_packet import ANY, BLOCKS, Ring, packet_socket
 from flowjury.sensor.sources.metered import NAP, Metered
 from flowjury.sensor.sources.source import SourceHealth
@@ -21,7 +20,7 @@ _LAST_SECONDS = 2.0  # for what the ring still holds at the end
 class Interface(Metered):
     def __init__(self, name: str, blocks: int = BLOCKS) -> None:
         packet_socket(name).close()  # a refusal should not wait for the compiler
-        super().__init__(name, Metering())
+        super().__init__(name)
         self.local_networks = networks_of(name)
         self._ring = Ring(name, blocks)
         self._trouble, self._checked = self._ring.mend(), time.monotonic()
@@ -30,7 +29,7 @@ class Interface(Metered):
         deadline = time.monotonic() + timeout
         while True:
             batches = self._read(min(max(deadline - time.monotonic(), 0), NAP))
-            batches += self._metering.flush(self._ring.read_until())
+            batches += self._flush(self._ring.read_until())
             if (now := time.monotonic()) > self._checked + _CHECK_SECONDS:
                 self._trouble, self._checked = self._ring.mend(), now
                 self.local_networks = networks_of(self.name) or self.local_networks
@@ -40,9 +39,8 @@ class Interface(Metered):
     def _read(self, patience: float) -> list[Flows]:
         if not self._ring.wait(patience):
             return []
-        with self._ring.take() as chunk:
-            packets = self._metering.reader.decode(*chunk)
-        return list(self._metering.feed(packets))
+        with self._ring.take() as chunk:  # the parsers read payloads where the kernel put them
+            return list(self._metering.feed(self._metering.reader.decode(*chunk)))
 
     def finish(self) -> list[Flows]:
         batches: list[Flows] = []

@@ -19,8 +19,7 @@ import numpy as np
 from flowjury.core.streams import open_stream
 from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
-from flowjury.flows.batch import Flows
-from flowjury.flows.meter.run import Metering
+from flowjury.flows.batch import CONN, Flows
 from flowjury.packets.capture import Capture, CaptureReader, Packets, is_capture
 from flowjury.packets.chunks import Chunk
 from flowjury.packets.pcap import FILE_HEADER_BYTES
@@ -49,7 +48,10 @@ def holds_packets(path: Path) -> bool:
 
 
 class Pipe(Metered):
-    """A file is resumed by metering it again and passing over the records already returned."""
+    """A file is resumed by metering it again and passing over the records already returned.
+
+    Its events are passed over by chunk, since other tables of them may be wanted this time.
+    """
 
     def __init__(self, path: Path, position: dict[str, Any]) -> None:
         is_stdin = str(path) == "-"
@@ -57,10 +59,11 @@ class Pipe(Metered):
             raise InputError("standard input", "is a terminal; pipe in `tcpdump -U -w -`")
         self._file = "" if is_stdin or not path.is_file() else _identity(path)
         reader = CaptureReader(eager=not self._file)
-        super().__init__("standard input" if is_stdin else str(path), Metering(reader))
+        super().__init__("standard input" if is_stdin else str(path), reader)
         self.paths = [path]
-        self._records = 0
-        self._returned = position["records"] if position.get("capture") == self._file else 0
+        self._records = self._chunks = 0
+        position = position if position.get("capture") == self._file else {}
+        self._returned, self._returned_chunks = (position.get(n, 0) for n in ("records", "chunks"))
         if self._returned:
             _note(f"{path}: going on after the {counted(self._returned, 'record')} already judged.")
         self._live: _Arrival | None = None
@@ -96,7 +99,9 @@ class Pipe(Metered):
     def _arrival(self, chunk: np.ndarray, frames: np.ndarray) -> _Arrival:
         last = int(frames["time"][-1])
         came, age = time.monotonic(), time.time() - last / 1e9
-        return _Arrival(self._metering.reader.decode(chunk, frames), last, came, age)
+        packets = self._metering.reader.decode(chunk, frames)
+        # The reader writes over both while this waits in the queue.
+        return _Arrival(packets._replace(chunk=chunk.copy(), frames=frames.copy()), last, came, age)
 
     def _overdue(self, now: float) -> list[_Arrival]:
         """The packets that have waited too long for a later one."""
@@ -144,6 +149,7 @@ class Pipe(Metered):
     def _meter(self, arrivals: list[_Arrival]) -> list[Flows]:
         batches: list[Flows] = []
         for arrival in arrivals:
+            self._chunks += 1
             self._live = arrival if abs(arrival.age) < LIVE_SECONDS and not self._file else None
             self._lag = arrival.age + time.monotonic() - arrival.came if self._live else 0.0
             batches += [*self._metering.feed(arrival.packets), *self._tick(arrival.came)]
@@ -154,12 +160,15 @@ class Pipe(Metered):
         """Time goes on from the last packet's, so the sender's clock may differ from ours."""
         if self._live:
             silence = now - self._live.came - HELD_SECONDS
-            return list(self._metering.flush(self._live.time + int(silence * 1e9)))
-        return list(self._metering.flush())
+            return self._flush(self._live.time + int(silence * 1e9))
+        return list(self._metering.flush()) if self._file else self._flush(None)
 
     def _new(self, batches: Iterable[Flows]) -> list[Flows]:
         new = []
         for flows in batches:
+            if flows.event != CONN:
+                new += [flows] if self._chunks > self._returned_chunks else []
+                continue
             old, self._records = self._returned - self._records, self._records + len(flows)
             if old < len(flows):
                 new.append(flows.take(np.arange(old, len(flows))) if old > 0 else flows)
@@ -173,11 +182,16 @@ class Pipe(Metered):
         for _ in range(self._arrivals.qsize()):
             batches += self._read()
         batches += self._meter(self._overdue(math.inf))
+        self._chunks += 1  # for the events that only the end brings out
         return self._new([*batches, *self._metering.finish()])
 
     def position(self) -> dict[str, Any]:
         records = max(self._records, self._returned)
-        return {"capture": self._file, "records": records} if self._file else {}
+        chunks = max(self._chunks, self._returned_chunks)
+        position = {"capture": self._file, "records": records} | (
+            {"chunks": chunks} if chunks else {}
+        )
+        return position if self._file else {}
 
     def health(self) -> SourceHealth:
         return self._health(self._lag, printable(self._damage.cause) if self._damage else "")

@@ -1,6 +1,6 @@
 """What the sensor's loop may ask of any source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,6 +18,7 @@ class SourceHealth:
     skipped: int = 0  # packets or lines that could not be used
     lag: float = 0.0  # seconds by which reading is behind
     trouble: str = ""  # why nothing is being read, or empty
+    unread: dict[str, int] = field(default_factory=dict)  # what gave no events, by reason
 
 
 class LiveSource(Protocol):
@@ -26,6 +27,7 @@ class LiveSource(Protocol):
     features: tuple[str, ...]  # those that it can supply
     paths: list[Path]
     local_networks: list[Network]  # an interface's own
+    events: set[str]  # the tables to give among the flows. The sensor sets it, at any time
     ended: bool  # a pipe has closed, or a capture is read: only `finish` has more to give
 
     def poll(self, timeout: float) -> list[Flows]:

@@ -9,13 +9,14 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from flowjury.flows.batch import Flows
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.decaying_counters import FORGOTTEN
 from flowjury.sensor.sources import LiveSource
 from flowjury.store import state
 
 # Seconds by which a record may end before those that came earlier.
 _LATE_IN_CAPTURES, _LATE_IN_LOGS = 60.0, 1000.0
+_ROUNDING = 1e-3  # more than a time of day loses as a float
 
 
 @dataclass
@@ -53,18 +54,28 @@ class Timeline:
     def see(self, flows: Flows) -> None:
         """Move the next batch's clocks and ids onto the timeline."""
         reached, starts = self.reached, flows["start_clock"]
-        latest = int(starts.argmax())
-        zero = float(round(flows["start"][latest] / 1e9 - starts[latest]))
+        if flows.event == CONN:
+            latest = int(starts.argmax())
+            zero = float(round(flows["start"][latest] / 1e9 - starts[latest]))
+        else:  # an event's clock is that of its end, so the briefest tells best
+            zero = float(np.ceil((flows["start"] / 1e9 - starts).max() - _ROUNDING))
         if self._offset is None:
             self._offset = self._join(flows, zero)
-        if starts[latest] > self._latest_start:  # a late row has the clock of the one before
+        if flows.event == CONN and starts[latest] > self._latest_start:
+            # A late row has the clock of the one before.
             self._latest_start, reached.zero = starts[latest], zero - self._offset
+        elif self._latest_start == -np.inf:  # no flow has come
+            reached.zero = zero - self._offset
         for name in ("clock", "start_clock"):
             flows.columns[name] = np.maximum(flows[name] + self._offset, self._floor)
-        flows.columns["flow_id"] = flows["flow_id"] + reached.first_id
+        ids = flows["flow_id"]  # a log's events have negative ones, which are hashes
+        flows.columns["flow_id"] = ids = np.where(ids < 0, ids, ids + reached.first_id)
         reached.records += len(flows)
-        reached.clock, reached.ended = float(flows["clock"][-1]), float(flows["end"].max() / 1e9)
-        reached.next_id = max(reached.next_id, int(flows["flow_id"].max()) + 1)
+        reached.next_id = max(reached.next_id, int(ids.max()) + 1)
+        # Events end a moment ahead of the records of their flows, which must not look late for it.
+        if flows.event == CONN or not self._is_capture or self._latest_start == -np.inf:
+            reached.clock = max(reached.clock, float(flows["clock"][-1]))
+            reached.ended = float(flows["end"].max() / 1e9)
 
     def _join(self, flows: Flows, zero: float) -> float:
         """What to add to this run's clock, which read 0 at the time of day `zero`."""

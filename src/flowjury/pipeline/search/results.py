@@ -1,0 +1,96 @@
+"""What was found, in order of time or counted by value, in bounded memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import polars as pl
+
+# The records read, or the bytes found, in one round of sorting.
+ROUND_RECORDS, ROUND_BYTES = 1 << 16, 1 << 25
+MAX_VALUES = 1 << 19
+
+_PIECE = 1 << 12  # rows that are formatted at a time
+
+Found = Iterable[tuple[int, pl.DataFrame | None]]  # as from `Query.find`
+Form = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def in_time_order(found: Found, form: Form) -> Iterator[pl.DataFrame]:
+    """Frames of `form`, which gives each table's records the same columns.
+
+    A flow is found when it ends, and each table comes in batches of its own. So records wait for
+    one round more, and only one that is later than that is out of order.
+    """
+    held: dict[str, pl.DataFrame] = {}
+    read, size, latest, due = 0, 0.0, None, None
+    for count, frame in found:
+        read += count
+        if frame is not None:
+            table, size = frame["event"][0], size + frame.estimated_size()
+            held[table] = pl.concat([held[table], frame]) if table in held else frame
+            last = int(_times(frame).to_numpy().max())
+            latest = last if latest is None else max(latest, last)
+        if read >= ROUND_RECORDS or size >= ROUND_BYTES:
+            if due is not None:
+                yield from _merged([f.filter(_times(f) <= due) for f in held.values()], form)
+                held = {table: f.filter(_times(f) > due) for table, f in held.items()}
+            read, size, latest, due = 0, 0, None, latest
+    yield from _merged(list(held.values()), form)
+
+
+def _times(frame: pl.DataFrame) -> pl.Series:
+    return frame["time"].to_physical()
+
+
+def _merged(frames: list[pl.DataFrame], form: Form) -> Iterator[pl.DataFrame]:
+    frames = sorted((f for f in frames if len(f)), key=lambda frame: frame["event"][0])
+    if not frames:
+        return
+    frames = [frame.sort("time", maintain_order=True) for frame in frames]
+    times = pl.concat(map(_times, frames)).sort()
+    for until in pl.concat([times.gather_every(_PIECE, _PIECE), times.tail(1)]):
+        counts = [int(_times(frame).search_sorted(until, "right")) for frame in frames]
+        parts = [frame[:count] for frame, count in zip(frames, counts, strict=True) if count]
+        frames = [frame[count:] for frame, count in zip(frames, counts, strict=True)]
+        if parts:
+            order = pl.concat(map(_times, parts)).to_numpy().argsort(kind="stable")
+            yield pl.concat(map(form, parts))[order]
+
+
+def shared_columns(tables: Iterable[pl.Schema]) -> pl.Schema:
+    """Every column of some tables. One whose type differs between them is text."""
+    columns: dict[str, pl.DataType] = {}
+    for name, dtype in (column for table in tables for column in table.items()):
+        columns[name] = dtype if columns.get(name, dtype) == dtype else pl.String()
+    return pl.Schema(columns)
+
+
+class Top:
+    """Counts a field's values. Each text of a list counts, and a null does not.
+
+    is_exact: False once there were so many values that the rarest had to be forgotten.
+    """
+
+    def __init__(self, field: str, tables: Iterable[pl.Schema]) -> None:
+        dtypes = {pl.String() if t[field] == pl.List else t[field] for t in tables}
+        self._field, self._dtype = field, dtypes.pop() if len(dtypes) == 1 else pl.String()
+        self._counts = [pl.DataFrame(schema={"value": self._dtype, "count": pl.Int64})]
+        self.is_exact = True
+
+    def count(self, found: Found) -> pl.DataFrame:
+        """`field`, `value` and `count`, the busiest first."""
+        for frame in (frame for _, frame in found if frame is not None):
+            values = frame[self._field]
+            if values.dtype == pl.List:
+                values = values.filter(values.list.len() > 0).explode()
+            counts = values.drop_nulls().cast(self._dtype).alias("value").value_counts()
+            self._counts.append(counts.cast({"count": pl.Int64}))
+            if sum(map(len, self._counts)) > 2 * MAX_VALUES:
+                total = self._total()
+                self.is_exact &= len(total) <= MAX_VALUES
+                self._counts = [total.head(MAX_VALUES)]
+        field = pl.repeat(self._field, pl.len(), dtype=pl.String).alias("field")
+        return self._total().select(field, "value", "count")
+
+    def _total(self) -> pl.DataFrame:
+        total = pl.concat(self._counts).group_by("value").sum()
+        return total.sort("count", "value", descending=[True, False])
