@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_WAKE = getattr(signal, "SIGURG", None)  # it means nothing else here
 # While these run, a temporary file may exist that no exit function knows of.
 _UNINTERRUPTED = ("tempfile", "kernel_cache")
 _RETRIES, _RETRY_SECONDS = 50, 0.02
@@ -35,6 +36,8 @@ def ending_cleanly() -> Iterator[None]:
         threading.Thread(target=_insist, args=(receiver,), daemon=True).start()
         wakeup = signal.set_wakeup_fd(sender.fileno(), warn_on_full_buffer=False)
         before = {number: signal.signal(number, _end) for number in heeded}
+        if _WAKE:
+            before[_WAKE] = signal.signal(_WAKE, lambda *_: None)
         try:
             yield
         finally:
@@ -76,6 +79,9 @@ def _insist(receiver: socket.socket) -> None:
     """Python runs a handler only in the main thread, which may be in a library for minutes."""
     with receiver:
         while received := receiver.recv(1):
+            if received[0] == signal.SIGINT and _WAKE:
+                # Polars hooks SIGINT so that a wait which it interrupts is taken up again.
+                signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
             if (number := received[0]) not in _SIGNALS or _has_own_shutdown():
                 continue
             for _ in range(_RETRIES):
