@@ -1,9 +1,9 @@
 """Intrusions found and false alarms, by the rule in the shared data's README.
 
-python -m benchmarks.intrusions ../shared/data [--only infection ordinary] [--merged] [--part held-out]
+python -m benchmarks.intrusions ../shared/data [--only WORD...] [--merged] [--part held-out]
 
-`--only` takes families, `ordinary`, `benign`, `logs` or parts of file names. The held-out part is for
-scoring a design once it is frozen.
+`--only` takes families, `ordinary`, `benign`, `logs` or parts of file names. The held-out part is
+for scoring a design once it is frozen.
 """
 
 import argparse
@@ -14,14 +14,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.detection import merge
+from benchmarks.detection import alarms_in, merge
 from benchmarks.measure import Targets
-from flowjury.detection.incidents.incident import Incident, ranked
+from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.kinds import CASE
 from flowjury.errors import InputError
-from flowjury.pipeline.engine import Engine
-from flowjury.pipeline.jury import Jury
-from flowjury.readers.traffic import Traffic
 
 HELD_OUT_PUBLISHERS = ("deepred_woot", "c2lab", "mta", "id2t", "sbousseaden")
 KINDS = {
@@ -70,14 +67,6 @@ def samples(data: Path) -> Iterator[Sample]:
 def _rows(folder: Path) -> list[dict[str, str]]:
     with (folder / "truth.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
-
-
-def alarms_in(path: Path) -> list[Incident]:
-    traffic = Traffic(path)
-    detector = Jury().detector(traffic)
-    events = {rule.event for rule in detector.table.rules}
-    found = Engine(detector, traffic.context).run(traffic.records(events))
-    return ranked(each.incident for each in found if each.incident.is_alarm)
 
 
 def fault_of(sample: Sample, alarms: Sequence[Incident]) -> str:

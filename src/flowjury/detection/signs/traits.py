@@ -29,7 +29,13 @@ class Traits(Keyed):
         self._state = zeroed_table(MAX_KEYS, _ROW)
 
     def add(self, keys: np.ndarray, times: np.ndarray, bits: np.ndarray, word: int = 0) -> None:
-        _set(self._slots, self._state, keys=combine(keys, np.full(len(keys), word)), times=times, bits=bits)
+        _set(
+            self._slots,
+            self._state,
+            keys=combine(keys, np.full(len(keys), word)),
+            times=times,
+            bits=bits,
+        )
 
     def of(self, keys: np.ndarray, word: int = 0) -> np.ndarray:
         bits = np.zeros(len(keys), np.int64)
