@@ -82,7 +82,7 @@ class Detector:
         self.home = home or Home()
         self.table = IncidentTable(jurors, allow, trace)
         if self.casebook:
-            self.table.suspect_rows = self.casebook.suspect_rows
+            self.table.suspicion = self.casebook.suspicion
         self.cards: dict[str, Manifest] = {}
         self.sensor: str | None = None
         self._of_profile = np.array([rule.juror == "profile" for rule in self.table.rules])

@@ -16,6 +16,7 @@ from flowjury.detection.cases.assemble import Case, assemble
 from flowjury.detection.cases.leads import Leads, gather, hashes, without
 from flowjury.detection.cases.score import (
     ACCUSES,
+    GRAVE,
     RARE,
     SUPPORTS,
     WORTH_JUDGING,
@@ -55,11 +56,11 @@ class Casebook:
         self.judge: Judge = self._weights
         self._shared = np.array([sign.family == SHARED for sign in juror.catalog.signs])
 
-    def suspect_rows(self, table: IncidentTable) -> np.ndarray:
-        """The table's rows of signs that could be part of a case."""
-        found = gather(table, self._juror)
-        suspect = self._weights.alone(found.signs) >= WORTH_JUDGING
-        return found.rows["row"][suspect[found.rows["lead"]]]
+    def suspicion(self, table: IncidentTable) -> np.ndarray:
+        """For each used row, from 0 to 1: how near to a high case the lead of its sign is."""
+        found, shares = gather(table, self._juror), np.zeros(len(table.used))
+        shares[found.rows["row"]] = self._weights.alone(found.signs)[found.rows["lead"]] / GRAVE
+        return shares.clip(0, 1)
 
     def weigh(
         self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()

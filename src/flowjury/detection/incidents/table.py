@@ -89,7 +89,7 @@ class _Exemplar(Mapping[str, float]):
 class IncidentTable:
     """Enters batches of marked records. With `trace`, it keeps the flow ids of every incident.
 
-    suspect_rows: gives the rows of signs that are worth keeping when the table is full.
+    suspicion: gives each used row of a sign its worth, from 0 to 1, when the table is full.
     """
 
     def __init__(
@@ -115,7 +115,7 @@ class IncidentTable:
         self.members = np.zeros(((len(rules) + 7) // 8, HISTORY), np.uint8)
         self.parties = Parties()
         self.grade = Grader(rules)
-        self.suspect_rows: Callable[[IncidentTable], np.ndarray] = lambda table: np.zeros(0, int)
+        self.suspicion: Callable[[IncidentTable], np.ndarray | float] = lambda table: 0.0
         self._of_signs = np.array([bool(rule.sign) for rule in rules])
         self._least_flows = np.array([rule.min_flows for rule in rules])
         known = {behaviour(rule.kind) for rule in rules if rule.juror == "signatures"}
@@ -258,8 +258,8 @@ class IncidentTable:
         """
         incidents = self.state.incidents
         held = np.flatnonzero(incidents["serial"])
-        levels = self.used["level"] - 1.0 * self.holds_sign()
-        levels[self.suspect_rows(self)] = LOW + 0.5
+        of_signs = np.interp(self.suspicion(self), [0, 1], [LOW - 1, LOW + 0.9])
+        levels = np.where(self.holds_sign(), of_signs, self.used["level"])
         weights = [incidents["last_trigger"][held], incidents["flows"][held], levels[held]]
         order = np.lexsort([*weights, incidents["allowed_by"][held] == 0])
         dropped = held[order[: max(len(held) // 4, 1)]]
