@@ -1,5 +1,6 @@
 """What a predicate can do with text and addresses. Patterns run in Polars, in linear time."""
 
+import functools
 import ipaddress
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from flowjury.detection.signatures.injection import injects
 from flowjury.flows.addresses import within
 from flowjury.kernel import kernel
 from flowjury.packets.byteorder import u8
@@ -49,11 +51,16 @@ def _contains(values: Sequence[str]) -> Test:
     return lambda column: column.str.contains_any(list(values))
 
 
+@functools.lru_cache(4096)
+def _compile(pattern: str) -> None:
+    pl.Series([""]).str.contains(pattern)
+
+
 def _matches(patterns: Sequence[str]) -> Test:
     pattern = "|".join(f"(?:{each})" for each in patterns)
     try:
         for each in (*patterns, pattern):
-            pl.Series([""]).str.contains(each)
+            _compile(each)
     except pl.exceptions.PolarsError as error:
         cause = next((line for line in str(error).splitlines() if line.startswith("error")), "")
         raise ValueError(
@@ -89,6 +96,7 @@ TESTS: dict[str, Callable[[Sequence[str]], Test]] = {
     "matches": _matches,
     "under": _under,
     "within": _within,
+    "injects": injects,
 }
 
 
