@@ -154,6 +154,8 @@ INNOCENT_VALUES = [
     "Name eq 'Milk' or Price lt 2",
     '{ user(id: "1") { id name } }',
     "../../images/logo.png",
+    "`ls -la` lists them all",
+    "```sh\ncurl -O a\n```",
     "name|id|type",
     "a;id=4",
     "{{campaign}}${GDPR_CONSENT_7}",

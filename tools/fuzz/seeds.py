@@ -38,6 +38,9 @@ SCHEDULE = """src,dst,src_port,dst_port,protocol,start,end,label,comment
 10.0.0.1,192.0.2.0/24 ::1,*,1-1024;443,tcp,2023-11-14 22:13:20Z,1700000100.5,scan,first
 fe80::/10,,40002,53,17,2023-11-14T23:00+01:00,2023/11/15 00:00:00.5 Europe/Prague,tunnel,
 """
+REQUEST_TEXT = (
+    b"/a?b=%2527+%u003c%c0%af&#x62;&#60&lt;\n\\u0041\\x41\\n\nk=aGVsbG8gd29ybGQ rO0ABXNyAAAA"
+)
 ALLOW = """[[allow]]
 note = "the scanner"
 source = ["10.0.0.0/8", "fe80::1"]

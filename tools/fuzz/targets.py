@@ -10,11 +10,13 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from flowjury.cli.demo import CAPTURE
 from flowjury.core.streams import Stream
 from flowjury.detection.incidents.eve import eve_alert
 from flowjury.detection.signatures.schema import Signatures
+from flowjury.detection.signatures.unescape import unescaped
 from flowjury.errors import InputError
 from flowjury.flows.batch import Flows
 from flowjury.packets.capture import Capture, CaptureReader, first_time
@@ -142,6 +144,11 @@ def signatures(path: Path) -> None:
     _with_demo(Jury(["signatures"], signatures=[path]))
 
 
+def request_text(path: Path) -> None:
+    texts = path.read_bytes().decode(errors="backslashreplace").split("\n")
+    assert len(unescaped(pl.Series(texts))) == len(texts)
+
+
 def allow(path: Path) -> None:
     _with_demo(Jury(["signatures"], allow=path))
 
@@ -162,5 +169,6 @@ TARGETS = {
     "followed": Target(lambda: seeds.zeek()[:3] + seeds.eve(), mutations.json_lines, followed),
     "model": Target(seeds.model, mutations.model, model),
     "signatures": Target(seeds.signatures, mutations.rules, signatures),
+    "request_text": Target(lambda: [seeds.REQUEST_TEXT], mutations.text, request_text),
     "allow": Target(lambda: [seeds.ALLOW.encode()], mutations.text, allow),
 }
