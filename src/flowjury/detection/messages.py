@@ -10,6 +10,7 @@ from flowjury.flows.features.catalog import FEATURES
 # Facts of the whole incident. Any other field is a feature or field of its latest trigger.
 COUNTS = {"flows", "events", "refusals", "queries"}
 FACTS = COUNTS | {"sources", "targets", "ports", "packets", "bytes", "time", "domain", "transport"}
+PREVIOUS = "previous"  # what the trigger's first call of `previous` gave
 
 _LONGEST_QUOTE = 120
 

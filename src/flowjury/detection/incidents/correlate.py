@@ -1,7 +1,7 @@
 """The one stage that relates findings to each other.
 
 A finding is folded under another only if that one tells of the same hosts doing the same thing at
-the same time. It then stays in the other's `folded`. None is dropped, and no severity is lowered.
+the same time, or of the same source keeping at it. It then stays in the other's `folded`. None is dropped, and no severity is lowered.
 """
 
 import collections
@@ -75,7 +75,29 @@ def _precedence(finding: Finding) -> tuple:
     rank, record = _rank(finding), finding.record
     yields = (1, -rank) if finding.outranked else (0, 0)
     model, of_events = finding.rule.juror != "signatures", finding.rule.event != CONN
-    return not rank, model, yields, of_events, -finding.severity, -record["flows"], record["origin"]
+    view = -rank if _is_by_source(finding.rule) and kind_of(finding.rule.kind).same_as else 0
+    weight = -finding.severity, -record["flows"]
+    return not rank, model, yields, view, of_events, *weight, record["origin"]
+
+
+def _is_by_source(rule: Rule) -> bool:
+    """Whether all that one source does is one incident."""
+    return rule.juror == "signatures" and rule.group == ("src",)
+
+
+def _continues(head: Finding, other: Finding) -> bool:
+    """Rules for one table share their incident for a source. This joins those of other tables."""
+    ours, theirs, a, b = other.rule, head.rule, head.record, other.record
+    if not (_is_by_source(ours) and _is_by_source(theirs)) or a["level"] == LOW:
+        return False
+    pause = max(a["first_seen"] - b["last_seen"], b["first_seen"] - a["last_seen"]) / 1e9
+    return bool(
+        behaviour(ours.kind) == behaviour(theirs.kind)
+        and (ours.kind, ours.event) != (theirs.kind, theirs.event)
+        and (other.is_allowed or not head.is_allowed)
+        and other.hosts["source"] <= head.hosts["source"]
+        and pause <= min(ours.gap, theirs.gap)
+    )
 
 
 def _may_fold(finding: Finding) -> bool:
@@ -96,6 +118,8 @@ def _key_host(finding: Finding) -> tuple[Side, bytes]:
 
 def _tells_of(head: Finding, other: Finding) -> bool:
     a, b = head.record, other.record
+    if _continues(head, other):
+        return True
     if a["first_seen"] > b["last_seen"] or b["first_seen"] > a["last_seen"]:
         return False
     if _repeats(head, other):

@@ -24,7 +24,7 @@ from flowjury.detection.incidents.records import (
 from flowjury.detection.incidents.severity import Grader
 from flowjury.detection.juror import LOW, OUTCOME, SEVERITIES, Juror, Rule
 from flowjury.detection.kinds import behaviour
-from flowjury.detection.messages import field_text, quoted_in
+from flowjury.detection.messages import PREVIOUS, field_text, quoted_in
 from flowjury.flows.addresses import address_of
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.meter.meter import MAX_FLOWS
@@ -284,11 +284,11 @@ class IncidentTable:
                 self.values[changed, column] = flows[name][chosen]
             return
         events = cast("EventBatch", flows).take(chosen).events.public()
-        for row, event in zip(changed, events.iter_rows(named=True), strict=True):
+        for row, at, event in zip(changed, chosen, events.iter_rows(named=True), strict=True):
             incident = self.state.incidents[row]
             _, sentence = self.rules[incident["rule"]].triggers[incident["trigger"] - 1]
             for place, name in enumerate(quoted_in(sentence)):
-                text = field_text(event[name])
+                text = field_text(flows[sentence][at].decode() if name == PREVIOUS else event[name])
                 incident["quotes"][place] = key = _digest(text)
                 self.names[key] = text
 

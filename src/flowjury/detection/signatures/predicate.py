@@ -18,10 +18,11 @@ from flowjury.detection.signatures.vocabulary import Type, UnknownName, vocabula
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.flows.features.decaying_counters import combine
+from flowjury.protocols.registry import PROTOCOLS
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 30
-WINDOWED = ("count", "distinct", "total", "period", "jitter")
+WINDOWED = ("count", "distinct", "total", "period", "jitter", "since", "changed")
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -37,6 +38,7 @@ _ORDER: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
     ast.NotEq: lambda a, b: (a < b) | (a > b),
 }
+_COMPUTED = (ast.Name, ast.Call, ast.Subscript)
 _NEGATED = (ast.NotEq, ast.NotIn)
 _SMALL = 128  # a whole number below this fits any column's type
 
@@ -50,6 +52,9 @@ class Counted(NamedTuple):
     weights: Term
     values: Term | None  # if given, each counts once
     rhythm: str = ""  # if given, the call measures the times between records, and adds nothing
+    recall: str = ""  # if given, the call looks up the latest of the `weights`, which are texts
+    by: tuple[str, ...] = ()  # the columns under which a record is kept, if not the scope's
+    of: tuple[str, ...] = ()  # and those under which it looks earlier ones up, if others
 
 
 def _text() -> ModuleType:
@@ -140,11 +145,13 @@ class Predicate:
             case ast.Compare(left, ops, rights):
                 pairs = zip([left, *rights], ops, rights, strict=False)
                 return functools.partial(_all, [self._comparison(*pair) for pair in pairs])
-            case ast.Call(ast.Name("missing"), [ast.Name() as name], []):
+            case ast.Call(ast.Name("missing"), [ast.Name() | ast.Call() as name], []):
                 known = self._known(name)
                 return lambda flows: ~known(flows)
             case ast.Call(ast.Name(name), [subject, *values], []) if name in _text().TESTS:
                 return self._text_test(name, subject, ast.Tuple(_flattened(values)))
+            case ast.Call(ast.Name("changed")):
+                return self._number(node)
             case ast.Name(name) if name in self._terms:
                 return self._terms[name]
             case ast.Name(name) if self._type(node) == "flag":
@@ -160,6 +167,8 @@ class Predicate:
                 return self._types[name]
             case ast.Call(ast.Name("lower" | "decoded"), [subject], []):
                 return "texts" if self._type(subject) == "texts" else "text"
+            case ast.Call(ast.Name("previous")) | ast.Subscript():
+                return "text"
         return "number"
 
     def _known(self, node: ast.expr) -> Term:
@@ -185,7 +194,7 @@ class Predicate:
             return self._numeric(left, op, right)
         if not among and not isinstance(op, ast.Eq | ast.NotEq):
             raise ValueError(f"compare {ast.unparse(left)} with ==, !=, in or not in")
-        if isinstance(right, ast.Name | ast.Call) and ast.unparse(right) not in self._lists:
+        if isinstance(right, _COMPUTED) and ast.unparse(right) not in self._lists:
             return self._two_fields(left, op, right)
         name = "within" if self._type(left) == "address" else "equals"
         return self._unless(op, left, self._text_test(name, left, right))
@@ -246,18 +255,43 @@ class Predicate:
             case ast.Call(ast.Name("len"), [subject], []):
                 text = self._text(subject)
                 return lambda flows: _text().length(text(flows))
-            case ast.Call(ast.Name(name), [] | [_] as arguments, []) if name in WINDOWED:
-                column = ast.unparse(node)
-                self.windows[column] = self._counted(name, *arguments)
-                return lambda flows: flows[column]
+            case ast.Call(ast.Name(name)) if name in WINDOWED:
+                return self._window(name, node)
         value = _constant(node, ())
         return lambda flows: value
 
-    def _counted(self, function: str, argument: ast.expr | None = None) -> Counted:
+    def _window(self, function: str, call: ast.Call) -> Term:
+        """A call inside another is noted first, and so is worked out first."""
         if not self._windowed:
-            raise ValueError(
-                f"{function}() may stand only in a trigger's `when`, and not in itself"
-            )
+            raise ValueError(f"{function}() may stand only in a trigger's `when`")
+        if len(call.args) > (2 if function == "distinct" else 1):
+            raise ValueError(f"{function}() has too many arguments")
+        keys = {word.arg: self._key(word.value) for word in call.keywords}
+        by, of = keys.pop("by", ()), keys.pop("of", ())
+        if keys or (of and function not in ("count", "distinct", "total", "since")):
+            raise ValueError(f"{function}() takes no {next(iter(keys), 'of')}=")
+        column = ast.unparse(call)
+        self.windows[column] = self._counted(function, *call.args)._replace(by=by, of=of)
+        return lambda flows: flows[column]
+
+    def _key(self, node: ast.expr) -> tuple[str, ...]:
+        for part in (parts := _flattened([node])):
+            if not isinstance(part, ast.Name) or self._type(part) not in ("text", "address"):
+                raise ValueError(f"{ast.unparse(part)!r} is not a field of text or an address")
+        return tuple(map(ast.unparse, parts))
+
+    def _recalled(self, function: str, node: ast.expr) -> Term:
+        """What is recalled outlives its event and may be quoted, so it can hold no secret."""
+        fields = () if self._event == CONN else PROTOCOLS[self._event].fields
+        plain = {field.name for field in fields if not (field.secret or field.url)}
+        if ast.unparse(node) not in plain or self._type(node) == "texts":
+            raise ValueError(f"{function}() needs an event's field of one text, with no secret")
+        text = self._text(node)
+        return lambda flows: _text().packed(text(flows))
+
+    def _counted(
+        self, function: str, argument: ast.expr | None = None, condition: ast.expr | None = None
+    ) -> Counted:
         if function in ("period", "jitter"):
             if argument or self._event == CONN:
                 raise ValueError(f"{function}() takes no field; for flows, use visit_{function}")
@@ -265,7 +299,7 @@ class Predicate:
         if argument is None and function != "count":
             raise ValueError(f"{function}() needs a field")
         # A flow has several records. It counts once, and adds to a total when it closes.
-        per_flow, self._windowed = self._event == CONN, False
+        per_flow = self._event == CONN
         if argument is None or function == "count":
             counts = self._condition(argument) if argument else lambda flows: True
             counted = Counted(counts, (lambda flows: flows["flow_id"]) if per_flow else None)
@@ -274,9 +308,14 @@ class Predicate:
             counted = Counted(
                 lambda f: np.nan_to_num(number(f)) * (f["closes"] | (not per_flow)), None
             )
+        elif function == "since":
+            holds = self._condition(argument)
+            counted = Counted(lambda f: np.where(holds(f), b"held", b""), None, recall=function)
+        elif function in ("previous", "changed"):
+            counted = Counted(self._recalled(function, argument), None, recall=function)
         else:
-            counted = Counted(self._known(argument), self._identity(argument))
-        self._windowed = True
+            needed = [self._known(argument), *([self._condition(condition)] if condition else [])]
+            counted = Counted(functools.partial(_all, needed), self._identity(argument))
         return counted
 
     def _identity(self, node: ast.expr) -> Term:
@@ -299,6 +338,14 @@ class Predicate:
             case ast.Call(ast.Name("lower" | "decoded" as name), [subject], []):
                 inner, change, key = self._text(subject), _text().CHANGES[name], ast.unparse(node)
                 return lambda flows: flows.once(key, lambda: _text().changed(change, inner(flows)))
+            case ast.Call(ast.Name("previous")) as call:
+                recalled = self._window("previous", call)
+                return lambda flows: _text().unpacked(recalled(flows))
+            case ast.Subscript(subject, ast.Slice(None, ast.Constant(int(end)), None)) if (
+                end <= MAX_LENGTH and self._type(subject) != "texts"
+            ):
+                whole = self._text(subject)
+                return lambda flows: whole(flows).str.head(end)
         raise ValueError(f"{ast.unparse(node)!r} is not text")
 
     def _addresses(self, node: ast.expr) -> Term:

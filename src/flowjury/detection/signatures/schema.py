@@ -1,6 +1,8 @@
 """Signatures: known behaviour, described in TOML. The built-in ones are in `rules/`."""
 
 import functools
+import re
+import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -20,8 +22,9 @@ from flowjury.core.strict import Strict
 from flowjury.detection.incidents.grouping import MAX_TRIGGERS
 from flowjury.detection.incidents.records import MAX_QUOTES, SCOPE_COLUMNS
 from flowjury.detection.juror import OUTCOME, UNMARKED, Explanation, Rule, Severity, Value, Values
-from flowjury.detection.messages import check_sentence, fields_of, quoted_in
-from flowjury.detection.signatures.predicate import Counted, Lists, Predicate
+from flowjury.detection.messages import PREVIOUS, check_sentence, fields_of, quoted_in
+from flowjury.detection.signatures.latest import Latest
+from flowjury.detection.signatures.predicate import MAX_LENGTH, Counted, Lists, Predicate
 from flowjury.detection.signatures.vocabulary import vocabulary
 from flowjury.detection.signatures.windows import Rhythm, SlidingCounter
 from flowjury.errors import InputError
@@ -41,7 +44,7 @@ def _event(name: str) -> str:
 Key = Annotated[tuple[str, ...], Field(min_length=1, max_length=8)]
 _NamedLists = dict[str, Annotated[list[str], Field(min_length=1)]]
 Seconds = Annotated[float, Field(gt=0, le=2 * 86400)]
-Counter = SlidingCounter | Rhythm
+Counter = SlidingCounter | Rhythm | Latest
 
 
 class Trigger(Strict):
@@ -51,7 +54,10 @@ class Trigger(Strict):
 
 
 class Signature(Strict):
-    """`juror.Rule` explains the fields. `outcome` marks a later record that suggests success."""
+    """`juror.Rule` explains the fields. `outcome` marks a later record that suggests success.
+
+    let: parts of predicates, which they and later parts use as `$name`.
+    """
 
     kind: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
     event: Annotated[str, AfterValidator(_event)] = CONN
@@ -59,11 +65,12 @@ class Signature(Strict):
     scope: Key
     window: Seconds = 60
     group: Key | None = None
-    gap: Seconds = 3600
+    gap: Annotated[float, Field(gt=0, le=7 * 86400)] = 3600
     rank: Annotated[int, Field(ge=3, le=100)] = 50
     min_flows: Annotated[int, Field(ge=1)] = 1
     background: bool = False
     outcome: str | None = None
+    let: dict[str, str] = Field({})
     trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
     lists: SkipValidation[Lists] = Field({})  # its file's
 
@@ -82,6 +89,9 @@ class Signature(Strict):
 
     def _predicate(self, place: str, text: str, windowed: bool = False) -> Predicate:
         try:
+            for name, part in reversed(self.let.items()):
+                if len(text) <= MAX_LENGTH:
+                    text = re.sub(rf"\${re.escape(name)}\b", f"({part})".replace("\\", r"\\"), text)
             return Predicate(text, self.event, windowed, self.lists)
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from error
@@ -100,8 +110,9 @@ class Signature(Strict):
                 raise ValueError(
                     f"a scope or group has {name}, and not one of {', '.join(columns)}"
                 )
-        for trigger in self.trigger:
-            check_sentence(trigger.sentence, public if fields else FEATURES)
+        for trigger, when in zip(self.trigger, self.conditions, strict=True):
+            quotable = [*public, PREVIOUS] if _previous_in(when) else public
+            check_sentence(trigger.sentence, quotable if fields else FEATURES)
             if fields and len(quoted_in(trigger.sentence)) > MAX_QUOTES:
                 raise ValueError(f"a sentence may quote at most {MAX_QUOTES} fields")
         return self
@@ -128,8 +139,12 @@ class Signature(Strict):
 
     def counters(self) -> dict[str, Counter]:
         """New ones, for `mark`."""
-        calls = self.windows.items()
-        return {text: (Rhythm if c.rhythm else SlidingCounter)(self.window) for text, c in calls}
+        return {
+            text: (Latest if call.recall else Rhythm if call.rhythm else SlidingCounter)(
+                self.window
+            )
+            for text, call in self.windows.items()
+        }
 
     def mark(
         self, flows: Flows, counters: dict[str, Counter], among: np.ndarray | bool = True
@@ -143,6 +158,8 @@ class Signature(Strict):
                 flows.columns[text] = self._count(flows, members, call, counters[text])
             for number, when in reversed(list(enumerate(self.conditions, 1))):
                 row[members & when(flows)] = number
+                if text := _previous_in(when):  # for the table, which knows only the sentence
+                    flows.columns[self.trigger[number - 1].sentence] = flows[text]
         return row
 
     def _count(
@@ -151,16 +168,34 @@ class Signature(Strict):
         def of_members(column: Any) -> np.ndarray:
             return np.broadcast_to(column, len(flows))[members]
 
-        sums = np.zeros(len(flows))
+        def key(names: tuple[str, ...]) -> np.ndarray:
+            return flows.once(f"key {names}", lambda: flows.key(names))[members]
+
         with np.errstate(all="ignore"):
             weights = of_members(call.weights(flows))
-            values = of_members(call.values(flows)) if call.values else None
-        keys, times = flows.key(self.scope)[members], flows["clock"][members]
-        if isinstance(counter, Rhythm):
-            sums[members] = counter.add(keys, times, weights)[call.rhythm]
+            # A record that adds nothing must not count its value as seen.
+            values = of_members(call.values(flows)) * (weights != 0) if call.values else None
+        keys, times = key(call.by or self.scope), flows["clock"][members]
+        if call.of:  # a blank record under the other key goes before each, and reads that key
+            keys, times = _alternate(key(call.of), keys), times.repeat(2)
+            weights = _alternate(np.zeros_like(weights), weights)
+            values = None if values is None else _alternate(np.zeros_like(values), values)
+        if isinstance(counter, SlidingCounter):
+            found = counter.add(keys, times, weights, values)
         else:
-            sums[members] = counter.add(keys, times, weights, values)
-        return sums
+            found = counter.add(keys, times, weights)[call.rhythm or call.recall]
+        column = np.zeros(len(flows), found.dtype)
+        column[members] = found[::2] if call.of else found
+        return column
+
+
+def _alternate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.column_stack([first, second]).ravel()
+
+
+def _previous_in(when: Predicate) -> str:
+    """The call that `{previous}` stands for in its trigger's sentence, if any."""
+    return next((text for text, call in when.windows.items() if call.recall == PREVIOUS), "")
 
 
 class _File(Strict):
@@ -173,8 +208,15 @@ class _File(Strict):
         lists = TypeAdapter(_NamedLists).validate_python(file["lists"]) if "lists" in file else {}
         for signature in file["signature"] if isinstance(file.get("signature"), list) else ():
             if isinstance(signature, dict):
-                signature["lists"] = lists
+                signature["lists"] = _common_lists() | lists
         return file
+
+
+@functools.cache
+def _common_lists() -> dict[str, list[str]]:
+    """What the signs know of the Internet's services. A text is a list of its words."""
+    lists = tomllib.loads((BUILT_IN.parent / "signs" / "lists.toml").read_text("utf-8"))["lists"]
+    return {name: each.split() if isinstance(each, str) else each for name, each in lists.items()}
 
 
 def parse_signatures(text: str, source: object) -> list[Signature]:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from flowjury.detection.signatures.injection import injects
+from flowjury.detection.signatures.latest import TEXT
 from flowjury.flows.addresses import within
 from flowjury.kernel import kernel
 from flowjury.packets.byteorder import u8
@@ -133,6 +134,16 @@ CHANGES: dict[str, Test] = {"lower": lambda column: column.str.to_lowercase(), "
 def length(column: pl.Series) -> np.ndarray:
     lengths = column.list.len() if column.dtype == pl.List else column.str.len_chars()
     return lengths.cast(pl.Float64).to_numpy()
+
+
+def packed(column: pl.Series) -> np.ndarray:
+    """The start of each text, as `Latest` keeps it. What is not printable ASCII reads as `?`."""
+    short = column.fill_null("").str.head(TEXT.itemsize).str.replace_all("[^ -~]", "?")
+    return np.frombuffer(short.str.pad_end(TEXT.itemsize, "\0").str.join("").item().encode(), TEXT)
+
+
+def unpacked(texts: np.ndarray) -> pl.Series:
+    return pl.Series(texts).cast(pl.String).str.strip_chars_end("\0").replace("", None)
 
 
 class Addresses(NamedTuple):
