@@ -173,4 +173,4 @@ def _outcome(entry: np.void, rule: Rule) -> str:
     if outcome == "live hosts":
         live = entry["live_targets"]
         return f" {counted(live, 'host')} answered." if live else " None was seen to answer."
-    return " No long session followed." if outcome == "login" else ""
+    return " No long session followed." if outcome == "login" and rule.event == CONN else ""

@@ -1,7 +1,8 @@
 """The one stage that relates findings to each other.
 
 A finding is folded under another only if that one tells of the same hosts doing the same thing at
-the same time, or of the same source keeping at it. It then stays in the other's `folded`. None is dropped, and no severity is lowered.
+the same time, or of the same source keeping at it. It then stays in the other's `folded`. None is
+dropped, and no severity is lowered.
 """
 
 import collections
