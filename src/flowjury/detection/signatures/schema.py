@@ -223,6 +223,11 @@ def parse_signatures(text: str, source: object) -> list[Signature]:
     return parse_settings(text.encode(), source, _File).signature
 
 
+@functools.cache
+def _built_in(path: Path) -> list[Signature]:
+    return read_settings(path, _File).signature
+
+
 class Signatures:
     """The juror that knows the built-in signatures, those in the given files, and `more`."""
 
@@ -232,9 +237,11 @@ class Signatures:
         self.usual: dict[str, Value] = {}
         self._signatures: list[Signature] = []
         for path in (*sorted(BUILT_IN.glob("*.toml")), *files):
-            self._signatures += read_settings(path, _File).signature
             if path.parent == BUILT_IN:
+                self._signatures += _built_in(path)
                 self._built_in = len(self._signatures)
+            else:
+                self._signatures += read_settings(path, _File).signature
             if len(self._signatures) > MAX_SIGNATURES:
                 raise InputError(path, f"there are more than {MAX_SIGNATURES:,} signatures in all")
         self._signatures += more
