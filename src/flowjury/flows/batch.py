@@ -9,6 +9,7 @@ from flowjury.flows.features.catalog import FEATURES
 from flowjury.flows.features.decaying_counters import combine
 from flowjury.flows.features.declaration import Formula
 from flowjury.flows.features.flags import among
+from flowjury.flows.features.lookalikes import LOOKALIKES
 from flowjury.flows.features.periodicity import goes_by_name
 from flowjury.flows.meter import records
 from flowjury.flows.meter.handshake import VERIFIED
@@ -100,6 +101,7 @@ _DERIVED: dict[str, Formula] = {
     "by_name": goes_by_name,
     "peer": lambda f: np.where(f["by_name"], f["name"], f["dst"]),
     "common_port": lambda f: _COMMON_PORTS[f["dst_port"]],
+    **LOOKALIKES,
     "day": lambda f: f["start"] // 86_400_000_000_000,
     "fragmented": lambda f: f["fragments"] > 0,
     "caller": _caller,

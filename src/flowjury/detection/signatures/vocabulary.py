@@ -7,6 +7,7 @@ from typing import Literal
 
 from flowjury.flows.batch import CONN
 from flowjury.flows.features.catalog import FEATURES
+from flowjury.flows.features.lookalikes import LOOKALIKES
 from flowjury.protocols import fields
 from flowjury.protocols.registry import PROTOCOLS
 
@@ -22,7 +23,7 @@ _OF_FIELD: dict[type, Type] = {
     fields.Flag: "flag",
 }
 COMMON: dict[str, Type] = {
-    **dict.fromkeys([*DIRECTIONS, "common_port", "unicast"], "flag"),
+    **dict.fromkeys([*DIRECTIONS, "common_port", "unicast", "platform"], "flag"),
     **dict.fromkeys(["src_port", "dst_port", "transport"], "number"),
     **dict.fromkeys(["src", "dst"], "address"),
 }
@@ -35,6 +36,7 @@ def vocabulary(event: str) -> dict[str, Type]:
     own: dict[str, Type]
     if event == CONN:
         own = {name: "flag" if f.unit == "flag" else "number" for name, f in FEATURES.items()}
+        own |= dict.fromkeys(LOOKALIKES, "flag")
         return own | COMMON | {"closes": "flag", "name": "text", "domain": "text"}
     own = {field.name: _OF_FIELD.get(type(field), "number") for field in PROTOCOLS[event].fields}
     return COMMON | {"time": "number"} | own

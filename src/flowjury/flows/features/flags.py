@@ -14,9 +14,9 @@ from flowjury.flows.meter import records
 from flowjury.packets import layout
 
 _ICMP_REQUESTS = (layout.ECHO_REQUEST, 13, 15, 17, layout.ECHO_REQUEST6)  # and time, info, mask
-_FTP_PORT, _SSH_PORT, _HTTP_PORT = 21, 22, 80
+FTP_PORT, SSH_PORT, _HTTP_PORT = 21, 22, 80
 _LOGIN_APPS = (layout.SSH, layout.FTP, layout.TELNET, layout.RDP, layout.VNC)
-_LOGIN_PORTS = (_FTP_PORT, _SSH_PORT, 23, 2323, 3389, 5900)
+_LOGIN_PORTS = (FTP_PORT, SSH_PORT, 23, 2323, 3389, 5900)
 _IP_AND_UDP_HEADERS = 28
 
 
@@ -77,7 +77,7 @@ def _login(f: Any) -> np.ndarray:
 def _turned_away(f: Any) -> np.ndarray:
     """A server waits before it says no, and then has little to send."""
     slow = (f["duration"] >= 1) & ~(f["bwd_payload"] > 4000) & ~(f["fwd_payload"] < 200)
-    not_ssh = (f["app"] != layout.SSH) & (f["dst_port"] != _SSH_PORT)
+    not_ssh = (f["app"] != layout.SSH) & (f["dst_port"] != SSH_PORT)
     return (f["login"] & (slow | not_ssh)) | (f["denials"] > 0)
 
 
@@ -85,9 +85,9 @@ def _locked_out(f: Any) -> np.ndarray:
     app, port = f["app"], f["dst_port"]
     # A log has only totals. Refusals are either slow, or few and small.
     brisk = (f["duration"] < 2) & (f["fwd_packets"] >= 16) & (f["bwd_payload"] >= 2500)
-    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == _SSH_PORT)) & brisk
+    ran_command = (f["turns"] != f["turns"]) & ((app == layout.SSH) | (port == SSH_PORT)) & brisk
     # FTP over TLS takes 13 turns to be refused, and a dozen more to move a file.
-    moved_file = (app == layout.TLS) & (port == _FTP_PORT) & (f["turns"] >= 22)
+    moved_file = (app == layout.TLS) & (port == FTP_PORT) & (f["turns"] >= 22)
     return f["login"] & ~((f["logged_in"] == 1) | (f["denials"] > 0) | ran_command | moved_file)
 
 

@@ -19,7 +19,8 @@ _HEADER_BYTES, _OPCODE_BITS, _MAX_LABEL, _POINTER = 12, 0x78, 63, 0xC0
 SHORTEST_MESSAGE = _HEADER_BYTES + 5  # with the root's name, a type and a class
 _RESPONSE_BIT = 0x80
 _CLASS_BITS, _CLASS_IN, _CLASS_ANY = 0x7FFF, 1, 255  # mDNS has another use for the top bit
-_ZERO, _NINE, _UNDERSCORE = b"09_"
+_ZERO, _NINE, _LETTER_A, _LETTER_F, _UNDERSCORE = b"09af_"
+_NIBBLES, _LONGEST_ZONE = 64, 48  # characters of an IPv6 address, and of a block list's name
 _ARPA = word(b"arpa")
 _X_LOG_X = np.arange(MAX_NAME + 1) * np.log2(np.maximum(np.arange(MAX_NAME + 1), 1))
 
@@ -67,6 +68,7 @@ def describe_query(names: Names, length: int, kind: int, lookup: Record) -> None
     spelling = names.spelling
     reverse = kind == _PTR and length > 4 and be32(spelling, length - 4) == _ARPA
     reverse = reverse or _starts_with_address(spelling, length)
+    reverse = reverse or _starts_with_nibbles(spelling, length)
     start = domain_start(spelling, length, names.rules)
     if length - start >= _LONGEST_DOMAIN and _has_dot(spelling, length):
         listed = has_listed_top_level(spelling, length, names.rules)
@@ -92,6 +94,18 @@ def _starts_with_address(spelling: np.ndarray, length: int) -> bool:
         if dots == 4 or (spelling[at] != DOT and not _ZERO <= spelling[at] <= _NINE):
             break
     return dots == 4 and length < 64
+
+
+@kernel
+def _starts_with_nibbles(spelling: np.ndarray, length: int) -> bool:
+    """The same for an IPv6 address (RFC 5782)."""
+    if not _NIBBLES < length <= _NIBBLES + _LONGEST_ZONE:
+        return False
+    for at in range(0, _NIBBLES, 2):
+        is_hex = _ZERO <= spelling[at] <= _NINE or _LETTER_A <= spelling[at] <= _LETTER_F
+        if not is_hex or spelling[at + 1] != DOT:
+            return False
+    return True
 
 
 @kernel(inline=True)

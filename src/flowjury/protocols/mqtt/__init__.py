@@ -31,6 +31,8 @@ MQTT = Protocol(
              zeek="from_client"),
         Text("connect_status", "Zeek's words for the return code.",
              zeek="connect_status", secret=True),
+        Count("credentials", "A short hash of the user and the password, which tells a new guess "
+              "from a retry. Only packets give it.", secret=True),
     ),
 )
 # fmt: on

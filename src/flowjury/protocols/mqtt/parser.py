@@ -4,6 +4,7 @@ import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import be16, u8
+from flowjury.packets.payload.credentials import fold
 from flowjury.protocols.memo import digest
 from flowjury.protocols.mqtt import MQTT, SAMPLE_SECONDS, SAMPLE_SIZE
 from flowjury.protocols.output import WHOLE, begin, put_number, put_text
@@ -27,6 +28,7 @@ _NAMES = words(b"MQTT", b"MQIsdp")
 _HAS_USER, _HAS_WILL, _QOS, _BRIDGE = 0x80, 0x04, 0x06, 0x80
 _MAX_CONNECT, _MAX_OTHER = 1 << 16, 1024  # the bytes that are read
 _MISSING = 1 << 30  # as the end of a value
+_LONGEST_PASSWORD, _HASH_MASK = 64, 0xFFFF
 _SLASH = ord("/")
 
 
@@ -93,6 +95,9 @@ def _connect(p: Record, state: Record, body: np.ndarray) -> bool:
     start, at = _string(body, at)
     if flags & _HAS_USER and at <= len(body):
         put_text(p, row, F.user, body[start:at])
+        # A longer one is a signed token, which a device makes anew for each try.
+        end = len(body) if len(body) - at <= _LONGEST_PASSWORD else at
+        put_number(p, row, F.credentials, fold(body, start, end, 1) & _HASH_MASK)
     return True
 
 

@@ -1,0 +1,111 @@
+"""Flags for ordinary traffic that looks like an attack. Predicates use them, and no model does.
+
+A comparison with a null is false, so each says what it takes for granted in a log.
+"""
+
+import ipaddress
+from typing import Any
+
+import numpy as np
+
+from flowjury.flows.addresses import is_version4, within
+from flowjury.flows.features.declaration import Formula
+from flowjury.flows.features.flags import FTP_PORT, SSH_PORT, among
+from flowjury.flows.meter import records
+from flowjury.packets import layout
+
+_UNSPECIFIED = ("0.0.0.0/32", "::/128")
+_PLATFORMS = (
+    "169.254.169.0/24",  # metadata, names and time at most clouds
+    "169.254.170.0/24",  # the same for containers at AWS
+    "fd00:ec2::/32",  # AWS in IPv6
+    "fd20:ce::254/128",  # Google Cloud in IPv6
+    "168.63.129.16/32",  # Azure's wire server
+    "100.100.100.200/32",  # Alibaba Cloud
+)
+# GTP-U, VXLAN, VXLAN-GPE, Geneve, MPLS in UDP, Linux's own port for VXLAN, and TZSP.
+_TUNNEL_PORTS = (2152, 4789, 4790, 6081, 6635, 8472, 37008)
+_VPN_PORTS = (1194, 4500, 51820)  # OpenVPN, IPsec through NAT, WireGuard
+_QUIC_PORT = 443
+_TCP_HEADERS = 52  # with IPv4's and a time stamp
+_SHORT_PACKET, _FULL_PACKET = 120, 1000  # mean IP bytes
+_RETRIES = 3
+_FORGED_SOURCES = 200  # more than a network has tunnel ends
+
+
+def _within_any(f: Any, end: str, networks: tuple[str, ...]) -> np.ndarray:
+    high, low = f[f"{end}_hi"], f[f"{end}_lo"]
+    return np.any([within(high, low, ipaddress.ip_network(text)) for text in networks], axis=0)
+
+
+def _payload(f: Any, side: str) -> np.ndarray:
+    """Of a TCP flow. Where a log lacks it, an estimate."""
+    known = f[f"{side}_payload"]
+    estimate = f[f"{side}_bytes"] - float(_TCP_HEADERS) * f[f"{side}_packets"]
+    return np.where(known == known, known, estimate)
+
+
+def _is_logged(f: Any) -> np.ndarray:
+    return f["turns"] != f["turns"]
+
+
+def _address_probe(f: Any) -> np.ndarray:
+    """The source has no address yet. All hosts that check for a conflict share this one."""
+    return _within_any(f, "src", _UNSPECIFIED)
+
+
+def _from_gateway(f: Any) -> np.ndarray:
+    """The source has an address that routers are given: .1 or .254, or ::1 or a link-local one."""
+    high, low = f["src_hi"], f["src_lo"]
+    version6 = (low == 1) | _within_any(f, "src", ("fe80::/10",))
+    return np.where(is_version4(high, low), among(low & 0xFF, (1, 254)), version6)
+
+
+def _platform(f: Any) -> np.ndarray:
+    """One end is a cloud's own service for its hosts, which their agents poll all day."""
+    return _within_any(f, "dst", _PLATFORMS) | _within_any(f, "src", _PLATFORMS)
+
+
+def _tunnel(f: Any) -> np.ndarray:
+    """A tunnel's outer flow, whose answers are another flow. Only logs have it."""
+    outer = f["udp"] & among(f["dst_port"], _TUNNEL_PORTS) & _is_logged(f) & ~f["empty"]
+    return outer & ~(f["target_unheard_sources_10s"] >= _FORGED_SOURCES)
+
+
+def _one_way(f: Any) -> np.ndarray:
+    """One direction of a long TCP, QUIC or VPN session, whose other direction took another path."""
+    size, spread = f["fwd_bytes"] / np.maximum(f["fwd_packets"], 1), f["fwd_payload_std"]
+    download = f["from_service"] & (size >= _FULL_PACKET) & ~(f["fragments"] > 0)
+    # A log without flags takes any TCP flow to have begun with a SYN.
+    tcp = (~f["began"] | download) & ~(f["syn_flags"] > _RETRIES) & ~(f["rst_flags"] > _RETRIES)
+    # A QUIC client sends acknowledgements or full packets. Floods at its port are common, so a
+    # log, which cannot show that the sizes vary, gets no credit.
+    upload = (spread > 0) & ((size < _SHORT_PACKET) | (size >= _FULL_PACKET))
+    quic = (download & (f["src_port"] == _QUIC_PORT)) | (upload & (f["dst_port"] == _QUIC_PORT))
+    vpn = (among(f["src_port"], _VPN_PORTS) | among(f["dst_port"], _VPN_PORTS)) & (spread != 0)
+    udp = (f["state"] == records.UNANSWERED) & (quic | vpn)
+    crowded = (f["service_unheard_flows_10s"] >= 30) | (f["target_unheard_sources_10s"] >= 30)
+    session = f["failed"] & (f["fwd_packets"] >= 20) & ~crowded
+    return session & ((f["tcp"] & tcp) | (f["udp"] & udp))
+
+
+def _fetched(f: Any) -> np.ndarray:
+    """A short FTP or SSH session that shows no refusal, and did more than try to log in."""
+    app, port, seconds = f["app"], f["dst_port"], f["duration"]
+    sent, received = _payload(f, "fwd"), _payload(f, "bwd")
+    # Each transfer in passive mode is a connection to another port. A user, a password and QUIT
+    # take under 60 bytes. A guesser who sends more comes often, and most servers make it wait.
+    transfers = f["pair_accepts_1h"] - f["channel_flows_1h"] >= 0.2 * f["channel_flows_1h"]
+    commands = (sent >= 60) & ~(f["lockouts_10m"] >= np.where(seconds < 2, 100, 30))
+    ftp = ((app == layout.FTP) | (port == FTP_PORT)) & (app != layout.TLS) & (transfers | commands)
+    # The keys take the client a dozen packets, and each refusal two more and two seconds. After a
+    # login the server sends more. In a capture the sizes of the packets tell, as `logged_in`.
+    ran = ((f["fwd_packets"] >= 15 + seconds) & (received >= 2500)) | (received >= 5000)
+    ssh = ((app == layout.SSH) | (port == SSH_PORT)) & _is_logged(f) & ran
+    return f["locked_out"] & (ftp | ssh)
+
+
+LOOKALIKES: dict[str, Formula] = {
+    formula.__name__.removeprefix("_"): formula
+    for formula in (_address_probe, _from_gateway, _platform, _tunnel, _one_way, _fetched)
+}
