@@ -6,12 +6,13 @@ import struct
 
 import pytest
 
+from flowjury.detection.signatures.schema import Signatures
 from flowjury.flows.features.context import Context
 from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.jury import Jury
 from flowjury.readers.traffic import Traffic
 from testing import talk
-from testing.craft import CLIENT, SERVER, START, arp, ethernet, ip, session, tcp, udp, write
+from testing.craft import CLIENT, SERVER, START, arp, ethernet, icmp, ip, session, tcp, udp, write
 from testing.logins import IMAP_NO, ssh
 from testing.scenes import OUTSIDE, encoded, lookups, scan, sessions
 
@@ -121,6 +122,13 @@ def slow_calls(src):
     return [(700 * n, tcp(src, 3000 + n, f"10.{n}.3.9", 445, "S")) for n in range(10)]
 
 
+def echoes(dst):
+    rng = random.Random(0)
+    loads = [rng.randbytes(80 + n // 5 % 3 * 300) for n in range(60)]
+    ends = ("10.0.0.77", dst, 8), (dst, "10.0.0.77", 0)
+    return [(n, icmp(*end, load, seq=n)) for n, load in enumerate(loads) for end in ends]
+
+
 def nibbles(count):
     rng = random.Random(0)
     return [".".join(rng.randbytes(16).hex()) + ".bl.example.org" for _ in range(count)]
@@ -158,6 +166,7 @@ QUIET = {
         )
     ),
     "TCP's acknowledgements": stream(lambda n: tcp(CLIENT, 50000, OUTSIDE, 443, "A", ack=2800 * n)),
+    "a test of the link": echoes("10.0.0.1"),
     "an IPv6 block list": lookups(nibbles(60)),
     "a stale MQTT password": dialogues(lambda n: mqtt(b"old"), 1883, 400, 1),
     "MQTT tokens of a revoked device": dialogues(lambda n: mqtt(b"%080d" % n), 1883),
@@ -191,6 +200,7 @@ ATTACKS = {
         "udp_flood",
         stream(lambda n: udp(OUTSIDE, 5000, CLIENT, 4500, bytes(900))),
     ),
+    "data in pings to a neighbour": ("icmp_tunnel", echoes("10.0.0.9")),
     "a short DNS tunnel": ("dns_tunnel", lookups(encoded(12, 34), 15)),
     "MQTT": (GUESSING, dialogues(lambda n: mqtt(b"p%d" % n), 1883)),
     "MQTT from the client": (GUESSING, clients_side(dialogues(lambda n: mqtt(b"p%d" % n), 1883))),
@@ -218,8 +228,8 @@ def alarms(folder, records, jurors=()):
         write(path, framed, link=1)
     traffic = Traffic(path)
     detector = Jury(jurors).detector(traffic)
-    found = Engine(detector, Context()).run(traffic.records(detector.jurors[0].events))
-    return [each.incident for each in found if each.incident.is_alarm]
+    found = Engine(detector, Context()).run(traffic.records(Signatures().events))
+    return [each.incident for each in found if each.incident.is_alarm and not each.incident.members]
 
 
 @pytest.mark.parametrize("name", QUIET)

@@ -54,11 +54,22 @@ def _address_probe(f: Any) -> np.ndarray:
     return _within_any(f, "src", _UNSPECIFIED)
 
 
-def _from_gateway(f: Any) -> np.ndarray:
-    """The source has an address that routers are given: .1 or .254, or ::1 or a link-local one."""
-    high, low = f["src_hi"], f["src_lo"]
-    version6 = (low == 1) | _within_any(f, "src", ("fe80::/10",))
+def _is_gateway(f: Any, end: str) -> np.ndarray:
+    """Routers are given .1 or .254 and, in IPv6, ::1 or only a link-local address."""
+    high, low = f[f"{end}_hi"], f[f"{end}_lo"]
+    version6 = (low == 1) | _within_any(f, end, ("fe80::/10",))
     return np.where(is_version4(high, low), among(low & 0xFF, (1, 254)), version6)
+
+
+def _from_gateway(f: Any) -> np.ndarray:
+    return _is_gateway(f, "src")
+
+
+def _link_test(f: Any) -> np.ndarray:
+    """Pings of several sizes to a nearby gateway, which sends each back as it came."""
+    nearby = (f["src_hi"] == f["dst_hi"]) & ((f["src_lo"] ^ f["dst_lo"]) >> 16 == 0)
+    echoed = (f["echo_mismatches"] == 0) & (f["bwd_packets"] >= 0.8 * f["fwd_packets"])
+    return f["icmp"] & nearby & _is_gateway(f, "dst") & echoed & (f["payload_std"] >= 4)
 
 
 def _platform(f: Any) -> np.ndarray:
@@ -107,5 +118,13 @@ def _fetched(f: Any) -> np.ndarray:
 
 LOOKALIKES: dict[str, Formula] = {
     formula.__name__.removeprefix("_"): formula
-    for formula in (_address_probe, _from_gateway, _platform, _tunnel, _one_way, _fetched)
+    for formula in (
+        _address_probe,
+        _from_gateway,
+        _link_test,
+        _platform,
+        _tunnel,
+        _one_way,
+        _fetched,
+    )
 }
