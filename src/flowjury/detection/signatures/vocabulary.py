@@ -36,8 +36,9 @@ def vocabulary(event: str) -> dict[str, Type]:
     own: dict[str, Type]
     if event == CONN:
         own = {name: "flag" if f.unit == "flag" else "number" for name, f in FEATURES.items()}
-        own |= dict.fromkeys(LOOKALIKES, "flag")
-        return own | COMMON | {"closes": "flag", "name": "text", "domain": "text"}
+        own |= dict.fromkeys([*LOOKALIKES, "closes"], "flag")
+        own |= dict.fromkeys(["name", "domain"], "text")
+        return own | COMMON
     own = {field.name: _OF_FIELD.get(type(field), "number") for field in PROTOCOLS[event].fields}
     return COMMON | {"time": "number"} | own
 
