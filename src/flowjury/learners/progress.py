@@ -12,7 +12,7 @@ _DEPTH = 3
 
 
 @dataclass(eq=False)
-class Task:
+class Progress:
     name: str
     total: int | None
     done: int = 0
@@ -25,13 +25,13 @@ class Task:
 
 
 _lock = threading.Lock()
-_running: list[Task] = []
+_running: list[Progress] = []
 
 
 @contextlib.contextmanager
-def task(name: str, total: int | None = None) -> Iterator[Task]:
+def task(name: str, total: int | None = None) -> Iterator[Progress]:
     """Mark a piece of work. Add to `done` as it goes. The outermost task reports for all."""
-    current, finished = Task(name, total), threading.Event()
+    current, finished = Progress(name, total), threading.Event()
     with _lock:
         if not _running:
             threading.Thread(target=_report, args=(finished,), daemon=True).start()
