@@ -33,6 +33,14 @@ def alerts(eve):
     return [(alert["metadata"]["flowjury_id"][0], alert["rev"]) for alert in found]
 
 
+def test_a_named_sensor_catches_up_too(store, other):
+    events = {30: lambda: other.execute("BEGIN IMMEDIATE"), 120: lambda: other.execute("COMMIT")}
+    (told,) = standing(play(store, CROWD, events=events, sensor="branch")).values()
+    assert [(i.key, i.revision) for i in stored(store)] == [
+        (f"{told['id']}@branch", told["revision"])
+    ]
+
+
 @pytest.mark.parametrize("locked", [0, 30])
 def test_a_locked_store_silences_nothing_and_catches_up(store, other, tmp_path, locked):
     eve, told = tmp_path / "eve.json", []

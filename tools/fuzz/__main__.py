@@ -8,7 +8,7 @@ from pathlib import Path
 
 PARSERS = (
     *("pcap", "pcapng", "arff", "table", "schedule", "zeek", "eve", "argus", "nfdump"),
-    *("followed", "model", "signatures", "allow"),
+    *("logins", "followed", "model", "signatures", "allow"),
 )
 
 

@@ -26,7 +26,7 @@ def lab(
         float | None, typer.Option(metavar="FACTOR", help="Slow the attacks, by 1 to 100 times.")
     ] = None,
 ) -> None:
-    """Make labelled traffic in a sealed test network (Linux, as root)."""
+    """Make labelled traffic in an isolated test network (Linux, as root)."""
     if sys.platform != "linux":
         raise InputError("lab", "needs Linux, to make network namespaces")
     from flowjury.lab.run import RESULTS, run_lab

@@ -148,7 +148,7 @@ class Sensor:
             self._blocker.use_jury(jury.detector)
             self._last["prune"] = -np.inf
         if jury.profile_state:
-            jury.profile_state.heed_verdicts(db)
+            jury.profile_state.apply_verdicts(db)
         self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
 
     def _note_failure(self, error: sqlite3.OperationalError) -> bool:

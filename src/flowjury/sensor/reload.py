@@ -8,7 +8,7 @@ from flowjury.detection.incidents import snapshot
 from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury, StoredRules, TrafficInfo
-from flowjury.sensor.state.checkpoint import Lessons, baseline_of
+from flowjury.sensor.state.checkpoint import ProfileState, baseline_of
 from flowjury.store import rules
 
 log = logging.getLogger("flowjury")
@@ -23,7 +23,7 @@ class JuryLoader:
         self._edition = self._current_edition(db)
         self.detector = self._load(db)
         self.profile_state = (
-            Lessons(db, self.detector.anomalies) if self.detector.anomalies else None
+            ProfileState(db, self.detector.anomalies) if self.detector.anomalies else None
         )
 
     @property
@@ -50,7 +50,7 @@ class JuryLoader:
         ):
             new.anomalies.profile = old.anomalies.profile
         else:
-            self.profile_state = Lessons(db, new.anomalies) if new.anomalies else None
+            self.profile_state = ProfileState(db, new.anomalies) if new.anomalies else None
         self.detector, self.trouble = new, ""
         log.info("Loaded new models or rules.")
         return True

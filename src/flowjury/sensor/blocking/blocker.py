@@ -132,7 +132,7 @@ class Blocker:
                 continue
             self._alarms[key] = alarm
             if stored:
-                origin, reason = stored.incident.id, f"{alarm.kind}: {alarm.reason}"
+                origin, reason = stored.incident.key, f"{alarm.kind}: {alarm.reason}"
                 block = Block(0, address, origin, "sensor", reason, "requested", "", now, None)
                 proposed[address] = block
         return list(proposed.values())

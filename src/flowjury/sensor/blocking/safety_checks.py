@@ -74,6 +74,7 @@ def stored_match(db: sqlite3.Connection, alarm: Incident) -> incidents.Stored | 
             since=alarm.first_seen.timestamp(),
             host=host,
             kind=alarm.kind,
+            sensor=alarm.sensor or "",
             statuses=("open", "confirmed", *HARMLESS),
         )
         found = [each for each in incidents.find(db, wanted, 20) if _covers(each.incident, alarm)]

@@ -30,6 +30,8 @@ class Verifier:
     def use_jury(self, detector: Detector) -> None:
         jurors = [juror for juror in detector.jurors if juror.name == "signatures"]
         self._detector = Detector(jurors, detector.home, detector.table.allow) if jurors else None
+        if self._detector:
+            self._detector.sensor = detector.sensor
         self._triggered.clear()
 
     def see(self, flows: Flows) -> None:

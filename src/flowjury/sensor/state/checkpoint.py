@@ -44,7 +44,7 @@ class OpenIncidents:
         self._saved = self._saving
 
 
-class Lessons:
+class ProfileState:
     """What a profile has learned from traffic since its baseline, and the false alarms."""
 
     def __init__(self, db: sqlite3.Connection, anomalies: Anomalies) -> None:
@@ -71,7 +71,7 @@ class Lessons:
         }
         state.put(db, "profile", kept)
 
-    def heed_verdicts(self, db: sqlite3.Connection) -> None:
+    def apply_verdicts(self, db: sqlite3.Connection) -> None:
         """Excuse the flows of just those anomalies that stand dismissed, and are not allowed."""
         rows = db.execute(
             "SELECT verdicts.number, incident FROM verdicts"

@@ -65,8 +65,8 @@ class Unsaved:
             reaches = ((i.revision, i.last_seen.timestamp() + 1) for i in revisions)
             self._note_reach(_Reach(*map(max, self._reach, *reaches)))
         for incident, held in zip(revisions, new, strict=True):
-            self._held.pop(incident.id, None)
-            self._held[incident.id] = held
+            self._held.pop(incident.key, None)
+            self._held[incident.key] = held
             self._outputs.enqueue_unsaved(incident, held.receivers)
         if (excess := len(self._held) - MOST_UNSAVED) > 0:
             alarms = {name: held.found.incident.is_alarm for name, held in self._held.items()}
@@ -77,11 +77,11 @@ class Unsaved:
     def _revised(self, db: sqlite3.Connection, found: Found) -> _Held | None:
         incident = found.incident
         before: Incident | None
-        if held := self._held.get(incident.id):
+        if held := self._held.get(incident.key):
             before, receivers = held.found.incident, held.receivers
             found = found._replace(serials=found.serials or held.found.serials)  # for its flows
         else:
-            before, receivers = outbox.last_told(db, incident.id)
+            before, receivers = outbox.last_told(db, incident.key)
         if before and outbox.repeats(incident, before):
             return None
         revision = before.revision + 1 if before else 1
