@@ -35,10 +35,9 @@ def alerts(eve):
 
 def test_a_named_sensor_catches_up_too(store, other):
     events = {30: lambda: other.execute("BEGIN IMMEDIATE"), 120: lambda: other.execute("COMMIT")}
-    (told,) = standing(play(store, CROWD, events=events, sensor="branch")).values()
-    assert [(i.key, i.revision) for i in stored(store)] == [
-        (f"{told['id']}@branch", told["revision"])
-    ]
+    told = [r for r in play(store, CROWD, events=events, sensor="branch") if not r["withdrawn"]][-1]
+    (kept,) = stored(store)
+    assert (kept.key, kept.revision) == (f"{told['id']}@branch", told["revision"])
 
 
 @pytest.mark.parametrize("locked", [0, 30])
