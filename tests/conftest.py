@@ -1,5 +1,6 @@
 import contextlib
 import ctypes
+import gc
 import shutil
 import sys
 from dataclasses import dataclass
@@ -11,12 +12,21 @@ from flowjury.cli.main import main
 from testing.needs import unavailable
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-PR_SET_THP_DISABLE = 41
+PR_SET_THP_DISABLE, M_MMAP_THRESHOLD = 41, -3
 CAPABILITY_VERSION_3, CAP_DAC_OVERRIDE = 0x20080522, 1
 
 # A test touches a few slots of large tables, and clearing a huge page for each is slow.
 if sys.platform == "linux":
     ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    # Otherwise malloc soon takes such tables from the heap, clears them whole and keeps them.
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 20)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _collect_garbage():
+    """A command collects rarely, since its process ends. Here the tables of many would pile up."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(scope="session")

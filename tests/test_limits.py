@@ -79,7 +79,7 @@ def bomb(start, unit, packer="zstd"):
 @pytest.mark.parametrize(
     ("start", "unit", "cause"),
     [
-        (b"", b"\0", f"it is all NULs|{BOMB}"),  # a log may follow them, so they are read
+        (b"", b"\0", BOMB),
         (PCAP, b"\0", BOMB),
         (CSV, b"\n", BOMB),
         (CSV, b"x", ENDLESS),

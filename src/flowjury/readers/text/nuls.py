@@ -8,6 +8,7 @@ from flowjury.core.streams import Stream
 from flowjury.errors import InputError
 
 LONGEST_PIPED_RUN = 1 << 32  # a pipe or a device may never give anything else
+LONGEST_PACKED_RUN = 1 << 29  # and a small compressed file may give little else for minutes
 
 _RUN = re.compile(rb"\0+")
 _PIECE_BYTES = 1 << 18
@@ -27,6 +28,9 @@ class ShortRuns(io.RawIOBase):
             if passed > LONGEST_PIPED_RUN and not self._is_file:
                 cause = f"holds over {LONGEST_PIPED_RUN:,} NUL bytes in a row"
                 raise InputError(self._stream.name, cause)
+            if passed > LONGEST_PACKED_RUN and self._stream.stored is not None:
+                cause = f"unpacks to {passed:,} NULs in a row, like a compression bomb"
+                raise InputError(self._stream.name, f"{cause}; unpack it if it is real")
             if b"\0" in piece:
                 piece = b"\0" if piece == bytes(len(piece)) else _RUN.sub(b"\0", piece)
             self._unread = memoryview(piece.removeprefix(b"\0") if self._in_run else piece)

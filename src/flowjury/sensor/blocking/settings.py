@@ -11,7 +11,7 @@ from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
 
 NEVER_BLOCKED = [name for name, kind in KINDS.items() if kind.blocking == "never"]
-_BLOCKED = tuple(name for name, kind in KINDS.items() if kind.blocking == "default")
+_BLOCKED = tuple(sorted(name for name, kind in KINDS.items() if kind.blocking == "default"))
 
 _MONTH = 30 * 86400
 
