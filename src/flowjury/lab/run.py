@@ -115,7 +115,7 @@ def _run_isolated(scenario: Scenario, recording: IO[bytes]) -> Report:
 def addresses_in(capture: Path) -> tuple[set[str], int]:
     """Every packet's source and target, and the count of packets."""
     reader, found = CaptureReader(), set()
-    for packets, _ in reader.read([Capture(0, lambda: open_stream(capture))]):
+    for packets, *_ in reader.read([Capture(0, lambda: open_stream(capture))]):
         for end in ("src", "dst"):
             halves = np.column_stack([packets[f"{end}_hi"], packets[f"{end}_lo"]])
             found |= set(map(tuple, np.unique(halves, axis=0).tolist()))

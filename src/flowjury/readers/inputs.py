@@ -58,6 +58,8 @@ class Inputs:
             self.unused.append(
                 InputError(source.name, "is a Zeek log with no flows or events: give conn.log")
             )
+        elif not source.named and _holds_our_alerts(source):
+            self.unused.append(InputError(source.name, "holds flowjury's own alerts"))
         else:
             source.skip_bad_lines()
             self.logs.append((source, found))
@@ -90,3 +92,9 @@ class Inputs:
             for why, names in left_out.items()
             if names
         ]
+
+
+def _holds_our_alerts(source: Source) -> bool:
+    """As a folder does after `detect FOLDER --eve FOLDER/alerts.json`."""
+    lines = source.head.split(b"\n")[:-1]
+    return bool(lines) and all(b'"flowjury_id"' in line for line in lines)
