@@ -4,6 +4,7 @@ Every kernel releases the GIL and checks its own bounds, since Numba's check doe
 callees. Negative indexes still wrap, so code that reads outside bytes checks lengths itself.
 """
 
+import dis
 import functools
 import inspect
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, overload
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, registry
+from numba.core import cgutils, codegen, compiler, registry, typing
 from numba.extending import intrinsic
 
 from flowjury.core.kernel_cache import KernelCache
@@ -22,12 +23,64 @@ Record = Any  # one element of a structured array, whose fields a kernel reads a
 _WIDE = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
+class _CalleeCode(codegen.JITCodeLibrary):
+    """The LLVM code of a kernel that another calls. Only the outermost caller becomes machine code.
+
+    Numba would optimise and emit each kernel with all that it calls, so a helper would be compiled
+    again at every level above it.
+    """
+
+    def finalize(self) -> None:
+        for library in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        self._finalized = True
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes, builder = self._codegen._function_pass_manager(opt=1)
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, builder)
+
+
 class _Dispatcher(registry.CPUDispatcher):
+    @functools.cached_property
+    def _as_callee(self) -> dict[Any, Any]:
+        return {}
+
+    @functools.cached_property
+    def _calls_itself(self) -> bool:
+        """Numba may make such a call by address, so the callee needs machine code of its own."""
+        loads = (i.argval for i in dis.get_instructions(self.py_func) if i.opname == "LOAD_GLOBAL")
+        return self.py_func.__name__ in loads
+
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         # Otherwise each literal and each integer width would compile a copy of its own.
         declared = inspect.signature(self.py_func).parameters.values()
         wide = [_WIDE.get(d.annotation, a) for d, a in zip(declared, arguments, strict=False)]
-        return super().get_call_template(tuple(wide), keywords)
+        if self._calls_itself:
+            return super().get_call_template(tuple(wide), keywords)
+        parameters, kinds = self._compiler.fold_argument_types(tuple(wide), keywords)
+        if kinds not in self._as_callee:
+            self._as_callee[kinds] = self._compile_callee(kinds)
+        name, signature = self.py_func.__name__, self._as_callee[kinds].signature
+        return typing.make_concrete_template(name, name, [signature]), parameters, kinds, {}
+
+    def get_overload(self, arguments: Any) -> Any:
+        if self._calls_itself:
+            return super().get_overload(arguments)
+        return self._as_callee[tuple(arguments)].fndesc
+
+    def _compile_callee(self, kinds: Any) -> Any:
+        flags, context = compiler.Flags(), self.targetctx
+        self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
+        flags.no_compile = flags.no_cpython_wrapper = True
+        code = _CalleeCode(context.codegen(), self.py_func.__qualname__)
+        compiled = compiler.compile_extra(
+            self.typingctx, context, self.py_func, kinds, None, flags, {}, code
+        )
+        context.insert_user_function(compiled.fndesc, compiled.fndesc, [code])
+        return compiled
 
 
 @overload
