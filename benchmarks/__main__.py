@@ -62,6 +62,7 @@ def main() -> None:
         "verdicts": [[DATA]],
         "following": [sorted([*DATA.glob("logs/zeek/*"), *DATA.glob("logs/suricata/*")])],
         **dict.fromkeys(["capture", "live"], nfstream),
+        "parsers": [[DATA / "captures/benign", DATA / "ordinary"]],
         **{name: [[]] for name in ("response", "soak", "console", "cluster", "logs", "scorer")},
         **{name: [[]] for name in ("weka", "kalman", "network_search")},
         "unseen": [[part, "--data", DATA / "tables"] for part in PARTS],

@@ -47,8 +47,7 @@ def _capture(folder: Path, kind: str, packets: int) -> Path:
 
 def _show(runs: dict[str, Run]) -> None:
     for name, done in runs.items():
-        figures = f"{done.seconds:.2f} s, {done.cpu_seconds:.2f} s of CPU, {done.megabytes:.0f} MB"
-        print(f"       {name}: {figures}", flush=True)
+        print(f"       {name}: {done}", flush=True)
 
 
 def _ours(capture: Path, out: Path) -> dict[str, Command]:

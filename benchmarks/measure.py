@@ -23,6 +23,9 @@ class Run:
     err: str
     cpu_seconds: float
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:.0f} MB"
+
 
 def run(command: Command, stdin: Command | None = None, **environment: str) -> Run:
     """Run a command to its end. `stdin` is another command, whose output is piped in."""
