@@ -12,6 +12,9 @@ from flowjury.protocols.events import Events
 from flowjury.protocols.text_ids import text_ids
 
 _ENDS = ("src_hi", "src_lo", "dst_hi", "dst_lo", "src_port", "dst_port", "protocol")
+_COLUMNS = {name: name for name in (*_ENDS, "clock")} | {"start": "time", "end": "time"}
+_CONSTANTS = {"opens": False, "closes": False, "by_name": False, "accepted": True}
+_NO_SLOT = np.int32(MAX_FLOWS)  # one that no flow has
 
 
 class EventBatch(Flows):
@@ -22,22 +25,29 @@ class EventBatch(Flows):
     """
 
     def __init__(self, events: Events) -> None:
-        frame, never = events.frame, np.zeros(len(events), bool)
-        columns = {name: frame[name].fill_null(0).to_numpy(writable=True) for name in _ENDS}
-        time, clock = (frame[name].to_numpy(writable=True) for name in ("time", "clock"))
-        columns |= {"start": time, "end": time, "clock": clock}
-        columns |= {"opens": never, "closes": never, "by_name": never, "accepted": ~never}
-        columns["slot"] = np.full(len(events), MAX_FLOWS, np.int32)  # one that no flow has
-        super().__init__(columns, spell=lambda key: self._spelling.get(key, ""))
+        super().__init__({}, spell=lambda key: self._spelling.get(key, ""))
         self.events, self.event = events, events.protocol.name
         self.fields = {field.name: field for field in events.protocol.fields}
-        # A log does not number its flows. Negative ids keep clear of those that the meter gives.
-        connection = super().key(_ENDS) | np.int64(-1 << 63)
-        known = frame["flow_id"].fill_null(-1).to_numpy()
-        self.columns["flow_id"] = np.where(known >= 0, known, connection)
         self._named = {"name": events.protocol.target_name, "domain": "domain"}
 
+    def __len__(self) -> int:
+        return len(self.events)
+
     def _compute(self, name: str) -> np.ndarray:
+        if name in _CONSTANTS:
+            return np.full(len(self), _CONSTANTS[name])
+        if name == "slot":
+            return np.full(len(self), _NO_SLOT)
+        if name in _COLUMNS:
+            column = self.events.frame[_COLUMNS[name]]
+            return (column.fill_null(0) if column.has_nulls() else column).to_numpy(writable=True)
+        if name == "flow_id":
+            known = self.events.frame[name]
+            if not known.has_nulls():
+                return known.to_numpy(writable=True)
+            # A log does not number its flows. Negative ids keep clear of those of the meter.
+            connection = super().key(_ENDS) | np.int64(-1 << 63)
+            return np.where(known.is_null().to_numpy(), connection, known.fill_null(0).to_numpy())
         if self._named.get(name) in self.fields:
             return text_ids(self.text(self._named[name]))
         return super()._compute(name)

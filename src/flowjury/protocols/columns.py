@@ -1,4 +1,10 @@
-"""Rows and cells to a Polars frame. This is the one place where bytes become text."""
+"""Rows and cells to a Polars frame. This is the one place where bytes become text.
+
+A call of Polars costs as much as thousands of values do. So all of a table's columns of one kind
+are made as one, field after field, and then cut apart.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -6,6 +12,7 @@ import polars as pl
 from flowjury.kernel import kernel
 from flowjury.packets.byteorder import u8
 from flowjury.protocols import fields
+from flowjury.protocols.cursor import CELL
 from flowjury.protocols.declaration import Protocol
 from flowjury.protocols.events import COMMON, DTYPES
 from flowjury.protocols.native import copy
@@ -15,73 +22,136 @@ from flowjury.protocols.pairing import Rows
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _BACKSLASH, _X = b"\\x"
 _ESCAPE_BYTES = 4
+_NUMBER, _TEXT, _LIST = range(3)
+_KINDS = {fields.Text: _TEXT, fields.Address: _TEXT, fields.Texts: _LIST}
 
 
 def frame_of(protocol: Protocol, events: Rows) -> pl.DataFrame:
+    """It writes over the cells."""
     rows, cells, text = events
-    order = np.argsort(cells["row"], kind="stable")
-    cells = cells.take(order[np.argsort(cells["field"][order], kind="stable")])
-    bounds = np.searchsorted(cells["field"], np.arange(len(protocol.fields) + 1))
+    text = _name_codes(protocol, cells, text)
+    kinds = np.array([_KINDS.get(type(field), _NUMBER) for field in protocol.fields])
+    values, counts, texts = _collect(cells, text, kinds=kinds, length=len(rows))
     columns = {name: pl.Series(np.ascontiguousarray(rows[name])) for name in COMMON}
-    for field, start, end in zip(protocol.fields, bounds, bounds[1:], strict=False):
-        columns[field.name] = _column(field, cells[start:end], text, len(rows))
-    return pl.DataFrame(columns)
+    for kind in set(kinds.tolist()):
+        chosen = np.flatnonzero(kinds == kind)
+        joined = _joined_column(kind, values[chosen].ravel(), counts[chosen].ravel(), texts)
+        for place, number in enumerate(chosen.tolist()):
+            field, column = protocol.fields[number], joined.slice(place * len(rows), len(rows))
+            if isinstance(field, fields.Real):
+                column = column / MILLIONTHS
+            dtype = DTYPES[type(field)]
+            columns[field.name] = column if column.dtype == dtype else column.cast(dtype)
+    names = (*COMMON, *(field.name for field in protocol.fields))
+    return pl.DataFrame({name: columns[name] for name in names})
 
 
-def _column(field: fields.Field, cells: np.ndarray, text: np.ndarray, length: int) -> pl.Series:
-    dtype, rows = DTYPES[type(field)], np.ascontiguousarray(cells["row"])
-    if not len(cells):
-        return pl.Series(dtype=dtype).clear(length)
-    if field.names is None and isinstance(field, fields.Text | fields.Texts | fields.Address):
-        begins = (cells["joins"] == 0) | (np.diff(rows, prepend=-1) != 0)
-        values, rows = _texts(cells, begins, text), rows[begins]
-    else:
-        values = pl.Series(np.ascontiguousarray(cells["value"]))
-    if field.names is not None:
-        unnamed = values.cast(pl.String)
-        values = values.replace_strict(dict(field.names), default=unnamed, return_dtype=pl.String)
-    elif isinstance(field, fields.Real):
-        values = values / MILLIONTHS
-    firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-    places = np.full(length, np.nan)
-    if isinstance(field, fields.Texts):
-        items = pl.DataFrame({"row": rows, "item": values}).set_sorted("row")
-        values = items.group_by("row", maintain_order=True).agg("item")["item"]
-        places[rows[firsts]] = np.arange(len(firsts))
-    else:
-        places[rows[firsts]] = firsts
-    return values.cast(dtype).gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
+def texts_of(values: Sequence[bytes]) -> pl.Series:
+    cells, sizes = np.zeros(len(values), CELL), np.array([len(value) for value in values])
+    cells["row"], cells["size"], cells["value"] = range(len(values)), sizes, sizes.cumsum() - sizes
+    text = np.frombuffer(bytearray().join(values), np.uint8)
+    return _collect(cells, text, kinds=np.array([_TEXT]), length=len(values))[2]
 
 
-def _texts(cells: np.ndarray, begins: np.ndarray, text: np.ndarray) -> pl.Series:
-    room = int(cells["size"].sum()) + len(cells)
-    raw, spelled = np.empty(room, np.uint8), np.empty(_ESCAPE_BYTES * room, np.uint8)
-    size = _spell(cells, begins, text=text, raw=raw, out=spelled)
-    whole = pl.Series([spelled[: size - 1].tobytes()]).cast(pl.String)
-    return whole.str.split("\0")[0]
+def _name_codes(protocol: Protocol, cells: np.ndarray, text: np.ndarray) -> np.ndarray:
+    """Point the cells of codes at their names, and return the text with those added."""
+    added = bytearray()
+    for number, field in enumerate(protocol.fields):
+        if field.names is not None and len(at := np.flatnonzero(cells["field"] == number)):
+            codes, which = np.unique(cells["value"][at], return_inverse=True)
+            names = [field.names.get(code, str(code)).encode() for code in codes.tolist()]
+            sizes = np.array([len(name) for name in names])
+            cells["value"][at] = (len(text) + len(added) + sizes.cumsum() - sizes)[which]
+            cells["size"][at], cells["joins"][at] = sizes[which], 0
+            added += b"".join(names)
+    return np.concatenate([text, np.frombuffer(added, np.uint8)]) if added else text
+
+
+def _collect(
+    cells: np.ndarray, text: np.ndarray, kinds: np.ndarray, length: int
+) -> tuple[np.ndarray, np.ndarray, pl.Series]:
+    """By field and row, the number or the index of the first text, and a count. And the texts."""
+    values = np.zeros((len(kinds), length), np.int64)
+    counts, room = np.zeros(values.shape, np.int32), int(cells["size"].sum()) + len(cells)
+    following = np.empty(len(cells), np.int32)
+    raw, out = np.empty(room, np.uint8), np.empty(_ESCAPE_BYTES * room, np.uint8)
+    size = _spell(
+        cells, text, kinds, following=following, values=values, counts=counts, raw=raw, out=out
+    )
+    whole = pl.Series([out[: max(size - 1, 0)].tobytes()], dtype=pl.Binary).cast(pl.String)
+    return values, counts, whole.str.split("\0")[0]
+
+
+def _joined_column(
+    kind: int, values: np.ndarray, counts: np.ndarray, texts: pl.Series
+) -> pl.Series:
+    present = np.flatnonzero(counts)
+    places = np.full(len(counts), np.nan)
+    places[present] = values[present] if kind == _TEXT else np.arange(len(present))
+    source = pl.Series(values[present]) if kind == _NUMBER else texts
+    if kind == _LIST:
+        sizes = counts[present]
+        owners = np.repeat(np.arange(len(present)), sizes)
+        items = np.arange(len(owners)) + (values[present] + sizes - sizes.cumsum())[owners]
+        table = pl.DataFrame({"owner": owners, "item": texts.gather(items)}).set_sorted("owner")
+        source = table.group_by("owner", maintain_order=True).agg("item")["item"]
+    return source.gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
 
 
 @kernel
 def _spell(
-    cells: np.ndarray, begins: np.ndarray, text: np.ndarray, raw: np.ndarray, out: np.ndarray
+    cells: np.ndarray,
+    text: np.ndarray,
+    kinds: np.ndarray,
+    following: np.ndarray,
+    values: np.ndarray,
+    counts: np.ndarray,
+    raw: np.ndarray,
+    out: np.ndarray,
 ) -> int:
-    """Write each value as UTF-8 with a NUL after it. Returns the size of them all."""
-    size = written = 0
-    for number in range(len(cells)):
+    """Write each text as UTF-8 with a NUL after it. Returns the size of them all."""
+    # First `counts` chains each row's cells of a field, by their numbers from 1.
+    for number in range(len(cells) - 1, -1, -1):
         cell = cells[number]
-        if cell.joins & 0xFF and not begins[number]:
-            raw[size] = cell.joins & 0xFF
-            size += 1
-        size += copy(raw[size:], text[cell.value : cell.value + cell.size])
-        if number + 1 == len(cells) or begins[number + 1]:
-            written += _escape(raw[:size], out[written:])
-            out[written] = size = 0
-            written += 1
+        following[number] = counts[cell.field, cell.row]
+        counts[cell.field, cell.row] = number + 1
+    written = spelled = 0
+    for row in range(counts.shape[1]):
+        for field in range(len(kinds)):
+            link, count = np.int64(counts[field, row]), 0
+            if link and kinds[field] == _NUMBER:
+                values[field, row], counts[field, row] = cells[link - 1].value, 1
+                continue
+            while link and (not count or kinds[field] == _LIST):
+                first, size = link, 0
+                while link == first or (link and cells[link - 1].joins):
+                    cell = cells[link - 1]
+                    if cell.joins & 0xFF and link != first:
+                        raw[size] = cell.joins & 0xFF
+                        size += 1
+                    size += copy(raw[size:], text[cell.value : cell.value + cell.size])
+                    link = np.int64(following[link - 1])
+                written += _escape(raw[:size], out[written:])
+                out[written] = 0
+                written, count = written + 1, count + 1
+            values[field, row], counts[field, row] = spelled, count
+            spelled += count
     return written
+
+
+@kernel(checked=False)
+def _is_ascii(data: np.ndarray) -> bool:
+    """And without a NUL. With no early way out, the loop takes many bytes at a step."""
+    odd = False
+    for at in range(len(data)):
+        odd |= bool(np.int8(data[at]) <= 0)
+    return not odd
 
 
 @kernel
 def _escape(data: np.ndarray, out: np.ndarray) -> int:
+    if _is_ascii(data):
+        return copy(out, data)
     at = start = written = 0
     while at < len(data):
         byte = u8(data, at)

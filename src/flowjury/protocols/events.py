@@ -1,6 +1,6 @@
 """A batch of one protocol's events, and the only form in which they may leave the process."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -53,12 +53,22 @@ def masked(url: pl.Expr) -> pl.Expr:
     return url.str.replace_all(_SECRET_PARAMETER, f"${{1}}{MASK}")
 
 
-@dataclass(frozen=True)
 class Events:
-    """Rows of `schema_of(protocol)`. Their clock never decreases, over all batches of a table."""
+    """Rows of `schema_of(protocol)`. Their clock never decreases, over all batches of a table.
 
-    protocol: Protocol
-    frame: pl.DataFrame
+    frame: or what makes it. That work then falls to the thread that first needs the rows.
+    """
+
+    def __init__(
+        self, protocol: Protocol, frame: pl.DataFrame | Callable[[], pl.DataFrame]
+    ) -> None:
+        self.protocol, self._frame = protocol, frame
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        if not isinstance(self._frame, pl.DataFrame):
+            self._frame = self._frame()
+        return self._frame
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import functools
 import importlib
 import math
 import pkgutil
@@ -10,6 +11,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from flowjury.flows.meter.meter import MAX_FLOWS
 from flowjury.flows.meter.run import Metering
@@ -103,7 +105,7 @@ class Extractor:
         self._spill()
         self.clock, self._gathered = self._now, 0
         return [
-            _events(table.protocol, rows)
+            Events(table.protocol, functools.partial(_frame, table.protocol, rows))
             for table in self._tables.values()
             if (rows := table.collect(self._now))
         ]
@@ -159,10 +161,11 @@ class Extractor:
     def _spill(self) -> None:
         """Move what the parsers wrote to its tables."""
         p = self._cursor
-        rows = p["rows"][: p["row_count"]]
-        written = Rows(rows, p["cells"][: p["cell_count"]], p["text"][: p["text_size"]])
-        for table in self._tables.keys() & np.unique(rows["table"]).tolist():
-            self._tables[table].add(written.where(rows["table"] == table))
+        written = Rows(
+            p["rows"][: p["row_count"]], p["cells"][: p["cell_count"]], p["text"][: p["text_size"]]
+        )
+        for table, rows in written.by_table(self._tables):
+            self._tables[table].add(rows)
         self._gathered += sum(array.nbytes for array in written)
         p["row_count"] = p["cell_count"] = p["text_size"] = 0
 
@@ -177,11 +180,11 @@ def compile_parsers() -> None:
             pkgutil.resolve_name(protocol.finish)
 
 
-def _events(protocol: Protocol, rows: Rows) -> Events:
+def _frame(protocol: Protocol, rows: Rows) -> pl.DataFrame:
     frame = frame_of(protocol, rows)
     if protocol.finish:
         frame = pkgutil.resolve_name(protocol.finish)(frame).select(*schema_of(protocol))
-    return Events(protocol, frame)
+    return frame
 
 
 def read_events(

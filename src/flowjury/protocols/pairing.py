@@ -5,7 +5,7 @@ wait is over, or when too much has been written since it began. Each of these is
 traffic, so the events and their order are the same however often they are collected.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +28,26 @@ class Rows(NamedTuple):
 
     def where(self, wanted: np.ndarray) -> "Rows":
         """A copy of some of the rows."""
-        cells = self.cells.compress(wanted[self.cells["row"]])
-        cells["row"] = (np.cumsum(wanted) - 1)[cells["row"]]
+        return self._take(np.flatnonzero(wanted), np.flatnonzero(wanted[self.cells["row"]]))
+
+    def by_table(self, wanted: Container[int]) -> Iterator[tuple[int, "Rows"]]:
+        """A copy of the rows of each wanted table."""
+        tables, of_row = np.unique(self.rows["table"], return_inverse=True)
+        of_cell = of_row.astype(np.uint8)[self.cells["row"]]
+        order = np.argsort(of_cell, kind="stable")
+        bounds = np.searchsorted(of_cell[order], np.arange(len(tables) + 1, dtype=np.uint8))
+        for number, table in enumerate(tables.tolist()):
+            if table in wanted:
+                cells = order[bounds[number] : bounds[number + 1]]
+                yield table, self._take(np.flatnonzero(of_row == number), cells)
+
+    def _take(self, row_numbers: np.ndarray, cell_numbers: np.ndarray) -> "Rows":
+        places, cells = np.empty(len(self.rows), np.int32), self.cells.take(cell_numbers)
+        places[row_numbers] = np.arange(len(row_numbers))
+        cells["row"] = places[cells["row"]]
         text = np.empty(cells["size"].sum(), np.uint8)
         _pack(cells, self.text, text)
-        return Rows(self.rows.compress(wanted), cells, text)
+        return Rows(self.rows.take(row_numbers), cells, text)
 
 
 def _joined(batches: Sequence[Rows]) -> Rows:
