@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from flowjury.protocols.extractor import Extractor
 from testing import talk
 from testing.dns_samples import ADDRESSES, fragments
 
@@ -24,3 +25,16 @@ def test_the_start_is_read_if_a_fragment_is_missing(late):
     first, second, third = fragments(4)
     timed = [(0, first), (0, third), *([(late, second)] if late else [])]
     assert read(timed) == ([ADDRESSES[:2]], {"IP fragments": len(timed)})
+
+
+def test_a_fragment_does_not_count_as_lost_while_it_waits(monkeypatch):
+    seen, feed = [], Extractor.feed
+
+    def watched(extractor, *packets):
+        seen.append(extractor.losses)
+        return feed(extractor, *packets)
+
+    monkeypatch.setattr(Extractor, "feed", watched)
+    read([(20 * n, piece) for n in range(200) for piece in fragments(4)], chunk=200)
+    assert len(seen) > 3
+    assert not any(seen)

@@ -13,7 +13,14 @@ from flowjury.packets.byteorder import be64
 from flowjury.packets.layout import ACK, ARP, FIN, ICMP6, RST, SYN, TCP, UDP
 from flowjury.protocols import cursor
 from flowjury.protocols.declaration import OVER_ARP, OVER_ICMP6, OVER_UDP
-from flowjury.protocols.fragments import FRAGMENT_TIMEOUT, UDP_HEADER, assemble, keep
+from flowjury.protocols.fragments import (
+    FRAGMENT_TIMEOUT,
+    UDP_HEADER,
+    assemble,
+    count_lost,
+    keep,
+    take_datagram,
+)
 from flowjury.protocols.native import clear
 from flowjury.protocols.pool import append, release, take
 from flowjury.protocols.records import MAX_HELD, MAX_SEGMENT
@@ -132,7 +139,7 @@ def _deliver_held(shared: Record, slot: Record, give_up: int) -> None:
 def _deliver_fragments(shared: Record, slot: Record, index: int) -> None:
     """Offer what there is of the datagram that a side has begun, if any."""
     side = slot.stream.sides[index]
-    size = assemble(shared, side.datagram, True)[0] if side.datagram else 0
+    size = take_datagram(shared, side.datagram) if side.datagram else 0
     side.datagram, shared.arrival = 0, side.since
     if size > UDP_HEADER and not slot.stream.done:
         receive_datagram(shared, slot, index, OVER_UDP, shared.segment[UDP_HEADER:size], False)
@@ -145,7 +152,7 @@ def _fragment(shared: Record, slot: Record, index: int, chunk: np.ndarray, packe
     if not packet.hints & layout.LATER_FRAGMENT and side.datagram != key:
         _deliver_fragments(shared, slot, index)
         side.datagram, side.since = key, packet.time
-    return side.datagram == key and assemble(shared, key, False)[1]
+    return side.datagram == key and assemble(shared, key)[1]
 
 
 @kernel
@@ -345,3 +352,4 @@ def feed(
         if stream.done:
             finished[place] = stream.flow
     _run_timers(shared, slots, due, tick)
+    count_lost(shared, tick)

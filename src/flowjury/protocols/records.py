@@ -11,6 +11,7 @@ MAX_HELD = 1 << 16
 HEAD_BYTES = 32
 WORDS, WORD_BITS = 8, 63  # a pattern is one bit
 PATTERN_PORTS = 4
+FRAGMENT_SECONDS = 4  # more than a fragment waits for the others
 
 UNDECIDED, NO_PARSER = 0, -1  # parsers are numbered from 1
 
@@ -121,6 +122,8 @@ SHARED = np.dtype(
         ("empty_calls", "i8", (MAX_PARSERS,)),
         ("arriving", SEGMENT),
         ("fragment", PACKET),
+        ("fragment_second", "i8"),
+        ("waiting_fragments", "i8", (FRAGMENT_SECONDS,)),
         ("segment", "u1", (MAX_SEGMENT,)),
         ("message", "u1", (MAX_MESSAGE + MAX_SEGMENT,)),
         ("patterns", PATTERNS),
