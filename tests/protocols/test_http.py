@@ -1,4 +1,5 @@
 import pkgutil
+import zlib
 
 import polars as pl
 import pytest
@@ -91,6 +92,14 @@ def test_damaged_messages():
         (
             [ask(), answer(b"200 OK", b"Content-Encoding: gzip", body=b"\x1f\x8b\x08")],
             {"response_body_type": None, "response_encoding": "gzip"},
+        ),
+        *(
+            (
+                [ask(), answer(b"200 OK", b"Content-Encoding: " + name, body=body)],
+                {"response_body_type": "executable", "response_body": "MZ\\x90" + "a" * 253},
+            )
+            for name, form in ((b"GZip", 31), (b"deflate", 15), (b"deflate", -15))
+            for body in [zlib.compress(b"MZ\x90" + b"a" * 10**6, wbits=form)]
         ),
         (
             [ask(b"GET / HTTP/1.1", b"Upgrade: WebSocket"), answer(b"101 x"), ask()],

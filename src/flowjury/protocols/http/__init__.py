@@ -3,6 +3,8 @@
 from flowjury.protocols.declaration import CLIENT, OVER_UDP, SERVER, Parser, Pattern, Protocol
 from flowjury.protocols.fields import Count, Flag, Text, Texts
 
+INFLATED = ("gzip", "x-gzip", "deflate")
+REPLY_BODY_BYTES = 256
 _TYPES = "executable, script, archive, document, html, xml, json, image, media, text or binary"
 
 # fmt: off
@@ -45,7 +47,7 @@ HTTP = Protocol(
              eve="http.http_content_type"),
         Text("response_encoding", "The reply's Content-Encoding, such as gzip."),
         Text("response_body_type", f"What the first bytes of the reply's body show: {_TYPES}. "
-             "Null if the body is compressed for the transfer."),
+             "Null if it is compressed for the transfer, other than by gzip or deflate."),
         Text("filename", "The file name in the reply's Content-Disposition, or else in the "
              "request's, or in the first part of a form that it uploads.",
              zeek=("filename", "resp_filenames", "orig_filenames")),
@@ -58,7 +60,8 @@ HTTP = Protocol(
               zeek="resp_mime_types"),
         Text("headers", "The request's headers, as they were sent.", secret=True),
         Text("body", "The first 4,096 bytes of the request's body.", secret=True),
-        Text("response_body", "The first 256 bytes of the reply's body.", secret=True),
+        Text("response_body", "The first 256 bytes of the reply's body, after gzip or deflate is "
+             "undone.", secret=True),
     ),
 )
 # fmt: on

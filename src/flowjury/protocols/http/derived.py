@@ -1,6 +1,14 @@
 """The fields of HTTP events that are worked out from others."""
 
+import contextlib
+import zlib
+
 import polars as pl
+
+from flowjury.protocols.columns import texts_of
+from flowjury.protocols.http import INFLATED, REPLY_BODY_BYTES
+
+_WRAPPED, _BARE = 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS  # with a header of gzip or zlib, or none
 
 # The first that matches a body's start. A NUL, or a byte that is not UTF-8, stands as `\xNN`.
 _SPACE = r"\x{feff}?\s*"
@@ -68,11 +76,30 @@ def _tidied() -> list[pl.Expr]:
     ]
 
 
+def _inflate(digits: str) -> bytes:
+    for form in (_WRAPPED, _BARE):
+        with contextlib.suppress(ValueError, zlib.error):
+            return zlib.decompressobj(form).decompress(bytes.fromhex(digits), REPLY_BODY_BYTES)
+    return b""
+
+
+def _inflated(frame: pl.DataFrame) -> pl.Series:
+    """The replies' bodies. The parser gives in hexadecimal those that can be inflated."""
+    bodies = frame["response_body"]
+    is_compressed = frame["response_encoding"].str.to_lowercase().is_in(INFLATED)
+    rows = (is_compressed & bodies.is_not_null()).arg_true()
+    if not len(rows):
+        return bodies
+    inflated = texts_of([_inflate(digits) for digits in bodies.gather(rows)])
+    return bodies.clone().scatter(rows, inflated.replace("", None))
+
+
 def finish(frame: pl.DataFrame) -> pl.DataFrame:
     sent = (pl.col(name).str.extract(_DISPOSITION) for name in ("headers", "body"))
     disposition = pl.coalesce("filename", *sent)
-    is_plain = pl.col("response_encoding").str.contains("(?i)gzip|deflate|br|zstd|compress").not_()
-    return frame.with_columns(filename=disposition).with_columns(
+    encoding = pl.col("response_encoding").str.to_lowercase()
+    is_plain = encoding.is_in(INFLATED) | ~encoding.str.contains("gzip|deflate|br|zstd|compress")
+    return frame.with_columns(_inflated(frame), filename=disposition).with_columns(
         *_tidied(),
         request_body_type=body_type(pl.col("body")),
         response_body_type=pl.when(is_plain.fill_null(True)).then(

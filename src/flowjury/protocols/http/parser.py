@@ -6,9 +6,9 @@ from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import u8
 from flowjury.protocols.cursor import BLANK_LINE, LINE
 from flowjury.protocols.gss import end_logon
-from flowjury.protocols.http import HTTP
+from flowjury.protocols.http import HTTP, INFLATED, REPLY_BODY_BYTES
 from flowjury.protocols.http.logons import read_logon
-from flowjury.protocols.output import WHOLE, begin, extend, join, put_number, put_text
+from flowjury.protocols.output import WHOLE, begin, extend, join, put_hex, put_number, put_text
 from flowjury.protocols.parsing import (
     CR,
     FOREVER,
@@ -30,12 +30,14 @@ from flowjury.protocols.parsing import (
 
 F = HTTP.ids()
 REQUEST, REQUEST_END, REPLY, REPLY_END = 1, 2, 4, 8
-REQUEST_BODY_BYTES, REPLY_BODY_BYTES = 4096, 256
+REQUEST_BODY_BYTES = 4096
+COMPRESSED_BYTES = 512  # of a reply's body: enough for the tables that precede its first bytes
 MAX_METHOD, MAX_HEADER_NAMES = 32, 100
 
 _HEAD, _BODY, _UNTIL_CLOSE, _CHUNK_LINE, _CHUNK, _TRAILER = range(6)
 _SIDE = np.dtype(
-    [(name, "i8") for name in ("count", "phase", "size", "total", "kept", "start")], align=True
+    [(name, "i8") for name in ("count", "phase", "size", "total", "kept", "start", "compressed")],
+    align=True,
 )
 # `heads` and `connects` have a bit for each of the last requests, by its number. `logon` is the
 # number of the last that had credentials of NTLM or Kerberos.
@@ -70,6 +72,7 @@ _CHUNKED, _UNDECLARED = -2, -1  # as a body's length
 _METHODS = words(b"GET", b"HEAD", b"CONNECT")
 _GET, _HEAD_METHOD, _CONNECT = range(3)
 _CHUNKED_WORD, _SCHEME, _VERSION = words(b"chunked"), words(b"http"), constant(b"HTTP/")
+_INFLATED = words(*map(str.encode, INFLATED))
 _COLON, _SLASH, _STAR = b":/*"
 _VERSION_BYTES = len("HTTP/1.1")
 _SWITCHING, _NO_CONTENT, _NOT_MODIFIED = 101, 204, 304
@@ -187,6 +190,7 @@ def _reply(p: Record, state: Record, data: np.ndarray) -> int:
     put_number(p, row, F.status_code, status)
     put_text(p, row, F.version, data[len(_VERSION) : _VERSION_BYTES])
     headers = data[line + 1 : len(data) if body < 0 else body]
+    side.compressed = False
     length = _headers(p, state, row, headers, body >= 0, status == _SWITCHING)
     if state.logon == side.count:
         end_logon(p, side.count, status not in _UNAUTHORIZED)
@@ -227,6 +231,8 @@ def _headers(
         field = _FIELDS[header, 0 if p.from_client else 1]
         if field != _NO_FIELD and (header != _UPGRADE or upgrades):
             put_text(p, row, field, data[start:end])
+            if field == F.response_encoding and not found >> header & 1:
+                state.server.compressed = which(data[start:end], _INFLATED) >= 0
         elif header == _LENGTH and length == _UNDECLARED:
             length = number(data[start:end], 10)
         elif header == _ENCODING and not which(data[max(start, end - 7) : end], _CHUNKED_WORD):
@@ -284,13 +290,18 @@ def _body(p: Record, side: Record, data: np.ndarray) -> int:
             side.phase = _CHUNK if side.size else _TRAILER
         return line + 1
     size, most = side.size, REQUEST_BODY_BYTES if p.from_client else REPLY_BODY_BYTES
+    if side.compressed:
+        most = COMPRESSED_BYTES
     wanted = min(size, most - side.kept)
     if lacks(p, data, wanted):
         return 0
     if wanted and len(data):
         row = extend(p, F.TABLE, 0, side.count)
         join(p, 0)
-        put_text(p, row, F.body if p.from_client else F.response_body, data[:wanted])
+        if side.compressed:
+            put_hex(p, row, F.response_body, data[:wanted])  # for `derived` to inflate
+        else:
+            put_text(p, row, F.body if p.from_client else F.response_body, data[:wanted])
     # What follows a gap must not pass for the body's next bytes.
     side.kept = side.kept + wanted if len(data) >= wanted else most
     if side.phase == _BODY:
