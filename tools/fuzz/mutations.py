@@ -16,6 +16,7 @@ from flowjury.flows.features.catalog import FEATURES
 from flowjury.scoring.model_file import DOCUMENT
 from testing import craft
 
+MAX_BYTES = 400_000
 WHOLE = [0, 1, -1, 2, 3, 127, 128, 255, 256, 65535, 65536, 2**31 - 1, -(2**31)]
 REAL = [0.0, -1.0, 0.5, 1e-320, 1e18, 1e38, 1e308, -1e308, np.inf, -np.inf, np.nan]
 VALUES = [
@@ -139,6 +140,45 @@ def pcap(content: bytes, draw: Random) -> bytes:
         parts.append(time + struct.pack("<I", len(frame)) + content[at + 12 : at + 16] + frame)
         at += 16 + size
     return b"".join(parts)
+
+
+def payloads(content: bytes, draw: Random) -> bytes:
+    """Repeat a capture hour after hour, and spoil a few payloads of each copy where they lie.
+
+    Lengths and sequence numbers stay right, so that parsers are reached. Setting up a run costs far
+    more than parsing, so one input carries many conversations.
+    """
+    if content[:1] == b"\xa1" or len(content) < 40 or draw.random() < 0.05:
+        return pcap(content, draw)
+    records, at, link = [], 24, 14 if content[20] == 1 else 0
+    while at + 16 <= len(content):
+        size = int.from_bytes(content[at + 8 : at + 12], "little")
+        records.append((content[at : at + 16], content[at + 16 : at + 16 + size]))
+        at += 16 + size
+    parts = [content[:24]]
+    for copy in range(max(MAX_BYTES // len(content), 1)):
+        share = draw.choice([1, 2, 4]) / len(records)
+        for header, frame in records:
+            seconds, fraction, _, wire = struct.unpack("<4I", header)
+            if draw.random() < 2 * share:
+                frame = _payload(frame, link, draw)
+            if draw.random() > share / 10:
+                seconds = (seconds + 3600 * copy) % 2**32
+                parts.append(struct.pack("<4I", seconds, fraction, len(frame), wire) + frame)
+    return b"".join(parts)
+
+
+def _payload(frame: bytes, start: int, draw: Random) -> bytes:
+    version = frame[start : start + 1]
+    if version == b"\x45":
+        start += 40 if frame[start + 9 : start + 10] == b"\6" else 28
+    elif version == b"\x60":
+        start += 40
+    payload = frame[start:]
+    changed = draw.choice([octets, octets, _numbers])(payload, draw) if payload else b""
+    if draw.random() < 0.8:  # or else it is cut, as by a snap length
+        changed += payload[len(changed) :]
+    return frame[:start] + changed[: len(payload)]
 
 
 def pcapng(content: bytes, draw: Random) -> bytes:

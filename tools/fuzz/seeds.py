@@ -1,5 +1,6 @@
 """Sound inputs of each format, from the tests' own samples."""
 
+import gzip
 import struct
 import tempfile
 from collections.abc import Iterator
@@ -116,11 +117,29 @@ def logins() -> Iterator[bytes]:
     return (b"\0".join(talk(b"secret", 1)) for talk in WITH_PASSWORD.values())
 
 
+def _web() -> Iterator[list[tuple[int, bytes]]]:
+    packed = gzip.compress(b"<html>" + bytes(range(256)), mtime=0)
+    chunked = b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\nA: b\r\n\r\n"
+    ok, logon = b"HTTP/1.1 200 OK\r\n", b"Authorization: NTLM TlRMTVNTUAADAAAA" + b"A" * 80
+    talks = [
+        b"POST http://u@a.test:80/?key=1 HTTP/1.1\r\nCookie: a\r\n" + chunked % (3, b"a=b"),
+        b"HTTP/1.1 100 Go\r\n\r\n%bContent-Encoding: gzip\r\n" % ok
+        + chunked % (len(packed), packed),
+        b"HEAD / HTTP/1.1\r\nHost: [::1]\r\n%b\r\n\r\nGET /a HTTP/1.1\r\n\r\n" % logon,
+        b"%bContent-Length: 9\r\n\r\n%bContent-Length: 4\r\n\r\n%%PDF" % (ok, ok),
+        b"CONNECT a.test:443 HTTP/1.1\r\n\r\n",
+        ok + b"\r\n",
+        craft.hello(b"a.test"),
+    ]
+    for first in (0, 2, 4):
+        yield [(number % 2, data) for number, data in enumerate(talks[first:])]
+
+
 def events() -> Iterator[bytes]:
-    yield from pcap()
+    yield craft.pcap(next(_frames())[1], 1)
     yield from conversations.captures()
     yield from handshake_seeds.captures()
-    for turns in windows.CONVERSATIONS.values():
+    for turns in (*_web(), *windows.CONVERSATIONS.values()):
         yield craft.pcap(talk.packets(talk.segments(turns)))
 
 

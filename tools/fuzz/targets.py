@@ -150,7 +150,7 @@ TARGETS = {
     "pcap": Target(seeds.pcap, mutations.pcap, capture),
     "pcapng": Target(seeds.pcapng, mutations.pcapng, capture),
     "logins": Target(seeds.logins, mutations.text, logins),
-    "events": Target(seeds.events, mutations.pcap, events),
+    "events": Target(seeds.events, mutations.payloads, events),
     "arff": Target(seeds.arff, mutations.text, table),
     "table": Target(seeds.table, mutations.text, table),
     "schedule": Target(lambda: [seeds.SCHEDULE.encode()], mutations.text, schedule),
