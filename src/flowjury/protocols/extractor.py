@@ -105,9 +105,10 @@ class Extractor:
         self._spill()
         self.clock, self._gathered = self._now, 0
         return [
-            Events(table.protocol, functools.partial(_frame, table.protocol, rows))
+            Events(table.protocol, functools.partial(_frame, table.protocol, piece))
             for table in self._tables.values()
             if (rows := table.collect(self._now))
+            for piece in rows.pieces(BATCH_BYTES)
         ]
 
     def finish(self) -> list[Events]:

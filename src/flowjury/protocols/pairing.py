@@ -30,6 +30,13 @@ class Rows(NamedTuple):
         """A copy of some of the rows."""
         return self._take(np.flatnonzero(wanted), np.flatnonzero(wanted[self.cells["row"]]))
 
+    def pieces(self, size: int) -> list["Rows"]:
+        """The rows in order, with about so much text in each piece. Many may time out at once."""
+        if len(self.text) <= 2 * size:
+            return [self]
+        piece = np.bincount(self.cells["row"], self.cells["size"], len(self.rows)).cumsum() // size
+        return [self.where(piece == number) for number in np.unique(piece)]
+
     def by_table(self, wanted: Container[int]) -> Iterator[tuple[int, "Rows"]]:
         """A copy of the rows of each wanted table."""
         tables, of_row = np.unique(self.rows["table"], return_inverse=True)
