@@ -54,12 +54,12 @@ def test_messages(table, frames, expected):
 
 def test_a_storm_is_counted_and_hides_no_other_claim():
     other = ARP[0][:22] + b"\2" + ARP[0][23:]
-    timed = [*((n / 128, ARP[0]) for n in range(200)), (1.6, other)]
+    timed = [*((n / 64, ARP[0]) for n in range(100)), (1.6, other)]
     rows = talk.tables(timed, link=1)["arp"]
     assert [(row["repeats"], row["sender_mac"][:2]) for row in rows] == [
         (0, "00"),
-        (127, "00"),
-        (71, "02"),
+        (63, "00"),
+        (35, "02"),
     ]
 
 

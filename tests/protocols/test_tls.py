@@ -189,8 +189,9 @@ def test_google_quic():
 
 def test_a_flood_of_initials_is_counted_and_hides_no_other_client():
     good = initial(0, crypto(client_hello()))[1]
-    forged = craft.udp("10.0.0.9", 999, craft.SERVER, 443, good[:-1] + bytes([good[-1] ^ 1]))
-    timed = [(0, forged)] * (MAX_DECRYPTED_FOR_CLIENT + 50) + datagrams([(0, good)])
+    forged, ports = good[:-1] + bytes([good[-1] ^ 1]), range(MAX_DECRYPTED_FOR_CLIENT + 50)
+    timed = [(0, craft.udp("10.0.0.9", 2000 + n, craft.SERVER, 443, forged)) for n in ports]
+    timed += datagrams([(0, good)])
     (batch,), losses = talk.read(timed)
     assert (batch.frame["server_name"].to_list(), losses) == ([NAME], {LOSSES[FLOODED]: 50})
 
