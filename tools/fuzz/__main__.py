@@ -8,7 +8,8 @@ from pathlib import Path
 
 PARSERS = (
     *("pcap", "pcapng", "arff", "table", "schedule", "zeek", "eve", "argus", "nfdump"),
-    *("followed", "model", "signatures", "allow", "events", "request_text"),
+    *("logins", "followed", "model", "signatures", "allow", "events", "event_logs"),
+    "request_text",
 )
 
 

@@ -168,7 +168,7 @@ class Sensor:
             self._last["starved"] = self._now()
             self._name_starved()
         if jury.profile_state:
-            jury.profile_state.heed_verdicts(db)
+            jury.profile_state.apply_verdicts(db)
         self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
 
     def _note_failure(self, error: sqlite3.OperationalError) -> bool:

@@ -31,6 +31,8 @@ class Verifier:
         jurors = [juror for juror in detector.jurors if juror.name == "signatures"]
         jurors = [juror for juror in jurors if juror is not detector.signs]
         self._detector = Detector(jurors, detector.home, detector.table.allow) if jurors else None
+        if self._detector:
+            self._detector.sensor = detector.sensor
         self._triggered.clear()
 
     def see(self, flows: Flows) -> None:
