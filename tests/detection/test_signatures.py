@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks import alarms, detection
+from flowjury.detection.kinds import CASE, KINDS
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.flows.features.context import Context
 from flowjury.flows.meter.meter import Meter
@@ -28,7 +29,11 @@ def kinds(incidents):
 @pytest.mark.parametrize("name", ATTACKS)
 def test_an_attack_is_one_alarm_of_its_kind(detect, name):
     kind, packets = ATTACKS[name]
-    assert kinds(detect(packets)) == [kind]
+    found = detect(packets)
+    cases = {incident["id"] for incident in found if incident["kind"] == CASE}
+    assert kinds(incident for incident in found if incident["id"] not in cases) == [kind]
+    assert bool(cases) >= (KINDS[kind].compromise == "always")
+    assert all(incident["members"] for incident in found if incident["id"] in cases)
 
 
 @pytest.mark.parametrize("name", HARMLESS)

@@ -101,7 +101,7 @@ def test_a_destination_that_many_hosts_call_is_not_rare(detect):
 
 
 def test_names_stand_beside_addresses(detect):
-    (incident,) = detect(beacon())
+    _, incident = detect(beacon())
     assert (incident["names"], incident["domain"]) == (
         {OUTSIDE: "c2.example.co.uk"},
         "example.co.uk",
@@ -132,7 +132,7 @@ def test_allow_rules_hide_and_are_counted(detect, tmp_path, rule, left):
     (tmp_path / "allow.toml").write_text(f"[[allow]]\nnote = 'ours'\n{rule}")
     packets = scan() + beacon() + ATTACKS["long DNS names"][1]
     found = detect(packets, "--allow", tmp_path / "allow.toml")
-    assert sorted(incident["kind"] for incident in found) == left
+    assert sorted(incident["kind"] for incident in found if not incident["members"]) == left
     assert f"Allow rule 1 (ours) hid {3 - len(left)} incident" in detect.notes
 
 
