@@ -8,7 +8,7 @@ import pytest
 
 from flowjury.cli.views.records import TELLING
 from flowjury.pipeline.search import results
-from flowjury.pipeline.search.query import Query
+from flowjury.pipeline.search.query import SearchQuery
 from testing.craft import CLIENT, SERVER, dns, udp, write
 from testing.web import fetch
 
@@ -129,7 +129,7 @@ def test_text_from_packets_stays_text(cli, capture, options):
 
 
 def test_every_telling_field_exists():
-    tables = Query().tables
+    tables = SearchQuery().tables
     assert [n for t, names in TELLING.items() for n in names.split() if n not in tables[t]] == []
 
 

@@ -112,7 +112,9 @@ def followed(path: Path) -> None:
     logfiles.mark_of(text)
     if not (found := lines.recognise(text)):
         raise InputError(path, "is no log that can be followed")
-    parser = lines.Parser(path.name, found, lines.header_in(text, 0), Normaliser(HostNames(1024)))
+    parser = lines.LineParser(
+        path.name, found, lines.header_in(text, 0), Normaliser(HostNames(1024))
+    )
     try:
         parser.first_time(text)
         while text:

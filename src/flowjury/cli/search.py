@@ -18,7 +18,7 @@ from flowjury.core.writing import check_outputs, replacing
 if TYPE_CHECKING:
     import polars as pl
 
-    from flowjury.pipeline.search.query import Query
+    from flowjury.pipeline.search.query import SearchQuery
     from flowjury.pipeline.search.results import Form, Found
 
 _Time = Annotated[
@@ -61,11 +61,11 @@ def search(
     from flowjury.cli.views.progress import amount_read, with_progress
     from flowjury.detection.home_net import Home, parse_networks
     from flowjury.pipeline.search import files, results
-    from flowjury.pipeline.search.query import COMMON, Query
+    from flowjury.pipeline.search.query import COMMON, SearchQuery
     from flowjury.readers.traffic import Traffic
     from flowjury.store.user_input import parse_time
 
-    query = Query(
+    query = SearchQuery(
         events=event or (),
         hosts=host or (),
         where=where,
@@ -112,7 +112,7 @@ def search(
         logging.getLogger("flowjury").info("%s", note)
 
 
-def _form(file_format: str | None, columns: "pl.Schema", query: "Query | None") -> "Form":
+def _form(file_format: str | None, columns: "pl.Schema", query: "SearchQuery | None") -> "Form":
     """With no format it is for a terminal, and with no query for counts."""
     from flowjury.cli.views.records import count_lines, record_lines
     from flowjury.pipeline.search import files

@@ -14,7 +14,7 @@ FACTS = COUNTS | {"sources", "targets", "ports", "packets", "bytes", "time", "do
 _LONGEST_QUOTE = 120
 
 
-class Count(int):
+class CountedNoun(int):
     """A number that takes a noun as its format: `{flows:probe}` reads "1 probe" or "2 probes"."""
 
     def __format__(self, noun: str) -> str:

@@ -26,7 +26,7 @@ _SHARED_CONTEXT = (
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SplitProtocol:
     kind: Kind = "holdout"
     share: float = 0.3  # of the rows to test on, where there is one split
     folds: int | None = None  # by default 10 for "cv", and one for each type for "attack"
@@ -53,7 +53,7 @@ def labelled(table: Dataset, target: str, source: str) -> Dataset:
 
 def plan_splits(
     table: Dataset,
-    protocol: Protocol,
+    protocol: SplitProtocol,
     target: Target = "binary",
     seed: int = 0,
     source: str = "the table",
@@ -95,7 +95,7 @@ def _duplicate_notes(groups: np.ndarray | None) -> list[str]:
     return notes
 
 
-def _in_time_order(table: Dataset, protocol: Protocol, source: str) -> Plan:
+def _in_time_order(table: Dataset, protocol: SplitProtocol, source: str) -> Plan:
     column = time_column(table, protocol.time_column, source)
     times, notes = row_times(table.frame[column], source), []
     if column in table.features:
@@ -111,7 +111,7 @@ def _in_time_order(table: Dataset, protocol: Protocol, source: str) -> Plan:
 
 
 def _leaving_out_attacks(
-    table: Dataset, protocol: Protocol, groups: np.ndarray | None, seed: int, source: str
+    table: Dataset, protocol: SplitProtocol, groups: np.ndarray | None, seed: int, source: str
 ) -> Plan:
     types = table.frame["attack"].cast(pl.String)
     normal = (types == NORMAL).to_numpy()
@@ -146,3 +146,6 @@ def _named_types(table: Dataset, asked: Sequence[str], names: list[str], source:
     if len(chosen) == len(names):
         raise InputError("--leave-out", "that leaves no attack to learn from")
     return [name for name in names if name in chosen]
+
+
+Protocol = SplitProtocol  # as the Python guide names it

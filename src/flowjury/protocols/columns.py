@@ -17,7 +17,7 @@ from flowjury.protocols.declaration import Protocol
 from flowjury.protocols.events import COMMON, DTYPES
 from flowjury.protocols.native import copy
 from flowjury.protocols.output import MILLIONTHS
-from flowjury.protocols.pairing import Rows
+from flowjury.protocols.pairing import EventRows
 
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _BACKSLASH, _X = b"\\x"
@@ -26,7 +26,7 @@ _NUMBER, _TEXT, _LIST = range(3)
 _KINDS = {fields.Text: _TEXT, fields.Address: _TEXT, fields.Texts: _LIST}
 
 
-def frame_of(protocol: Protocol, events: Rows) -> pl.DataFrame:
+def frame_of(protocol: Protocol, events: EventRows) -> pl.DataFrame:
     """It writes over the cells."""
     rows, cells, text = events
     text = _name_codes(protocol, cells, text)

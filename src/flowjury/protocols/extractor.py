@@ -17,13 +17,14 @@ from flowjury.flows.meter.meter import MAX_FLOWS
 from flowjury.flows.meter.run import Metering
 from flowjury.packets.capture import Capture
 from flowjury.packets.layout import FRAME, PACKET
-from flowjury.protocols import cursor, reassembly, records, registry
+from flowjury.protocols import cursor, registry
 from flowjury.protocols.columns import frame_of
 from flowjury.protocols.declaration import Parser, Protocol
 from flowjury.protocols.events import Events, schema_of
 from flowjury.protocols.native import Callback, address_of_parser
-from flowjury.protocols.pairing import Pairing, Rows
-from flowjury.protocols.recognition import load_patterns
+from flowjury.protocols.pairing import EventRows, Pairing
+from flowjury.protocols.stream import reassembly, records
+from flowjury.protocols.stream.recognition import load_patterns
 
 POOL_BYTES = records.MAX_PAGES * records.PAGE_BYTES
 BATCH_BYTES = 1 << 23
@@ -162,7 +163,7 @@ class Extractor:
     def _spill(self) -> None:
         """Move what the parsers wrote to its tables."""
         p = self._cursor
-        written = Rows(
+        written = EventRows(
             p["rows"][: p["row_count"]], p["cells"][: p["cell_count"]], p["text"][: p["text_size"]]
         )
         for table, rows in written.by_table(self._tables):
@@ -181,7 +182,7 @@ def compile_parsers() -> None:
             pkgutil.resolve_name(protocol.finish)
 
 
-def _frame(protocol: Protocol, rows: Rows) -> pl.DataFrame:
+def _frame(protocol: Protocol, rows: EventRows) -> pl.DataFrame:
     frame = frame_of(protocol, rows)
     if protocol.finish:
         frame = pkgutil.resolve_name(protocol.finish)(frame).select(*schema_of(protocol))

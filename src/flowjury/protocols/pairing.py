@@ -19,25 +19,25 @@ from flowjury.protocols.output import WHOLE
 MAX_WAITING_BYTES = 1 << 25  # for each table
 
 
-class Rows(NamedTuple):
+class EventRows(NamedTuple):
     """What parsers wrote."""
 
     rows: np.ndarray  # of ROW
     cells: np.ndarray  # of CELL
     text: np.ndarray
 
-    def where(self, wanted: np.ndarray) -> "Rows":
+    def where(self, wanted: np.ndarray) -> "EventRows":
         """A copy of some of the rows."""
         return self._take(np.flatnonzero(wanted), np.flatnonzero(wanted[self.cells["row"]]))
 
-    def pieces(self, size: int) -> list["Rows"]:
+    def pieces(self, size: int) -> list["EventRows"]:
         """The rows in order, with about so much text in each piece. Many may time out at once."""
         if len(self.text) <= 2 * size:
             return [self]
         piece = np.bincount(self.cells["row"], self.cells["size"], len(self.rows)).cumsum() // size
         return [self.where(piece == number) for number in np.unique(piece)]
 
-    def by_table(self, wanted: Container[int]) -> Iterator[tuple[int, "Rows"]]:
+    def by_table(self, wanted: Container[int]) -> Iterator[tuple[int, "EventRows"]]:
         """A copy of the rows of each wanted table."""
         tables, of_row = np.unique(self.rows["table"], return_inverse=True)
         of_cell = of_row.astype(np.uint8)[self.cells["row"]]
@@ -48,16 +48,16 @@ class Rows(NamedTuple):
                 cells = order[bounds[number] : bounds[number + 1]]
                 yield table, self._take(np.flatnonzero(of_row == number), cells)
 
-    def _take(self, row_numbers: np.ndarray, cell_numbers: np.ndarray) -> "Rows":
+    def _take(self, row_numbers: np.ndarray, cell_numbers: np.ndarray) -> "EventRows":
         places, cells = np.empty(len(self.rows), np.int32), self.cells.take(cell_numbers)
         places[row_numbers] = np.arange(len(row_numbers))
         cells["row"] = places[cells["row"]]
         text = np.empty(cells["size"].sum(), np.uint8)
         _pack(cells, self.text, text)
-        return Rows(self.rows.take(row_numbers), cells, text)
+        return EventRows(self.rows.take(row_numbers), cells, text)
 
 
-def _joined(batches: Sequence[Rows]) -> Rows:
+def _joined(batches: Sequence[EventRows]) -> EventRows:
     """It renumbers the cells of the batches in place."""
     rows = size = 0
     for batch in batches:
@@ -66,7 +66,9 @@ def _joined(batches: Sequence[Rows]) -> Rows:
         rows, size = rows + len(batch.rows), size + len(batch.text)
     # NumPy copies records field by field, and bytes all at once.
     columns = zip(zip(*batches, strict=True), (ROW, CELL, np.uint8), strict=True)
-    return Rows(*(np.concatenate([a.view(np.uint8) for a in c]).view(kind) for c, kind in columns))
+    return EventRows(
+        *(np.concatenate([a.view(np.uint8) for a in c]).view(kind) for c, kind in columns)
+    )
 
 
 @kernel
@@ -86,17 +88,17 @@ class Pairing:
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
         self.crowded_out = 0
-        self._batches: list[Rows] = []
+        self._batches: list[EventRows] = []
         self._position = 0
 
-    def add(self, batch: Rows) -> None:
+    def add(self, batch: EventRows) -> None:
         cells = batch.cells
         sizes = np.bincount(cells["row"], cells["size"] + CELL.itemsize, len(batch.rows))
         batch.rows["position"] = self._position + np.cumsum(sizes.astype(np.int64) + ROW.itemsize)
         self._position = int(batch.rows["position"][-1])
         self._batches.append(batch)
 
-    def collect(self, clock: float) -> Rows | None:
+    def collect(self, clock: float) -> EventRows | None:
         """The events that are complete by a clock, in order, as one row each."""
         if not self._batches:
             return None
@@ -129,7 +131,7 @@ class Pairing:
         complete["clock"] = ends[order]
         cells = written.cells.compress(places[written.cells["row"]] >= 0)
         cells["row"] = places[cells["row"]]
-        return Rows(complete, cells, written.text)
+        return EventRows(complete, cells, written.text)
 
     def _order_by_key(self, rows: np.ndarray) -> np.ndarray:
         if self.protocol.across_flows:

@@ -143,8 +143,8 @@ def _facts(
         "packets": counted(entry["packets"], "packet") if entry["packets"] else "no packet counts",
         "bytes": messages.size(entry["bytes"]),
         "time": messages.duration((entry["last_seen"] - entry["first_seen"]) / 1e9),
-        **{name: messages.Count(entry[name]) for name in messages.COUNTS - {"events"}},
-        "events": messages.Count(entry["records"]),
+        **{name: messages.CountedNoun(entry[name]) for name in messages.COUNTS - {"events"}},
+        "events": messages.CountedNoun(entry["records"]),
     }
 
 

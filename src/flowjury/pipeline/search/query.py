@@ -48,7 +48,7 @@ _OWN_NAMES = ("host_name", "hostname", "client_fqdn")  # fields in which a clien
 _NAME = re.compile(r"(?=.*[^\d.])[\w$-][\w.$-]{0,252}")
 
 
-class Query:
+class SearchQuery:
     """since, until: seconds since 1970, both included.
 
     tables: those asked for that have the fields which `where` and `top` name, with their columns.

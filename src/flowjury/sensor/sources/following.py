@@ -24,7 +24,7 @@ from flowjury.readers.logs.ordering import Arrivals
 from flowjury.readers.logs.reader import LogReader
 from flowjury.readers.logs.schema import ROW
 from flowjury.readers.text.blocks import note
-from flowjury.sensor.sources.lines import Parser, header_in, logged, recognise, written
+from flowjury.sensor.sources.lines import LineParser, header_in, logged, recognise, written
 from flowjury.sensor.sources.logfiles import (
     ARCHIVE_SECONDS,
     WHOLE_ROW,
@@ -49,7 +49,7 @@ class _Followed:
     header: str = ""  # Zeek's `#path` and `#fields` lines, as of the tail's offset
     line: int = 1  # the number of the line at the tail's offset
     number: int = field(default_factory=itertools.count().__next__)  # tells it from the others
-    parser: Parser | None = None  # once a file has shown the format
+    parser: LineParser | None = None  # once a file has shown the format
     latest: int = 0  # about when the rows last read were written
     parsed: int = 0  # the bytes after the tail's offset that have been made rows
     unparsed: bool = False  # the tail had more lines than those
@@ -212,7 +212,7 @@ class Following:
             self._useless.add(file)
             return
         log = self._logs.setdefault(file.mark, _Followed(Tail(name), header))
-        log.parser = Parser(name, found, header, self._reader.packer, log.line)
+        log.parser = LineParser(name, found, header, self._reader.packer, log.line)
         log.latest = log.parser.first_time(head)
 
     def _last_header(self, name: str) -> str:

@@ -48,7 +48,7 @@ def header_in(text: bytes, which: int) -> str:
     return (_FIELDS.findall(text) or [b""])[which].decode(errors="replace")
 
 
-class Parser:
+class LineParser:
     """header: the `#fields` line in force, for Zeek's text.
     line: the number of the next line.
     """

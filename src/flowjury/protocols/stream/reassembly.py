@@ -13,7 +13,8 @@ from flowjury.packets.byteorder import be64
 from flowjury.packets.layout import ACK, ARP, FIN, ICMP6, RST, SYN, TCP, UDP
 from flowjury.protocols import cursor
 from flowjury.protocols.declaration import OVER_ARP, OVER_ICMP6, OVER_UDP
-from flowjury.protocols.fragments import (
+from flowjury.protocols.native import clear
+from flowjury.protocols.stream.fragments import (
     FRAGMENT_TIMEOUT,
     UDP_HEADER,
     assemble,
@@ -21,10 +22,9 @@ from flowjury.protocols.fragments import (
     keep,
     take_datagram,
 )
-from flowjury.protocols.native import clear
-from flowjury.protocols.pool import append, release, take
-from flowjury.protocols.records import MAX_HELD, MAX_SEGMENT
-from flowjury.protocols.streams import END, receive, receive_datagram
+from flowjury.protocols.stream.pool import append, release, take
+from flowjury.protocols.stream.records import MAX_HELD, MAX_SEGMENT
+from flowjury.protocols.stream.streams import END, receive, receive_datagram
 
 NEVER = 1 << 62
 MAX_HELD_SEGMENTS, MAX_HELD_BYTES = 512, 1 << 19  # for one stream

@@ -8,7 +8,7 @@ from flowjury.packets.byteorder import be16
 from flowjury.packets.headers.network import read_ip
 from flowjury.protocols.cursor import FRAGMENT
 from flowjury.protocols.memo import recall, remember
-from flowjury.protocols.records import FRAGMENT_SECONDS
+from flowjury.protocols.stream.records import FRAGMENT_SECONDS
 
 FRAGMENT_TIMEOUT = 2  # seconds
 MAX_FRAGMENTS = 128  # of one datagram

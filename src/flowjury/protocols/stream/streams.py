@@ -9,9 +9,9 @@ from flowjury.protocols.cursor import DONE, GO_ON, HAND_BACK, MAX_MESSAGE, REJEC
 from flowjury.protocols.declaration import OVER_TCP
 from flowjury.protocols.native import call_parser, call_python, copy
 from flowjury.protocols.parsing import CR, LF
-from flowjury.protocols.pool import append, release, take
-from flowjury.protocols.recognition import adopt, choose, match
-from flowjury.protocols.records import NO_PARSER, UNDECIDED
+from flowjury.protocols.stream.pool import append, release, take
+from flowjury.protocols.stream.recognition import adopt, choose, match
+from flowjury.protocols.stream.records import NO_PARSER, UNDECIDED
 
 END = -1  # as a gap: the direction has ended
 MAX_GREETING = 1024  # bytes that may wait for the other side to tell their protocol

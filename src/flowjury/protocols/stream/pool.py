@@ -4,7 +4,7 @@ import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.protocols.native import copy
-from flowjury.protocols.records import PAGE_BYTES
+from flowjury.protocols.stream.records import PAGE_BYTES
 
 
 @kernel(inline=True)

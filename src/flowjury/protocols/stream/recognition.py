@@ -11,7 +11,7 @@ from flowjury.packets.byteorder import u8
 from flowjury.protocols.cursor import MAX_PARSERS
 from flowjury.protocols.declaration import CLIENT, EITHER, OVER_TCP, Parser
 from flowjury.protocols.native import clear
-from flowjury.protocols.records import HEAD_BYTES, NO_PARSER, PATTERN_PORTS, WORD_BITS
+from flowjury.protocols.stream.records import HEAD_BYTES, NO_PARSER, PATTERN_PORTS, WORD_BITS
 
 _ATOM = re.compile(rb"(\[(?:\\.|[^]\\])+\]|\\x..|\\.|[^][(){}|*+?\\^$])(?:\{(\d+)\})?", re.DOTALL)
 

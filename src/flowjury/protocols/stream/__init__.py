@@ -1,0 +1,1 @@
+"""Packets to ordered bytes: reassembly, its pool of buffers, and the recognition of protocols."""
