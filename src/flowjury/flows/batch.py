@@ -9,6 +9,7 @@ from flowjury.flows.features.catalog import FEATURES
 from flowjury.flows.features.decaying_counters import combine
 from flowjury.flows.features.declaration import Formula
 from flowjury.flows.features.flags import among
+from flowjury.flows.features.lookalikes import LOOKALIKES
 from flowjury.flows.features.periodicity import goes_by_name
 from flowjury.flows.meter import records
 from flowjury.flows.meter.handshake import VERIFIED
@@ -100,6 +101,7 @@ _DERIVED: dict[str, Formula] = {
     "by_name": goes_by_name,
     "peer": lambda f: np.where(f["by_name"], f["name"], f["dst"]),
     "common_port": lambda f: _COMMON_PORTS[f["dst_port"]],
+    **LOOKALIKES,
     "day": lambda f: f["start"] // 86_400_000_000_000,
     "fragmented": lambda f: f["fragments"] > 0,
     "caller": _caller,
@@ -170,12 +172,17 @@ class Flows:
 
     def text(self, name: str) -> "pl.Series":
         """`name` or `domain`, spelled out."""
+        texts, places = self.distinct_texts(name)
+        return texts.gather(places)
+
+    def distinct_texts(self, name: str) -> "tuple[pl.Series, np.ndarray]":
+        """The texts of `name` or `domain`, and the place of each record's among them."""
         import polars as pl  # numbers alone need no Polars
 
-        def spelled() -> pl.Series:
+        def spelled() -> tuple[pl.Series, np.ndarray]:
             ids, places = np.unique(self[name], return_inverse=True)
             texts = [self.spell(key) or None if key else None for key in ids.tolist()]
-            return pl.Series(texts, dtype=pl.String).gather(places)
+            return pl.Series(texts, dtype=pl.String), places
 
         return self.once(name, spelled)
 

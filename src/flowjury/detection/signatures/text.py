@@ -1,5 +1,6 @@
 """What a predicate can do with text and addresses. Patterns run in Polars, in linear time."""
 
+import functools
 import ipaddress
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from flowjury.detection.signatures.injection import injects
+from flowjury.detection.signatures.latest import TEXT
 from flowjury.flows.addresses import within
 from flowjury.kernel import kernel
 from flowjury.packets.byteorder import u8
@@ -49,11 +52,16 @@ def _contains(values: Sequence[str]) -> Test:
     return lambda column: column.str.contains_any(list(values))
 
 
+@functools.lru_cache(4096)
+def _compile(pattern: str) -> None:
+    pl.Series([""]).str.contains(pattern)
+
+
 def _matches(patterns: Sequence[str]) -> Test:
     pattern = "|".join(f"(?:{each})" for each in patterns)
     try:
         for each in (*patterns, pattern):
-            pl.Series([""]).str.contains(each)
+            _compile(each)
     except pl.exceptions.PolarsError as error:
         cause = next((line for line in str(error).splitlines() if line.startswith("error")), "")
         raise ValueError(
@@ -67,8 +75,13 @@ def _either(values: Sequence[str]) -> str:
 
 
 def _under(domains: Sequence[str]) -> Test:
-    names = _either([domain.lower().strip(".") for domain in domains])
-    return _matches([rf"(?i)(?:^|\.)(?:{names})\.?$"])
+    endings = [f".{domain.lower().strip('.')}\0" for domain in domains]
+
+    def test(column: pl.Series) -> pl.Series:
+        name = "." + pl.first().str.to_lowercase().str.strip_suffix(".") + "\0"
+        return column.to_frame().select_seq(name.str.contains_any(endings)).to_series()
+
+    return test
 
 
 def _within(values: Sequence[str]) -> Test:
@@ -84,6 +97,7 @@ TESTS: dict[str, Callable[[Sequence[str]], Test]] = {
     "matches": _matches,
     "under": _under,
     "within": _within,
+    "injects": injects,
 }
 
 
@@ -120,6 +134,16 @@ CHANGES: dict[str, Test] = {"lower": lambda column: column.str.to_lowercase(), "
 def length(column: pl.Series) -> np.ndarray:
     lengths = column.list.len() if column.dtype == pl.List else column.str.len_chars()
     return lengths.cast(pl.Float64).to_numpy()
+
+
+def packed(column: pl.Series) -> np.ndarray:
+    """The start of each text, as `Latest` keeps it. What is not printable ASCII reads as `?`."""
+    short = column.fill_null("").str.head(TEXT.itemsize).str.replace_all("[^ -~]", "?")
+    return np.frombuffer(short.str.pad_end(TEXT.itemsize, "\0").str.join("").item().encode(), TEXT)
+
+
+def unpacked(texts: np.ndarray) -> pl.Series:
+    return pl.Series(texts).cast(pl.String).str.strip_chars_end("\0").replace("", None)
 
 
 class Addresses(NamedTuple):
