@@ -137,7 +137,7 @@ class Mixed:
         shared = self._spans.hold(batch)
         shared &= batch["start"] / 1e9 <= clock.last + _ROUNDING
         shared &= batch["end"] / 1e9 >= clock.first - _ROUNDING
-        self.shared += {batch.event: int(shared.sum())}  # type: ignore[arg-type]
+        self.shared += {batch.event: int(shared.sum())}
         return held.take(np.flatnonzero(~shared))
 
     @property

@@ -40,7 +40,7 @@ def vocabulary(event: str) -> dict[str, Type]:
         own |= dict.fromkeys(["name", "domain"], "text")
         return own | COMMON
     own = {field.name: _OF_FIELD.get(type(field), "number") for field in PROTOCOLS[event].fields}
-    return COMMON | {"time": "number"} | own
+    return {**COMMON, "time": "number", **own}
 
 
 class UnknownName(ValueError):

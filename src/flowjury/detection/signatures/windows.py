@@ -15,6 +15,9 @@ STEPS = 16
 MAX_KEYS, MAX_VALUES = 1 << 15, 1 << 17
 
 _SUMS = np.dtype([("step", "i8"), ("sums", "f4", (STEPS,))])
+_RECORD = np.dtype(
+    [("row", "i8"), ("fresh", "i8"), ("step", "i8"), ("before", "i8"), ("weight", "f8")]
+)
 _LAST_SEEN = np.dtype([("step", "i8")])
 _BEAT = np.dtype([(name, "f8") for name in ("time", "gap", "gaps", "period", "jitter")])
 _TOGETHER = 0.5  # seconds within which records are one beat
@@ -58,10 +61,9 @@ class SlidingCounter:
                 self._values.state, *self._values.rows(combine(keys, values), times), steps, before
             )
         rows, fresh = self._sums.rows(keys, times)
-        records = np.rec.fromarrays(
-            [rows, fresh, steps, before, weights.astype(np.float64)],
-            names=["row", "fresh", "step", "before", "weight"],
-        ).view(np.ndarray)
+        records = np.empty(len(keys), _RECORD)
+        records["row"], records["fresh"], records["weight"] = rows, fresh, weights
+        records["step"], records["before"] = steps, before
         totals = np.empty(len(keys))
         _add(self._sums.state, records, totals)
         return totals

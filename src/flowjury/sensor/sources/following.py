@@ -61,7 +61,7 @@ class _Followed:
         return self.tail.behind or self.unparsed
 
     def gives(self, holds: tuple[str, ...], events: set[str]) -> bool:
-        log = self.parser and self.parser.log
+        log = self.parser.log if self.parser else None
         return log is not None and (log.holds in holds or bool(log.tables & events))
 
 

@@ -70,6 +70,8 @@ def _marked_scopes(signatures: Signatures, flows: Flows) -> tuple[pl.DataFrame, 
     scopes, alarms = {}, []
     marked = signatures.mark(flows)
     for number, (rule, marks) in enumerate(zip(signatures.rules, marked, strict=True)):
+        if marks is None:  # a signature over events
+            continue
         scopes[f"({number})"] = np.where(marks >= MEMBER, flows.key(rule.scope), 0)
         raises = np.array([False, *(severity != "low" for severity, _ in rule.triggers)])
         alarms.append(raises[marks.clip(min=MEMBER)])
