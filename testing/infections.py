@@ -3,7 +3,8 @@
 import random
 
 from testing import dns_samples, talk, tls_samples
-from testing.craft import CLIENT, dns, tcp, udp
+from testing.craft import CLIENT, dns, hello, tcp, udp
+from testing.scenes import OUTSIDE, sessions
 
 REMOTE, OTHER, RESOLVER = "203.0.113.80", "198.51.100.90", "10.0.0.53"
 PROGRAM = b"MZ" + bytes(200)  # only the magic number
@@ -61,6 +62,12 @@ def noise(size, seed=0):
 
 def download(time=1, **ends):
     return request(time, "/logo.png", reply=PROGRAM, kind="image/png", **ends)
+
+
+def calls_home(server=OUTSIDE, start=0, count=40, src=CLIENT):
+    """A beacon, which is an alarm by itself."""
+    turns = [hello(b"c2.example-%s.co.uk" % server.replace(".", "-").encode()), bytes(300)]
+    return sessions(count, 60, turns, 443, 0.4, start, src=src, dst=server)
 
 
 def check_in(time=5, dst=OTHER, **ends):

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from flowjury.console import risk
+from flowjury.console import ranking
 from flowjury.console.charts import ActivityChart
 from flowjury.console.links import Written
 from flowjury.console.pages.incident import evidence
@@ -143,7 +143,7 @@ def test_the_chart_holds_all_traffic_and_every_alarm(stage):
         assert sum(bar.incidents.alarms for bar in bars) == incidents.count(db, Filter()) > 0
 
 
-def test_a_chain_of_steps_outranks_a_repeat_and_outsiders_and_crowds_are_not_at_risk(stage):
+def test_a_chain_of_steps_outranks_a_repeat_and_outsiders_and_crowds_are_not_ranked(stage):
     crowd = tuple(f"10.3.0.{n}" for n in range(5))
     for number, kind in enumerate(["a", "b", "a", "a", "a"]):
         source = "10.1.0.1" if number < 2 else "10.1.0.2"
@@ -151,7 +151,7 @@ def test_a_chain_of_steps_outranks_a_repeat_and_outsiders_and_crowds_are_not_at_
     stage.add("in", kind="a", sources=("192.0.2.1",), targets=("10.1.0.3",), direction="inbound")
     with stage.db() as db:
         db.execute("DELETE FROM incidents WHERE kind NOT IN ('a', 'b')")
-        ranked = [(each.address, each.alarms) for each in risk.riskiest(db, Filter())]
+        ranked = [(each.address, each.alarms) for each in ranking.ranked_hosts(db, Filter())]
     assert ranked == [("10.1.0.1", 2), ("10.1.0.2", 3), ("10.1.0.3", 1)]
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flowjury.console import risk
+from flowjury.console import ranking
 from flowjury.detection.samples import COLUMNS, Sampled
 from flowjury.store import flows, incidents, rules, summaries, traffic, verdicts
 from flowjury.store.incidents import Filter
@@ -76,7 +76,9 @@ def test_a_false_alarm_that_grows_reopens_at_its_own_site(cli, stage, scan):
 def test_an_address_at_two_sites_is_two_hosts(stage, scan):
     host = scan.sources[0]
     with stage.db() as db:
-        ranked = [(r.sensor, r.alarms) for r in risk.riskiest(db, Filter()) if r.address == host]
+        ranked = [
+            (r.sensor, r.alarms) for r in ranking.ranked_hosts(db, Filter()) if r.address == host
+        ]
     assert ranked == [("north", 1), ("south", 1)]
     assert stage.get(f"/hosts/{host}?sensor=south").listed == [f"{scan.id}@south"]
     assert stage.get(f"/hosts/{host}").listed == [f"{scan.id}@north"]

@@ -71,7 +71,7 @@ def test_a_known_attack_gets_the_profiles_vote_and_no_anomaly(cli, detect, basel
         ("profile", 1),
     ]
     assert incident["factors"][0]["feature"] == "probed_service_ports_1m"
-    out = cli("detect", tmp_path / "in.pcap", *two).out
+    out = cli("detect", tmp_path / "in.pcap", *two, "--explain").out
     assert "Votes: signatures 100% of flows; profile 100% of flows." in out
     assert "(usually " in out
 

@@ -17,7 +17,6 @@ from testing.scenes import (
     scan,
     sessions,
     spoofed,
-    sweep,
 )
 
 PUBLIC = "198.51.100.7"
@@ -151,16 +150,6 @@ def test_a_bad_allow_rule_is_refused(cli, tmp_path, rule, cause):
     result = cli("detect", write(tmp_path / "in", []), "--allow", tmp_path / "allow.toml")
     assert result.status == 2
     assert cause in result.err
-
-
-def test_a_hosts_alarms_read_as_a_story(cli, tmp_path):
-    packets = sessions(10, 3, SSH_FAILURE, start=100) + scan(start=50, open_ports=[3]) + sweep()
-    story = cli("detect", write(tmp_path / "in", packets)).out.partition(f"Story of {CLIENT}")[2]
-    assert [line.split()[3] for line in story.splitlines()[1:4]] == [
-        "host_sweep",
-        "port_scan",
-        "password_guessing",
-    ]
 
 
 def test_a_full_ledger_keeps_its_alarms(tmp_path):

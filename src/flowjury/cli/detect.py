@@ -42,6 +42,7 @@ def detect(
     given: options.Given,
     show_all: Annotated[bool, typer.Option("--all", help="List low incidents too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print every incident as JSON.")] = False,
+    explain: options.Explain = False,
     eve: Annotated[
         Path | None, typer.Option(metavar="F", help="Append every incident to this EVE file.")
     ] = None,
@@ -77,7 +78,7 @@ def detect(
 
     def finish(sensor: str | None, outcome: _Outcome) -> None:
         _write(outcome, store=store, eve=eve, report=report and output_of(sensor, report))
-        _print(outcome, sensor, as_json=as_json, show_all=show_all)
+        _print(outcome, sensor, as_json=as_json, show_all=show_all, explain=explain)
 
     job = functools.partial(_judge, jury=sent, stored=stored, report=bool(report))
     each_archive(archives, cluster, job, finish)
@@ -90,6 +91,7 @@ class _Outcome:
     found: "list[Found]"
     notes: list[str]
     starved: list[str]  # the kinds that the input could not have shown
+    cleared: dict[str, str | None]  # by `cleared_by_verdicts`
     recorder: "Recorder"
     jury: "JuryInfo"
     page: str  # of the report
@@ -109,6 +111,7 @@ def _judge(
 ) -> _Outcome:
     """It writes nothing, so a worker may die in it. `stored` is empty if there is no store."""
     from flowjury.cli.views.incident_list import run_notes
+    from flowjury.pipeline.cleared import cleared_by_verdicts
     from flowjury.pipeline.engine import Engine
     from flowjury.pipeline.recorder import JuryInfo, Recorder
 
@@ -126,17 +129,20 @@ def _judge(
 
         names = [path.name for path in traffic.paths]
         page = report_of(Run(names, notes, detector), recorder, found)
-    return _Outcome(found, notes, starved, recorder, jury=JuryInfo.of(detector), page=page)
+    cleared = cleared_by_verdicts(detector)
+    return _Outcome(found, notes, starved, cleared, recorder, jury=JuryInfo.of(detector), page=page)
 
 
 def _write(outcome: _Outcome, store: Path | None, eve: Path | None, report: Path | None) -> None:
     from flowjury.detection.incidents.eve import eve_alert
+    from flowjury.pipeline.cleared import withdrawals
     from flowjury.pipeline.eve_log import append_events
     from flowjury.store.database import open_store
 
     if store:
         with open_store(store, create=True) as db:
-            outcome.recorder.save_run(db, outcome.found, outcome.jury)
+            found = [*outcome.found, *withdrawals(db, outcome.cleared)]
+            outcome.recorder.save_run(db, found, outcome.jury)
     if eve:
         with as_input_error(eve):
             append_events(eve, map(eve_alert, outcome.incidents))
@@ -145,7 +151,9 @@ def _write(outcome: _Outcome, store: Path | None, eve: Path | None, report: Path
             scratch.write_text(outcome.page, encoding="utf-8")
 
 
-def _print(outcome: _Outcome, sensor: str | None, as_json: bool, show_all: bool) -> None:
+def _print(
+    outcome: _Outcome, sensor: str | None, as_json: bool, show_all: bool, explain: bool
+) -> None:
     from flowjury.cli.views import incident_list
 
     for note in outcome.notes:
@@ -156,4 +164,4 @@ def _print(outcome: _Outcome, sensor: str | None, as_json: bool, show_all: bool)
     else:
         if sensor:
             print(f"Sensor {printable(sensor)}")
-        incident_list.show(outcome.incidents, show_all, outcome.starved)
+        incident_list.show(outcome.incidents, show_all, outcome.starved, explain)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from flowjury.cli.options.detection import DEFAULT_STORE, Store
+from flowjury.cli.options.detection import DEFAULT_STORE, Explain, Store
 from flowjury.cli.options.tables import AsJson
 from flowjury.core.wording import counted
 from flowjury.errors import InputError, printable
@@ -66,6 +66,7 @@ def list_(
     """List stored incidents, the most severe first."""
     from flowjury.cli.views import stored_incidents
     from flowjury.cli.views.incident_list import MAX_ROWS
+    from flowjury.store import cases
     from flowjury.store import incidents as stored
     from flowjury.store.user_input import parse_address, parse_time
 
@@ -78,6 +79,7 @@ def list_(
         sensor=sensor,
         severity=severity or ("low" if show_all else "medium"),
         statuses=tuple(statuses),
+        grouped=not as_json,
     )
     with open_store(store) as db:
         found = stored.find(db, wanted, limit or (-1 if as_json else MAX_ROWS))
@@ -85,14 +87,17 @@ def list_(
             stored_incidents.print_json(found)
         else:
             held = db.execute("SELECT count(*) FROM incidents").fetchone()[0]
-            stored_incidents.show_list(found, stored.count(db, wanted), held)
+            members = [member for each in found for member in cases.members(db, each)]
+            stored_incidents.show_list(found, members, stored.count(db, wanted), held, show_all)
 
 
 @incidents.command()
-def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> None:
+def show(
+    ids: Ids, store: Store = DEFAULT_STORE, explain: Explain = False, as_json: AsJson = False
+) -> None:
     """Show incidents in full, with a sample of their flows."""
     from flowjury.cli.views import stored_incidents
-    from flowjury.store import flows
+    from flowjury.store import cases, flows
 
     with open_store(store) as db:
         for stored in _get(db, ids):
@@ -100,7 +105,10 @@ def show(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> Non
             if as_json:
                 print(json.dumps(stored_incidents.as_json(stored) | {"sample": sample}))
             else:
-                stored_incidents.show_one(stored, sample)
+                members, holders = cases.members(db, stored), cases.holding(db, stored)
+                stored_incidents.show_one(
+                    stored, sample, members=members, holders=holders, explain=explain
+                )
 
 
 @incidents.command()
@@ -139,15 +147,14 @@ def dismiss(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Mark incidents as false alarms."""
+    """Mark incidents as false alarms. A case takes its open members with it."""
     from flowjury.store import rules, verdicts
 
     with _deciding(store, ids, as_json) as (db, chosen, said):
         numbers = set()
         for stored in chosen:
             verdicts.give(db, stored, False, time.time(), note)
-            if allow:
-                rule = rules.propose_allow(db, stored)
+            for rule in rules.propose_all(db, stored) if allow else ():
                 numbers.add(rules.add_allow(db, rule, stored.incident.key, time.time()))
         said += [
             f"Allow rule {a.number}: {a.text}. It hides {counted(a.hides, 'stored incident')}."
@@ -162,7 +169,7 @@ def reopen(ids: Ids, store: Store = DEFAULT_STORE, as_json: AsJson = False) -> N
     from flowjury.store import rules, verdicts
 
     with _deciding(store, ids, as_json) as (db, chosen, said):
-        for stored in chosen:
+        for stored in sorted(chosen, key=lambda each: bool(each.incident.members)):
             verdicts.take_back(db, stored)
         origins = {stored.incident.key for stored in chosen}
         left = [str(a.number) for a in rules.list_allow(db) if a.origin in origins]
@@ -227,18 +234,29 @@ def _get(db: sqlite3.Connection, ids: list[str]) -> list["Stored"]:
 def _deciding(
     store: Path, ids: list[str], as_json: bool
 ) -> Iterator[tuple[sqlite3.Connection, list["Stored"], list[str]]]:
-    """One transaction for all the incidents. Once it holds, says what became of them."""
+    """One transaction for all the incidents. Once it holds, says what became of them and of
+    their cases and members.
+    """
     from flowjury.cli.views import stored_incidents
+    from flowjury.store import cases
 
     said: list[str] = []
     with open_store(store) as db, transaction(db):
-        yield db, _get(db, ids), said
+        chosen = _get(db, ids)
+        linked = {
+            other.incident.key: other.status
+            for stored in chosen
+            for other in (*cases.members(db, stored), *cases.holding(db, stored))
+            if other not in chosen
+        }
+        yield db, chosen, said
         decided = _get(db, ids)
+        followed = [s for s in _get(db, list(linked)) if s.status != linked[s.incident.key]]
     if as_json:
         stored_incidents.print_json(decided)
-    else:
-        for stored in decided:
-            kind = printable(stored.incident.kind)
-            print(f"{stored.incident.key} {kind}: {stored_incidents.standing(stored)}")
-    for line in "\n".join(said).splitlines():
+    lines = [
+        f"{each.incident.key} {printable(each.incident.kind)}: {stored_incidents.standing(each)}"
+        for each in (followed if as_json else [*decided, *followed])
+    ]
+    for line in "\n".join([*lines, *said]).splitlines():
         (log.info if as_json else print)(line)

@@ -116,11 +116,20 @@ def _print_json(incident: "Incident") -> None:
     print(json.dumps(incident.as_json()), flush=True)
 
 
+def _account(incident: "Incident") -> str:
+    from flowjury.cli.views.incident_list import advice
+
+    if not incident.withdrawn:
+        return " ".join([incident.reason, *advice(incident)])
+    if (incident.members or incident.signs) and not incident.superseded_by:
+        return "The evidence no longer adds up."
+    return "Its flows belong to another incident."
+
+
 class _Lines:
-    """A line when an alarm is raised, changes its severity or is withdrawn."""
+    """A line when an alarm or a case is raised, changes its severity or is withdrawn."""
 
     _REMEMBERED = 10_000
-    _WITHDRAWN = "Its flows belong to another incident."
 
     def __init__(self) -> None:
         self._shown: dict[str, str] = {}
@@ -131,8 +140,7 @@ class _Lines:
         if before or (incident.is_alarm and not incident.withdrawn):
             self._shown[incident.id] = word
             if word != before:
-                reason = self._WITHDRAWN if incident.withdrawn else incident.reason
                 head = f"{incident.last_seen:%Y-%m-%d %H:%M:%S}Z {word:6} {incident.id}"
-                print(printable(f"{head} {incident.kind}: {reason}"), flush=True)
+                print(printable(f"{head} {incident.kind}: {_account(incident)}"), flush=True)
         if len(self._shown) > self._REMEMBERED:
             del self._shown[next(iter(self._shown))]

@@ -47,11 +47,12 @@ def on_incident(db: sqlite3.Connection, stored: Stored, form: Form, now: float) 
             verdicts.take_back(db, stored)
             return "reopened"
         case "allow":
-            rule = rules.propose_allow(db, stored)
-            if form.get("rule") != rules.text_of(rule, stored.sensor):
+            proposed = rules.propose_all(db, stored)
+            if form.get("rule") != rules.text_of_all(proposed, stored):
                 raise InputError("The rule", "has changed as the incident grew; read it again")
             verdicts.give(db, stored, False, now)
-            rules.add_allow(db, rule, incident.key, now)
+            for rule in proposed:
+                rules.add_allow(db, rule, incident.key, now)
             return "allowed"
         case "signature":
             rules.make_signature(db, stored, form.get("name", ""), now)

@@ -11,6 +11,7 @@ from flowjury.console import wording
 from flowjury.console.links import Served, Written
 from flowjury.core.wording import counted
 from flowjury.detection import messages
+from flowjury.detection.cases import techniques_text
 from flowjury.errors import printable
 
 STATIC = Path(__file__).with_name("static")
@@ -60,6 +61,7 @@ TEMPLATES.filters |= {
     "period": wording.period,
     "printable": printable,
     "size": messages.size,
+    "techniques": techniques_text,
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from flowjury.console import risk
+from flowjury.console import ranking
 from flowjury.console.links import Written, anchor
 from flowjury.console.pages import hosts, incident, listing, models, overview, rules, traffic_map
 from flowjury.console.query import Query
@@ -70,9 +70,10 @@ def report_of(run: Run, recorder: Recorder, found: Sequence[Found]) -> str:
 
 def _pages(store: Snapshot, run: Run) -> dict[str, Page]:
     first = overview.overview(store)
-    listed = listing.listing(store, Query(severity="low"), LISTED)
+    # The file filters its rows by itself, so the members of cases must be among them.
+    listed = listing.listing(store, Query(severity="low"), LISTED, grouped=False)
     detailed = listed.values["found"][:DETAILED]
-    addresses = [each.address for each in risk.riskiest(store.db, Filter())[:HOSTS]]
+    addresses = [each.address for each in ranking.ranked_hosts(store.db, Filter())[:HOSTS]]
     for stored in detailed:
         addresses += main_hosts(stored.incident.sources, stored.incident.targets)
     signatures = [rule for rule in run.detector.table.rules if rule.juror == "signatures"]

@@ -39,8 +39,8 @@ def url_of(listener: socket.socket) -> str:
 def prepare(store: Path, access: Access) -> uvicorn.Server:
     """A server that has done what would hold up its first pages. It logs no request."""
     with snapshot(store) as first:
-        for risk in overview.overview(first, "all").values["hosts"][:1]:
-            hosts.host(first, risk.address)
+        for ranked in overview.overview(first, "all").values["hosts"][:1]:
+            hosts.host(first, ranked.address)
         traffic_map.traffic_map(first)
         rules.rules(first)
     for name in TEMPLATES.list_templates():

@@ -4,7 +4,7 @@
 """
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, Self
@@ -45,16 +45,22 @@ class TrafficInfo(Protocol):
 
 @dataclass(frozen=True)
 class StoredRules:
-    """Those that analysts have made in a store, and that hold at one sensor."""
+    """Those that analysts have made in a store, and that hold at one sensor.
+
+    dismissed: the ids of the incidents that they have dismissed or allowed.
+    """
 
     signatures: "Sequence[Signature]" = ()
     allow: "Sequence[AllowRule]" = ()
+    dismissed: Collection[str] = ()
 
     @classmethod
     def of(cls, db: sqlite3.Connection, sensor: str | None = None) -> Self:
-        from flowjury.store import rules
+        from flowjury.store import cases, rules
 
-        return cls(rules.signatures(db), rules.allow_rules(db, sensor))
+        return cls(
+            rules.signatures(db), rules.allow_rules(db, sensor), cases.harmless_ids(db, sensor)
+        )
 
 
 @dataclass(frozen=True)
@@ -182,7 +188,7 @@ class Jury(Strict):
         home = Home(parse_networks(self.home))
         detector = Detector(chosen, home, allow=[*allow, *stored.allow], trace=trace)
         detector.cards = {path.name: model.manifest for path, model in models.items()}
-        detector.sensor = self.sensor
+        detector.sensor, detector.dismissed = self.sensor, set(stored.dismissed)
         return detector
 
     def _models(self, traffic: TrafficInfo) -> dict[Path, "Model"]:

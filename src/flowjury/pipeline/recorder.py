@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowjury.detection.allow.rules import AllowRule
+from flowjury.detection.cases import is_case
 from flowjury.detection.incidents.incident import Incident
 from flowjury.detection.samples import (
     ALARM_FLOWS,
@@ -121,19 +122,20 @@ class Recorder:
     def save_incidents(
         self, db: sqlite3.Connection, found: Iterable[Found], now: float
     ) -> list[tuple[int, Incident]]:
-        found, revised = list(found), []
+        # Whether a case has changed depends on what has become of its members.
+        found, revised = sorted(found, key=lambda each: is_case(each.incident)), []
         dismissed = verdicts.dismissed_among(db, [incident.id for incident, _ in found])
         for each in found:
             number, revision = incidents.save(db, each.incident, now)
-            if self._live:
+            if self._live and not is_case(each.incident):
                 self._stored |= dict.fromkeys(each.serials, each)
             if revision:
                 self._save_sample(db, number, each)
                 revised.append((number, revision))
         suppression.review_hidden(db, [number for number, _ in revised])
-        for stored in dismissed:
+        for stored in sorted(dismissed, key=lambda each: is_case(each.incident)):
             verdicts.reopen_if_outgrown(db, stored)
-        return revised
+        return sorted(revised, key=lambda pair: not is_case(pair[1]))
 
     def _save_sample(self, db: sqlite3.Connection, number: int, found: Found) -> None:
         keep = ALARM_FLOWS if found.incident.is_alarm else LOW_FLOWS

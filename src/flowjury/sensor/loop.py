@@ -11,6 +11,7 @@ from flowjury.detection.allow.rules import AllowRule
 from flowjury.detection.incidents.incident import Incident
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.context import Context
+from flowjury.pipeline.cleared import cleared_by_verdicts, withdrawals
 from flowjury.pipeline.detector import Found, starved_note
 from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.recorder import JuryInfo, Recorder
@@ -83,6 +84,7 @@ class Sensor:
         self._last = dict.fromkeys(["commit", "prune", "profile", "starved"], -np.inf)
         self._ran = 0.0  # seconds since the last commit
         self._applied_rules: tuple[AllowRule, ...] = ()  # their traffic is out of the sample
+        self._reweigh = bool(detector.dismissed)  # the stored cases may lag behind the verdicts
         self._locked_since: float | None = None
         self._store_trouble = self._report_trouble = ""
         self._started = self._jury_since = now()
@@ -154,7 +156,7 @@ class Sensor:
         jury = self._jury
         grown = int(growth(jury.detector.table).sum())
         pressing = grown != self._growth or self._unsaved or self._locked_since is not None
-        if pressing or self._is_time("commit", health.INTERVAL):
+        if pressing or self._reweigh or self._is_time("commit", health.INTERVAL):
             self._commit(final=False)
             self._growth = grown
         db = self._store.db
@@ -167,8 +169,7 @@ class Sensor:
         if waited and self._is_time("starved", _STARVED_SECONDS):
             self._last["starved"] = self._now()
             self._name_starved()
-        if jury.profile_state:
-            jury.profile_state.apply_verdicts(db)
+        self._reweigh |= jury.apply_verdicts(db)
         self._auto_baseline.go_on(db, self._now(), jury.wants_baseline)
 
     def _note_failure(self, error: sqlite3.OperationalError) -> bool:
@@ -194,7 +195,12 @@ class Sensor:
         clock = self._clock if "prune" in done else None
         cut = -np.inf if clock is None else clock + self._clock_zero
         due = self._revisions.due(detector, now, final, cut)
+        if self._reweigh:
+            keys = {found.incident.key for found in due}
+            last = withdrawals(self._store.db, cleared_by_verdicts(detector))
+            due += [found for found in last if found.incident.key not in keys]
         if not (due or final or self._unsaved or self._is_time("commit", health.INTERVAL)):
+            self._reweigh = False
             return
         try:
             revised = self._store_all(due, done, final)
@@ -208,6 +214,7 @@ class Sensor:
         self._tell(self._unsaved.hold(self._store.db, due) if revised is None else revised)
         self._last |= dict.fromkeys(done, now)
         self._revisions.told(due, now)
+        self._reweigh = False
         if revised is not None:
             self._evidence.save(detector, final)
         if clock is not None:

@@ -9,7 +9,7 @@ from flowjury.errors import InputError
 from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.jury import Jury, StoredRules, TrafficInfo
 from flowjury.sensor.state.checkpoint import ProfileState, baseline_of
-from flowjury.store import rules
+from flowjury.store import cases, rules
 
 log = logging.getLogger("flowjury")
 
@@ -21,6 +21,7 @@ class JuryLoader:
         self._jury, self._source = jury, source
         self.trouble = ""
         self._edition = self._current_edition(db)
+        self._verdicts = cases.edition(db)
         self.detector = self._load(db)
         self.profile_state = (
             ProfileState(db, self.detector.anomalies) if self.detector.anomalies else None
@@ -56,6 +57,16 @@ class JuryLoader:
         self.detector, self.trouble = new, ""
         log.info("Loaded new models or rules.")
         return True
+
+    def apply_verdicts(self, db: sqlite3.Connection) -> bool:
+        """Tell the detector what is dismissed or allowed. Returns whether that has changed."""
+        edition, before = cases.edition(db), self.detector.dismissed
+        if edition != self._verdicts:
+            self.detector.dismissed = cases.harmless_ids(db, self._jury.sensor)
+            self._verdicts = edition
+        if self.profile_state:
+            self.profile_state.apply_verdicts(db)
+        return self.detector.dismissed is not before
 
     def _load(self, db: sqlite3.Connection) -> Detector:
         return self._jury.detector(self._source, stored=StoredRules.of(db, self._jury.sensor))

@@ -1,8 +1,9 @@
 """Decides when an incident that is still growing is worth a new revision, and when it is over.
 
-A new incident, or a graver one, is due at once. Other changes wait: five seconds at first, then
-twice as long each time, up to a quarter of an hour. An incident that others have absorbed or
-explained is withdrawn by a last revision, so that those which remain are what `detect` would list.
+A new incident, a graver one, and a change in what a case holds are due at once. Other changes wait:
+five seconds at first, then twice as long each time, up to a quarter of an hour. An incident that
+others have absorbed or explained, or a case that no longer stands, is withdrawn by a last revision,
+so that those which remain are what `detect` would list.
 """
 
 from dataclasses import dataclass, replace
@@ -121,8 +122,10 @@ def _is_due(told: _Told | None, finding: Finding, now: float) -> bool:
         return True
     if told.figures == _figures(finding):
         return False
-    graver = finding.severity > SEVERITIES.index(told.found.incident.severity)
-    return graver or not told.time <= now < told.time + told.wait
+    before, members = told.found.incident, {id_of(member.record) for member in finding.members}
+    graver = finding.severity > SEVERITIES.index(before.severity)
+    regrouped = finding.case != before.case or members != set(before.members)
+    return graver or regrouped or not told.time <= now < told.time + told.wait
 
 
 def _is_cut_off(finding: Finding, time: float) -> bool:
@@ -139,4 +142,5 @@ def _serials(finding: Finding) -> list[int]:
 def _figures(finding: Finding) -> tuple:
     folded = [int(other.record["flows"]) for other in finding.folded]
     signs = [sign.name for sign in finding.signs]
-    return finding.record.tobytes(), finding.severity, folded, finding.case, signs
+    members = [id_of(member.record) for member in finding.members]
+    return finding.record.tobytes(), finding.severity, folded, finding.case, signs, members

@@ -14,8 +14,9 @@ import numpy as np
 
 from flowjury.detection.allow.from_incident import Extent
 from flowjury.detection.allow.rules import AllowRule, allowed_outright, first_fitting
+from flowjury.detection.cases import is_case
 from flowjury.detection.incidents.incident import Incident
-from flowjury.detection.kinds import kind_of
+from flowjury.detection.kinds import CASE, kind_of
 from flowjury.detection.samples import ATTACK, FLOW_KEY, NORMAL
 from flowjury.flows.addresses import halves
 from flowjury.flows.batch import Flows
@@ -71,7 +72,8 @@ def _allowed(db: sqlite3.Connection, recent: Flows, rules: Sequence[AllowRule]) 
 def unlike(db: sqlite3.Connection, stored: Stored) -> Flows:
     """What a signature for this incident must not match. Dismissed flows count as NORMAL."""
     false_alarms = incidents.find(db, Filter(severity="low", statuses=("dismissed",)), _MOST)
-    parts = [flows.of_incident(db, s.number) for s in false_alarms if s.number != stored.number]
+    others = [s for s in false_alarms if s.number != stored.number and not is_case(s.incident)]
+    parts = [flows.of_incident(db, other.number) for other in others]
     for part in parts:
         part.columns["judged"] = np.full(len(part), NORMAL)
     return joined([unsuspected(db, [stored]), *parts])
@@ -97,10 +99,14 @@ def _since(recent: Flows) -> float:
 
 
 def within(sample: Flows, found: Iterable[Stored]) -> np.ndarray:
-    """Which records have the hosts and the time of one of the incidents."""
+    """Which records have the hosts and the time of one of the incidents.
+
+    A case is passed over: its members say more exactly which flows are meant.
+    """
     inside = np.zeros(len(sample), bool)
     for stored in found:
-        inside[_rows_of(sample, stored.incident)] = True
+        if not is_case(stored.incident):
+            inside[_rows_of(sample, stored.incident)] = True
     return inside
 
 
@@ -137,6 +143,6 @@ def sampled_lots(
     """Ids and flow hashes of the incidents that may share a flow with `recent`, and of `also`."""
     return db.execute(
         f"SELECT {BARE_ID}, lot FROM incidents JOIN flows ON incident = number"
-        f" WHERE last_seen >= ? OR number {AMONG}",
-        [_since(recent), json.dumps([stored.number for stored in also])],
+        f" WHERE kind != ? AND (last_seen >= ? OR number {AMONG})",
+        [CASE, _since(recent), json.dumps([stored.number for stored in also])],
     ).fetchall()

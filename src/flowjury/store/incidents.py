@@ -10,6 +10,7 @@ from flowjury.core.wording import listed
 from flowjury.detection.incidents.incident import Incident, key_of
 from flowjury.detection.incidents.severity import SUCCESS
 from flowjury.detection.juror import SEVERITIES, Severity
+from flowjury.detection.kinds import CASE, KINDS
 from flowjury.errors import InputError, printable
 from flowjury.store.database import sensor_column
 
@@ -20,11 +21,33 @@ Status = Literal["open", "confirmed", "dismissed", "allowed", "withdrawn"]
 EVERY_STATUS: tuple[Status, ...] = get_args(Status)
 
 JOINED = "incidents LEFT JOIN verdicts ON verdicts.incident = incidents.number"
-STATUS = """CASE WHEN attack THEN 'confirmed' WHEN hidden_by THEN 'allowed'
-    WHEN NOT attack THEN 'dismissed' WHEN withdrawn THEN 'withdrawn' ELSE 'open' END"""
-RANK = "severity DESC, direction = 'inbound', last_seen DESC, incidents.number DESC"
+HELD = "members JOIN incidents AS held ON held.id = member"
+
+_ALWAYS, _OUTBOUND = (
+    ", ".join(f"'{name}'" for name, kind in KINDS.items() if kind.compromise == when)
+    for when in ("always", "outbound")
+)
+_HARMLESS = "(said.attack IS 0 OR held.hidden_by IS NOT NULL)"
+_ACCUSES = f"""held.severity AND NOT held.withdrawn
+    AND (held.kind IN ({_ALWAYS}) OR held.kind IN ({_OUTBOUND}) AND held.direction = 'outbound')"""
+# Only a detector can weigh a case again, and none may be running. But no case stands once verdicts
+# and rules have left it without a member that could have opened it.
+_CLEARED = f"""(SELECT max({_HARMLESS}) AND NOT max({_ACCUSES} AND NOT {_HARMLESS})
+    FROM {HELD} LEFT JOIN verdicts AS said ON said.incident = held.number
+    WHERE holder = incidents.number)"""
+STATUS = f"""CASE WHEN attack THEN 'confirmed' WHEN hidden_by THEN 'allowed'
+    WHEN NOT attack THEN 'dismissed' WHEN withdrawn THEN 'withdrawn'
+    WHEN kind != '{CASE}' THEN 'open' WHEN {_CLEARED} THEN 'withdrawn' ELSE 'open' END"""
+RANK = (
+    f"severity DESC, kind != '{CASE}', direction = 'inbound', last_seen DESC, incidents.number DESC"
+)
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes a list, as JSON
 BARE_ID = "substr(id, 1, instr(id || '@', '@') - 1)"  # the column `id` holds `Incident.key`
+
+# A case lists only its suspects, so it is also found by the targets of its members.
+_WITH_HOST = f"""WITH named AS (SELECT incident, role FROM parties WHERE address = ?)
+    SELECT incident FROM named UNION SELECT holder FROM {HELD}
+    JOIN named ON named.incident = held.number AND role = 'target'"""
 
 
 @dataclass(frozen=True)
@@ -46,6 +69,7 @@ class Filter:
     """Times are seconds since 1970. `severity` is the least that passes.
 
     sensor: None for any, or "" for the incidents that have none.
+    grouped: a case that passes stands for its members, which are left out.
     """
 
     since: float | None = None
@@ -56,6 +80,7 @@ class Filter:
     kind: str | None = None
     severity: Severity = "medium"
     statuses: tuple[Status, ...] = ("open", "confirmed")
+    grouped: bool = False
 
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on JOINED, and its parameters."""
@@ -65,11 +90,19 @@ class Filter:
             "first_seen <= ?": self.until,
             "kind = ?": self.kind and printable(self.kind),
             "sensor = ?": self.sensor and sensor_column(self.sensor),
-            "incidents.number IN (SELECT incident FROM parties WHERE address = ?)": self.host,
+            f"incidents.number IN ({_WITH_HOST})": self.host,
         }
         given = {term: value for term, value in terms.items() if value is not None}
         status = f"{STATUS} IN ({', '.join('?' * len(self.statuses))})"
-        return " AND ".join([*given, status]), [*given.values(), *self.statuses]
+        condition, values = " AND ".join([*given, status]), [*given.values(), *self.statuses]
+        if not self.grouped:
+            return condition, values
+        cases = (
+            f"SELECT incidents.number FROM {JOINED}"
+            f" WHERE incidents.number IN (SELECT holder FROM members) AND {condition}"
+        )
+        held = f"SELECT held.number FROM {HELD} WHERE holder IN ({cases})"
+        return f"{condition} AND incidents.number NOT IN ({held})", [*values, *values]
 
 
 def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, Incident | None]:
@@ -78,7 +111,13 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
         "SELECT * FROM incidents JOIN bodies ON incident = number WHERE id = ?",
         [incident.key],
     ).fetchone()
-    if before and adds_nothing(replace(incident, revision=before["revision"]), before["body"]):
+    members = [key_of(member, incident.sensor) for member in incident.members]
+    if (
+        before
+        and before["withdrawn"] == incident.withdrawn
+        and not (members and _has_shed_members(db, before["number"], members))
+        and adds_nothing(replace(incident, revision=before["revision"]), before["body"])
+    ):
         return before["number"], None
     incident = replace(incident, revision=before["revision"] + 1 if before else 1)
     row = {
@@ -108,7 +147,19 @@ def save(db: sqlite3.Connection, incident: Incident, now: float) -> tuple[int, I
     )
     parties = [(number, *party) for party in incident.all_parties()]
     db.executemany("INSERT OR IGNORE INTO parties VALUES (?, ?, ?)", parties)
+    if incident.kind == CASE:
+        db.execute("DELETE FROM members WHERE holder = ?", [number])
+        db.executemany(
+            "INSERT OR IGNORE INTO members VALUES (?, ?)", [(number, m) for m in members]
+        )
     return number, incident
+
+
+def _has_shed_members(db: sqlite3.Connection, case: int, members: list[str]) -> bool:
+    """A case with less traffic is news if what it lost no longer stands."""
+    lost = f"SELECT member FROM members WHERE holder = ? AND member NOT {AMONG}"
+    query = f"SELECT 1 FROM {JOINED} WHERE id IN ({lost}) AND {STATUS} NOT IN ('open', 'confirmed')"
+    return bool(db.execute(query, [case, json.dumps(members)]).fetchone())
 
 
 def adds_nothing(incident: Incident, body: str) -> bool:
@@ -141,7 +192,7 @@ def _body(incident: Incident) -> str:
 def find(
     db: sqlite3.Connection, wanted: Filter, limit: int = -1, offset: int = 0, order: str = RANK
 ) -> list[Stored]:
-    """By RANK: the most severe first; then those that start at home; then the latest."""
+    """By RANK: the most severe first; then cases; those that start at home; the latest."""
     condition, values = wanted.sql()
     return where(db, f"{condition} ORDER BY {order} LIMIT ? OFFSET ?", [*values, limit, offset])
 
@@ -173,9 +224,13 @@ def where(db: sqlite3.Connection, condition: str, values: Sequence[object] = ())
     numbers = db.execute(f"SELECT incidents.number FROM {JOINED} WHERE {condition}", values)
     query = (
         f"SELECT incidents.number, body, {STATUS}, coalesce(label, ''), coalesce(note, ''),"
-        f" hidden_by, coalesce(account, ''), sensor FROM {JOINED}"
+        f" hidden_by, coalesce(account, ''), sensor, withdrawn FROM {JOINED}"
         " JOIN bodies ON bodies.incident = incidents.number"
         " LEFT JOIN lapses ON lapses.incident = incidents.number WHERE incidents.number = ?"
     )
     rows = (row for number in numbers.fetchall() for row in db.execute(query, number))
-    return [Stored(row[0], Incident.from_json(json.loads(row[1])), *row[2:]) for row in rows]
+    # The column is ahead of the body where a verdict was taken back: see `cases.restore`.
+    return [
+        Stored(number, Incident.from_json(json.loads(body) | {"withdrawn": bool(withdrawn)}), *rest)
+        for number, body, *rest, withdrawn in rows
+    ]

@@ -22,6 +22,7 @@ _BLOCK_MARKS = 100  # in one span of retention
 Days = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _MAY_GO = """number NOT IN (SELECT incident FROM verdicts)
+    AND id NOT IN (SELECT member FROM members)
     AND number NOT IN (SELECT incident FROM outbox WHERE output IN
         (SELECT value FROM json_each(:outputs)))"""
 
@@ -51,7 +52,7 @@ def _first_reading(db: sqlite3.Connection) -> float:
 
 
 def prune(db: sqlite3.Connection, kept: Retention, outputs: Sequence[str], now: float) -> None:
-    """An incident stays if it has a verdict, or if one of `outputs` has yet to take it.
+    """An incident stays if it has a verdict or a case, or one of `outputs` has yet to take it.
 
     now: by `clock`. A row with a later stamp starts to age now.
     """

@@ -2,10 +2,13 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from flowjury.detection.allow.from_incident import Extent, covers, narrow_rule
 from flowjury.detection.allow.rules import MAX_RULES, AllowRule
+from flowjury.detection.cases import is_case
+from flowjury.detection.kinds import KINDS, behaviour
 from flowjury.detection.signatures.generate import signature_text
 from flowjury.detection.signatures.schema import (
     MAX_SIGNATURES,
@@ -14,7 +17,7 @@ from flowjury.detection.signatures.schema import (
     parse_signatures,
 )
 from flowjury.errors import InputError
-from flowjury.store import benign_sample, flows, incidents, suppression, verdicts
+from flowjury.store import benign_sample, cases, flows, incidents, suppression, verdicts
 from flowjury.store.database import sensor_column
 from flowjury.store.incidents import JOINED, Stored
 
@@ -93,9 +96,39 @@ def text_of(rule: AllowRule, sensor: str = "") -> str:
     return " ".join([*words, "at sensor", sensor] if sensor else words)
 
 
+def text_of_all(proposed: Sequence[AllowRule], stored: Stored) -> str:
+    return "; ".join(text_of(rule, stored.sensor) for rule in proposed)
+
+
 def propose_allow(db: sqlite3.Connection, stored: Stored) -> AllowRule:
     """The narrow rule that would have kept this incident quiet. Nothing is saved."""
-    return narrow_rule(stored.incident)
+    rule = narrow_rule(stored.incident)
+    if not stored.incident.case:
+        return rule
+    # Other views of the same behaviour would else make a case again without it.
+    views = (name for name in KINDS if behaviour(name) == behaviour(stored.incident.kind))
+    kinds = dict.fromkeys([*rule.kind, *views])
+    return rule.model_copy(update={"kind": tuple(kinds)})
+
+
+def propose_all(db: sqlite3.Connection, stored: Stored) -> list[AllowRule]:
+    """As `propose_allow`, but a case gets one for each alarm that has a party of its own.
+
+    A rule for the case itself, or for all that its host does of a kind, would hide its next
+    infection.
+    """
+    if not is_case(stored.incident):
+        return [propose_allow(db, stored)]
+    proposed = [
+        propose_allow(db, member)
+        for member in cases.own_members(db, stored)
+        if member.incident.is_alarm and member.status not in ("confirmed", "withdrawn")
+        if not member.incident.signs or any(sign.party for sign in member.incident.signs)
+    ]
+    if narrow := [rule for rule in dict.fromkeys(proposed) if rule.target or rule.name]:
+        return narrow
+    cause = "has no alarm of its own with few enough targets for a narrow rule"
+    raise InputError(stored.incident.id, f"{cause}; dismiss it without one, or allow a member")
 
 
 def add_allow(db: sqlite3.Connection, rule: AllowRule, origin: str | None, now: float) -> int:
@@ -135,9 +168,10 @@ def remove_allow(db: sqlite3.Connection, number: int) -> None:
     with_rule = "incidents.number IN (SELECT incident FROM allowed_with WHERE rule = ?)"
     dismissed = incidents.where(db, with_rule, [number])
     db.execute("DELETE FROM allow_rules WHERE number = ?", [number])
-    for stored in dismissed:
+    for stored in sorted(dismissed, key=lambda each: is_case(each.incident)):
         verdicts.take_back(db, stored)
     suppression.review(db, hidden)
+    cases.restore(db, hidden)
 
 
 def allowing(db: sqlite3.Connection, stored: Stored) -> dict[int, AllowRule]:
@@ -164,6 +198,7 @@ def confirm(
     verdicts.give(db, stored, True, now, note, label)
     for number in removed:
         remove_allow(db, number)
+    verdicts.pass_to_members(db, stored, True, now)  # to those that the rules hid
     return removed
 
 
@@ -173,6 +208,8 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
     The name becomes its label, unless it has one.
     """
     name, incident = verdicts.attack_name(name), stored.incident
+    if is_case(incident):
+        raise InputError(incident.key, "is a case; make the signature from one of its members")
     unaided = incident.is_alarm and "jurors agree" not in incident.raised_by
     if unaided and incident.jurors[0] == "signatures":
         raise InputError(incident.key, f"the signature {incident.kind} finds this already")

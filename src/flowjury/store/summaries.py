@@ -142,4 +142,6 @@ def revisions(db: sqlite3.Connection, incident: int) -> list[Revision]:
 
 
 def confirmed(db: sqlite3.Connection) -> int:
-    return db.execute("SELECT count(*) FROM verdicts WHERE attack").fetchone()[0]
+    """A case counts once, with the members that were confirmed along with it."""
+    own = "attack AND incident NOT IN (SELECT incident FROM given_with)"
+    return db.execute(f"SELECT count(*) FROM verdicts WHERE {own}").fetchone()[0]

@@ -8,11 +8,12 @@ import re
 import sqlite3
 from collections.abc import Sequence
 
+from flowjury.detection.cases import is_case
 from flowjury.detection.incidents.records import LISTED
 from flowjury.detection.juror import SEVERITIES
-from flowjury.detection.kinds import kind_of
+from flowjury.detection.kinds import CASE, kind_of
 from flowjury.errors import InputError
-from flowjury.store import incidents, suppression
+from flowjury.store import cases, incidents, suppression
 from flowjury.store.incidents import AMONG, BARE_ID, Stored
 
 MAX_NOTE = 2000
@@ -35,6 +36,17 @@ def give(
     annotate(db, stored, now, note, label)
     if _set(db, stored.number, attack, now):
         db.execute("DELETE FROM lapses WHERE incident = ?", [stored.number])
+    db.execute("DELETE FROM given_with WHERE incident = ?", [stored.number])  # it is its own
+    pass_to_members(db, stored, attack, now)
+
+
+def pass_to_members(db: sqlite3.Connection, case: Stored, attack: bool, now: float) -> None:
+    """A case's verdict and label go to its open members. A low one is too weak to be confirmed."""
+    for member in cases.own_members(db, case):
+        if member.status == "open" and (member.incident.is_alarm or not attack):
+            label = member.label or incidents.get(db, case.incident.key).label
+            give(db, member, attack, now, label=label if attack else None)
+            db.execute("INSERT INTO given_with VALUES (?, ?)", [member.number, case.number])
 
 
 def annotate(
@@ -78,13 +90,19 @@ def _set(db: sqlite3.Connection, incident: int, attack: bool | None, now: float 
     )
     db.execute(_DROP_EMPTY, [incident])
     db.execute("DELETE FROM allowed_with WHERE incident = ?", [incident])
+    db.execute("DELETE FROM given_with WHERE incident = ?", [incident])
     suppression.review(db, [incident])
+    if before == 0:
+        cases.restore(db, [incident])
+    followers = db.execute("SELECT incident FROM given_with WHERE holder = ?", [incident])
+    for (member,) in followers.fetchall():
+        _set(db, member, None, None)
     return True
 
 
 def judged(db: sqlite3.Connection) -> list[Stored]:
-    """The incidents that have a verdict, by id."""
-    return incidents.where(db, "attack IS NOT NULL ORDER BY id")
+    """The incidents that have a verdict, by id. A case's flows are its members', so it is none."""
+    return incidents.where(db, "attack IS NOT NULL AND kind != ? ORDER BY id", [CASE])
 
 
 def dismissed_among(db: sqlite3.Connection, ids: Sequence[str]) -> list[Stored]:
@@ -98,7 +116,9 @@ def reopen_if_outgrown(db: sqlite3.Connection, dismissed: Stored) -> None:
     before, stored = dismissed.incident, incidents.get(db, dismissed.incident.key)
     if stored.hidden_by:
         return
-    if SEVERITIES.index(stored.incident.severity) > SEVERITIES.index(before.severity):
+    if is_case(before) and _has_new_alarm(db, stored, before.members):
+        change = "another alarm joined it"
+    elif SEVERITIES.index(stored.incident.severity) > SEVERITIES.index(before.severity):
         change = "its severity rose"
     elif before.source_count < min(stored.incident.source_count, LISTED):
         change = "another source joined it"
@@ -107,8 +127,19 @@ def reopen_if_outgrown(db: sqlite3.Connection, dismissed: Stored) -> None:
     account = f"It was a false alarm until {change}."
     if stored.note:
         account += f" The note was: {stored.note}"
+    db.execute("DELETE FROM given_with WHERE holder = ?", [stored.number])  # they stay dismissed
     take_back(db, stored)
     db.execute("INSERT OR REPLACE INTO lapses VALUES (?, ?)", [stored.number, account])
+
+
+def _has_new_alarm(db: sqlite3.Connection, case: Stored, known: Sequence[str]) -> bool:
+    """A host has one case a day, so the verdict on it must not hide the next infection."""
+    return any(
+        member.status == "open"
+        and member.incident.is_alarm
+        and (member.incident.source_count == 1 or member.incident.id not in known)
+        for member in cases.members(db, case)
+    )
 
 
 def attack_name(text: str) -> str:

@@ -41,3 +41,25 @@ SELECT incident, allow_rules.number
 FROM verdicts JOIN incidents ON incidents.number = incident
 JOIN allow_rules ON origin = id OR (allow_rules.number = hidden_by AND given - made BETWEEN 0 AND 1)
 WHERE NOT attack;
+
+-- The incidents that a case holds. `member` is a key, since a case may be stored before it.
+CREATE TABLE members (
+    holder INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE,
+    member TEXT NOT NULL,
+    PRIMARY KEY (holder, member)
+) WITHOUT ROWID;
+CREATE INDEX members_by_key ON members (member);
+
+-- Verdicts that members got from their case, and so end with the case's own.
+CREATE TABLE given_with (
+    incident INTEGER PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
+    holder INTEGER NOT NULL REFERENCES incidents ON DELETE CASCADE
+);
+CREATE INDEX given_with_by_holder ON given_with (holder);
+
+DROP INDEX incidents_by_rank;
+-- In the order of incidents.RANK, with all that a filter reads.
+CREATE INDEX incidents_by_rank ON incidents (
+    severity DESC, kind != 'compromised_host', direction = 'inbound', last_seen DESC, number DESC,
+    direction, first_seen, kind, hidden_by, withdrawn
+);

@@ -24,6 +24,10 @@ Inputs = Annotated[
         metavar="INPUT...", help="Captures or flow logs: files, folders or -, compressed or not."
     ),
 ]
+Explain = Annotated[
+    bool,
+    typer.Option("--explain", help="Show the votes, the deciding features and a case's signs."),
+]
 Store = Annotated[
     Path, typer.Option(metavar="DB", envvar="FLOWJURY_STORE", help="The store of incidents.")
 ]

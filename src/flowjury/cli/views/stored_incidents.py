@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.table import Table
 
-from flowjury.cli.views.incident_list import incident_table, plain_console
+from flowjury.cli.views.incident_list import plain_console, print_incidents
 from flowjury.core.wording import counted, listed
 from flowjury.detection.incidents.incident import Incident, stamp
 from flowjury.detection.incidents.records import LISTED
@@ -44,10 +44,11 @@ def standing(stored: Stored) -> str:
     return printable(f"{words} ({remark})" if remark else words)
 
 
-def show_list(found: Sequence[Stored], fitting: int, held: int) -> None:
+def show_list(
+    found: Sequence[Stored], members: Sequence[Stored], fitting: int, held: int, whole: bool
+) -> None:
     console = plain_console()
-    if found:
-        console.print(incident_table(list(map(_with_status, found))))
+    print_incidents(console, list(map(_with_status, found)), _by_key(members), whole=whole)
     summary = f"{counted(fitting, 'incident')}, of {held:,} in the store."
     if fitting > len(found):
         summary += f" The first {len(found):,} are listed; --limit lists more."
@@ -58,6 +59,10 @@ def _with_status(stored: Stored) -> Incident:
     status = "" if stored.status == "open" else f"[{standing(stored)}] "
     key = f"{stored.incident.key}\n" if stored.sensor else ""  # too wide for the column of ids
     return dataclasses.replace(stored.incident, reason=key + status + stored.incident.reason)
+
+
+def _by_key(members: Sequence[Stored]) -> dict[str, Incident]:
+    return {member.incident.key: _with_status(member) for member in members}
 
 
 def sample_rows(flows: Flows) -> list[dict[str, Any]]:
@@ -80,12 +85,20 @@ def sample_rows(flows: Flows) -> list[dict[str, Any]]:
     ]
 
 
-def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
+def show_one(
+    stored: Stored,
+    sample: Sequence[dict[str, Any]],
+    *,
+    members: Sequence[Stored],
+    holders: Sequence[Stored],
+    explain: bool,
+) -> None:
     incident, console = stored.incident, plain_console()
     targets = [f"{t} ({incident.names[t]})" if t in incident.names else t for t in incident.targets]
     facts = {
         "Sensor": stored.sensor,
         "Status": standing(stored),
+        "Case": "\n".join(f"{c.incident.key} ({c.status}): {c.incident.reason}" for c in holders),
         "Last seen": f"{incident.last_seen:%Y-%m-%d %H:%M:%S} UTC, revision {incident.revision}",
         "Direction": incident.direction,
         "Sources": listed(incident.sources, LISTED, incident.source_count),
@@ -103,7 +116,9 @@ def show_one(stored: Stored, sample: Sequence[dict[str, Any]]) -> None:
     for name, text in facts.items():
         if text:
             grid.add_row(f" {name}", text)
-    console.print(incident_table([incident]), grid)
+    alone = dataclasses.replace(incident, case=None)  # so that it tells its own next step
+    print_incidents(console, [alone], _by_key(members), whole=True, explain=explain)
+    console.print(grid)
     console.print(f"\n A sample of {len(sample)} of its {counted(incident.flows, 'flow')}:")
     console.print(_sample_table(sample))
 

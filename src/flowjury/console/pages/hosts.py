@@ -1,4 +1,4 @@
-"""The hosts at risk, and one host's history."""
+"""The hosts in cases and alarms, and one host's history."""
 
 import collections
 import ipaddress
@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from flowjury.console import risk, samples
+from flowjury.console import ranking, samples
 from flowjury.console.charts import ActivityChart, TimelineChart
 from flowjury.console.query import paged
 from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
+from flowjury.detection.kinds import CASE
 from flowjury.flows.addresses import within
 from flowjury.flows.batch import Flows
 from flowjury.store import blocks, flows, incidents, summaries
@@ -23,8 +24,8 @@ _RARE = 0.02
 
 
 def hosts(store: Snapshot, sensor: str | None = None) -> Page:
-    ranked = risk.riskiest(store.db, Filter(sensor=sensor))
-    values = {"hosts": ranked[:HOSTS], "total": len(ranked), "weighed": risk.WEIGHED}
+    ranked = ranking.ranked_hosts(store.db, Filter(sensor=sensor))
+    values = {"hosts": ranked[:HOSTS], "total": len(ranked), "weighed": ranking.READ}
     return Page("hosts", "Hosts", values | {"site": sensor, "sites": summaries.sensors(store.db)})
 
 
@@ -42,7 +43,9 @@ def host(store: Snapshot, address: str, site: str | None = None, typed_page: str
     page, pages = paged(typed_page, total, HISTORY)
     history = incidents.find(store.db, every, HISTORY, (page - 1) * HISTORY, "-last_seen, id")
     recent = flows.recent(store.db, samples.RECENT_FLOWS, site)
+    standing = incidents.find(store.db, Filter(host=address, sensor=site, kind=CASE), HISTORY)
     values = {
+        "cases": [case for case in standing if address in case.incident.sources],
         "address": address,
         "site": site,
         "sites": sites,
@@ -50,7 +53,7 @@ def host(store: Snapshot, address: str, site: str | None = None, typed_page: str
         "total": total,
         "first": first,
         "last": last,
-        "tally": summaries.tally(store.db, replace(every, statuses=("open",))),
+        "tally": summaries.tally(store.db, replace(every, statuses=("open",), grouped=True)),
         "timeline": TimelineChart.of(history) if 0 < total <= LANES else None,
         "activity": ActivityChart.read(store.db, every, first, last) if total > LANES else None,
         "history": history,

@@ -11,16 +11,16 @@ from flowjury.console.rendering import Page
 from flowjury.console.snapshot import Snapshot
 from flowjury.console.wording import kind_name
 from flowjury.core.wording import counted
-from flowjury.detection.cases import main_hosts
+from flowjury.detection.cases import is_case, main_hosts
 from flowjury.detection.incidents.incident import Incident, key_of
 from flowjury.detection.juror import SEVERITIES
 from flowjury.detection.samples import ALARM_FLOWS
 from flowjury.errors import InputError
 from flowjury.pipeline.jury import JURORS
-from flowjury.store import blocks, flows, incidents, rules, summaries, verdicts
+from flowjury.store import blocks, cases, flows, incidents, rules, summaries, verdicts
 from flowjury.store.incidents import Filter, Stored
 
-NEIGHBOURS = 6
+NEIGHBOURS, LANES = 6, 12
 
 _NEAR_SECONDS = 86400
 
@@ -34,15 +34,19 @@ def evidence(store: Snapshot, stored: Stored, most_flows: int = ALARM_FLOWS) -> 
     """The page without its buttons, as a report holds it."""
     incident = stored.incident
     sample = samples.rows(flows.of_incident(store.db, stored.number))
-    host = _main_host(incident)
+    host, members = _main_host(incident), cases.members(store.db, stored)
+    beside = members[:LANES] if is_case(incident) else _neighbours(store, stored, host)
     values = {
         "stored": stored,
         "incident": incident,
+        "is_case": is_case(incident),
+        "members": members,
+        "holders": cases.holding(store.db, stored),
         "absent": [name for name in JURORS if all(v.juror != name for v in incident.votes)],
         "contrasts": contrasts(incident, store.normal),
         "host": host,
         "successor": incident.superseded_by and key_of(incident.superseded_by, incident.sensor),
-        "timeline": TimelineChart.of([stored, *_neighbours(store, stored, host)]),
+        "timeline": TimelineChart.of([stored, *beside]),
         "events": _events(store, stored),
         "sample": sample[:most_flows],
     }
@@ -53,10 +57,10 @@ def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
     """`typed` is a form that was refused, to be shown again."""
     page = evidence(store, stored)
     try:
-        proposal, obstacle = rules.text_of(rules.propose_allow(store.db, stored), stored.sensor), ""
+        proposal, obstacle = rules.text_of_all(rules.propose_all(store.db, stored), stored), ""
     except InputError as error:
         proposal, obstacle = "", f"This incident {error.cause}."
-    waiting = incidents.find(store.db, Filter(statuses=("open",)), 2)
+    waiting = incidents.find(store.db, Filter(statuses=("open",), grouped=True), 2)
     origin, parties = stored.incident.key, _parties(stored.incident)
     allowing = {} if stored.status == "open" else rules.allowing(store.db, stored)
     controls = {
@@ -78,7 +82,7 @@ def incident(store: Snapshot, stored: Stored, typed: Mapping[str, str]) -> Page:
 
 def _parties(incident: Incident) -> list[str]:
     """Its hosts, with the likeliest to be blocked first: the outsiders, or else the sources."""
-    if incident.direction == "outbound":
+    if incident.direction == "outbound" or is_case(incident):
         return list(dict.fromkeys(incident.targets + incident.sources))
     return list(dict.fromkeys(incident.sources + incident.targets))
 

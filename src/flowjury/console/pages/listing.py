@@ -12,12 +12,12 @@ from flowjury.store import incidents, summaries
 PAGE_SIZE = 50
 
 
-def listing(store: Snapshot, query: Query, size: int = PAGE_SIZE) -> Page:
+def listing(store: Snapshot, query: Query, size: int = PAGE_SIZE, grouped: bool = True) -> Page:
     """A bad filter gives the same page with the cause, so that it can be put right."""
     kinds, sensors = summaries.kinds(store.db), summaries.sensors(store.db)
     form = {"query": query, "kinds": kinds, "sensors": sensors}
     try:
-        wanted = query.filter(store.latest, store.now)
+        wanted = replace(query.filter(store.latest, store.now), grouped=grouped)
         tally = summaries.tally(store.db, replace(wanted, severity="low"))
         total = sum(tally[SEVERITIES.index(wanted.severity) :])
         page, pages = paged(query.page, total, size)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flowjury.console import risk
+from flowjury.console import ranking
 from flowjury.console.charts import ActivityChart
 from flowjury.console.query import RANGES, Query
 from flowjury.console.rendering import Page
@@ -19,7 +19,7 @@ def overview(store: Snapshot, chosen: str = "") -> Page:
     first, last = store.extent or (store.now, store.now)
     chosen = chosen or ("day" if store.sensor.runs and last - first > _DAY else "all")
     since = Query(range=chosen).filter(last, store.now).since
-    waiting, shown = Filter(statuses=("open",)), Filter(since)
+    waiting, shown = Filter(statuses=("open",), grouped=True), Filter(since, grouped=True)
     count, begun, _ = summaries.span(store.db, shown)
     if count:
         first = min(first, begun)
@@ -33,7 +33,7 @@ def overview(store: Snapshot, chosen: str = "") -> Page:
         and ActivityChart.read(store.db, shown, max(first, since or first), last),
         "ranges": RANGES,
         "chosen": chosen,
-        "hosts": risk.riskiest(store.db, shown)[:HOSTS],
+        "hosts": ranking.ranked_hosts(store.db, Filter(since))[:HOSTS],
         "sensor": store.sensor,
     }
     return Page("overview", f"Overview ({tally.alarms:,})" if tally.alarms else "Overview", values)

@@ -1,10 +1,9 @@
-"""The alarms that involve one host, in time order."""
+"""Cases: home hosts whose signs and incidents add up."""
 
-import collections
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from flowjury.detection.incidents.incident import Incident
+from flowjury.detection.kinds import CASE, KINDS
 
 FEW = 4  # among more sources or targets than this, a host is one of a crowd and not singled out
 
@@ -14,24 +13,20 @@ def main_hosts(*sides: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(host for side in sides if len(side) <= FEW for host in side))
 
 
-class Story(NamedTuple):
-    host: str
-    incidents: tuple[Incident, ...]
+def is_case(incident: Incident) -> bool:
+    return incident.kind == CASE
 
 
-def stories(incidents: Iterable[Incident]) -> list[Story]:
-    """One for each host in several alarms, longest first, unless a longer story holds them all."""
-    parts: dict[str, list[Incident]] = collections.defaultdict(list)
-    for incident in sorted(incidents, key=lambda incident: incident.first_seen):
-        if incident.is_alarm:
-            for host in main_hosts(incident.sources, incident.targets):
-                parts[host].append(incident)
-    told: list[Story] = []
-    holding: dict[str, list[set[str]]] = collections.defaultdict(list)
-    for host, part in sorted(parts.items(), key=lambda item: -len(item[1])):
-        ids = {incident.id for incident in part}
-        if len(ids) > 1 and not any(ids <= other for other in holding[part[0].id]):
-            told.append(Story(host, tuple(part)))
-            for each in ids:
-                holding[each].append(ids)
-    return told
+def techniques_text(techniques: Sequence[str]) -> str:
+    """Each with the stage of an attack that it belongs to.
+
+    >>> techniques_text(["T1046", "T1110", "T1018"])
+    'T1046, T1018 (discovery); T1110 (credential access)'
+    """
+    stages = {kind.technique: kind.stage for kind in KINDS.values()}
+    by_stage: dict[str, list[str]] = {}
+    for technique in techniques:
+        by_stage.setdefault(stages.get(technique, ""), []).append(technique)
+    return "; ".join(
+        ", ".join(own) + (f" ({stage})" if stage else "") for stage, own in by_stage.items()
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from flowjury.detection.incidents.incident import Incident
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Address, Network
-from flowjury.sensor.blocking.settings import NEVER_BLOCKED
+from flowjury.sensor.blocking.settings import OF_BYSTANDERS
 from flowjury.store import blocks, incidents
 from flowjury.store.blocks import Block
 
@@ -49,7 +49,7 @@ def cleared(db: sqlite3.Connection) -> dict[str, str]:
         f"SELECT id, {incidents.STATUS} AS status FROM {incidents.JOINED}"
         f" WHERE id IN (SELECT origin FROM blocks WHERE state IN {blocks.LIVE})"
         f" AND (status IN {HARMLESS} OR kind IN (SELECT value FROM json_each(?)))",
-        [json.dumps(NEVER_BLOCKED)],
+        [json.dumps(OF_BYSTANDERS)],
     )
     return {
         origin: f"its incident is {status}" if status in HARMLESS else "reflectors are bystanders"

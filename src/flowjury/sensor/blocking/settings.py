@@ -6,11 +6,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from flowjury.core.strict import Strict
 from flowjury.detection.home_net import parse_networks
-from flowjury.detection.kinds import KINDS
+from flowjury.detection.kinds import CASE, KINDS
 from flowjury.errors import InputError
 from flowjury.flows.addresses import Network
 
 NEVER_BLOCKED = [name for name, kind in KINDS.items() if kind.blocking == "never"]
+# Their sources did nothing, so not even an analyst's request is carried out.
+OF_BYSTANDERS = [name for name in NEVER_BLOCKED if not KINDS[name].deed and name != CASE]
 _BLOCKED = tuple(sorted(name for name, kind in KINDS.items() if kind.blocking == "default"))
 
 _MONTH = 30 * 86400
@@ -24,8 +26,10 @@ def _networks(value: object) -> tuple[Network, ...]:
 
 
 def _blockable(kind: str) -> str:
-    if kind in NEVER_BLOCKED:
+    if kind in OF_BYSTANDERS:
         raise ValueError(f"the sources of {kind} are bystanders, and are never blocked")
+    if kind in NEVER_BLOCKED:
+        raise ValueError(f"{kind} blocks nobody by itself; an analyst can ask for a block")
     return kind
 
 

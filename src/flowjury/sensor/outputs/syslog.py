@@ -31,7 +31,10 @@ def check_destination(text: str) -> str:
 def _text(incident: Incident) -> str:
     whole = incident.as_json()
     fields = {name: whole[name] for name in (*_FIELDS, "source_count", "target_count")}
-    fields |= {name: whole[name][:_LISTED] for name in ("sources", "targets", "ports")}
+    fields |= {"case": incident.case, "next_step": incident.next_step}
+    fields |= {
+        name: whole[name][:_LISTED] for name in ("sources", "targets", "ports", "techniques")
+    }
     reason = printable(incident.reason)
     while len(text := json.dumps(fields | {"reason": reason})) > _MAX_TEXT and reason:
         reason = reason[: len(reason) * 3 // 4]
