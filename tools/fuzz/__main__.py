@@ -8,8 +8,7 @@ from pathlib import Path
 
 PARSERS = (
     *("pcap", "pcapng", "arff", "table", "schedule", "zeek", "eve", "argus", "nfdump"),
-    *("logins", "followed", "model", "signatures", "allow", "events", "event_logs"),
-    "request_text",
+    *("logins", "followed", "model", "signatures", "allow", "events", "event_logs", "request_text"),
 )
 
 

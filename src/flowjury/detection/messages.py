@@ -15,7 +15,7 @@ PREVIOUS = "previous"  # what the trigger's first call of `previous` gave
 _LONGEST_QUOTE = 120
 
 
-class Count(int):
+class CountedNoun(int):
     """A number that takes a noun as its format: `{flows:probe}` reads "1 probe" or "2 probes"."""
 
     def __format__(self, noun: str) -> str:
