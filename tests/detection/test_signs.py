@@ -99,20 +99,32 @@ PAIRS = {
         request(1, "/run.sh", headers=TOOL, reply=b"#!/bin/sh\n"),
         lookup(1, SITE) + request(2, "/install.sh", SITE, TOOL, reply=b"#!/bin/sh\n"),
     ),
-    "post_to_a_script": ("command_channel", check_in(dst=REMOTE), request(1, headers=PAGE, **POSTED)),
+    "post_to_a_script": (
+        "command_channel",
+        check_in(dst=REMOTE),
+        request(1, headers=PAGE, **POSTED),
+    ),
     "borrowed_name": (
         "command_channel",
         lookup(1, VENDOR, OTHER) + request(2, host=VENDOR, **POSTED),
         lookup(1, VENDOR) + request(2, host=VENDOR, **POSTED),
     ),
-    "polls_with_jitter": ("command_channel", polls(0.5, body=noise(90)), polls(0, body=b'{"a": 1}')),
+    "polls_with_jitter": (
+        "command_channel",
+        polls(0.5, body=noise(90)),
+        polls(0, body=b'{"a": 1}'),
+    ),
     "placeholder_certificate": ("command_channel", handshake(1), handshake(1, issuer=AUTHORITY)),
     "dynamic_name": (
         "command_channel",
         lookup(1, "a.duckdns.org") + raw(5050, b"\0\1\2\3"),
         lookup(1, SITE) + raw(5050, b"\0\1\2\3"),
     ),
-    "scrambled_from_the_start": ("command_channel", raw(5050, noise(200)), raw(5050, b"\x09" + bytes(9))),
+    "scrambled_from_the_start": (
+        "command_channel",
+        raw(5050, noise(200)),
+        raw(5050, b"\x09" + bytes(9)),
+    ),
     "calls_like_clockwork": ("command_channel", regular_tls(SITE, 9), regular_tls(VENDOR, 9)),
     "own_address_by_http": ("command_channel", BOT + OWN_ADDRESS, BOT),
     "shell_prompt": (
@@ -133,7 +145,7 @@ PAIRS = {
         mailings(),
         mailings() + connection(0, [(1, b"220 hi\r\n"), (0, b"HELO a\r\n")], 25, OTHER, CLIENT),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ reads text, so that signatures over numbers start quickly.
 """
 
 import ast
+import contextvars
 import functools
 import operator
 import warnings
@@ -41,6 +42,9 @@ _ORDER: dict[type, Callable[[Any, Any], Any]] = {
 _COMPUTED = (ast.Name, ast.Call, ast.Subscript)
 _NEGATED = (ast.NotEq, ast.NotIn)
 _SMALL = 128  # a whole number below this fits any column's type
+
+# The records that the earlier parts of an `and` have left. A pattern is tried only on those.
+_left: contextvars.ContextVar[Any] = contextvars.ContextVar("left", default=True)
 
 Term = Callable[[Flows], Any]
 Lists = Mapping[str, Sequence[str]]  # of texts, which a predicate may use by name
@@ -95,8 +99,8 @@ class Predicate:
         self._test = self._condition(self._tree)
 
     def __call__(self, flows: Flows) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(self._test(flows), len(flows))
+        with np.errstate(all="ignore"):  # all records count, even if another predicate asks
+            return np.broadcast_to(_among(True, self._test, flows), len(flows))
 
     def can_hold(self, supplied: Collection[str]) -> bool:
         """False if it cannot hold while all other names are null."""
@@ -371,7 +375,24 @@ class Predicate:
         text, test = self._text(subject), _text().TESTS[name](values)
         if self._event == CONN and isinstance(subject, ast.Name):
             return functools.partial(_holds_of_names, test, subject.id)
-        return lambda flows: _text().holds(test, text(flows))
+        return lambda flows: _holds_of_left(test, text(flows))
+
+
+def _holds_of_left(test: Callable[[Any], Any], column: Any) -> np.ndarray:
+    left = _left.get()
+    if np.all(left):
+        return _text().holds(test, column)
+    rows, held = np.flatnonzero(left), np.zeros(len(column), bool)
+    held[rows] = _text().holds(test, column.gather(rows))
+    return held
+
+
+def _among(left: Any, part: Term, flows: Flows) -> Any:
+    token = _left.set(left)
+    try:
+        return part(flows)
+    finally:
+        _left.reset(token)
 
 
 def _holds_of_names(test: Callable[[Any], Any], column: str, flows: Flows) -> np.ndarray:
@@ -412,9 +433,9 @@ def _all(parts: list[Term], flows: Flows) -> Any:
     """Once no record is left, the other parts are spared, and so are the columns that they read."""
     held = parts[0](flows)
     for part in parts[1:]:
-        if not np.any(held):
+        if not np.any(left := np.logical_and(held, _left.get())):
             break
-        held = np.logical_and(held, part(flows))
+        held = np.logical_and(held, _among(left, part, flows))
     return held
 
 
