@@ -94,8 +94,8 @@ def test_low_incidents_are_folded_away(cli, tmp_path):
 def test_eve_alerts_are_appended_and_keep_to_the_schema(cli, tmp_path):
     path, eve = write(tmp_path / "in", beacon()), tmp_path / "eve.json"
     eve.write_text('{"event_type": "stats"}\n')
-    (incident,) = incidents(cli("detect", path, "--json", "--eve", eve))
-    _, event = map(json.loads, eve.read_text().splitlines())
+    case, incident = incidents(cli("detect", path, "--json", "--eve", eve))
+    _, _, event = map(json.loads, eve.read_text().splitlines())
     alert = event.pop("alert")
     assert event == {
         "timestamp": "2023-11-14T22:13:20.000000+0000",
@@ -116,6 +116,7 @@ def test_eve_alerts_are_appended_and_keep_to_the_schema(cli, tmp_path):
         "severity",
     }
     assert (alert["severity"], metadata["flowjury_id"]) == (2, [incident["id"]])
+    assert metadata["flowjury_case"] == [case["id"]]
     assert all(type(v) is list and all(type(s) is str for s in v) for v in metadata.values())
 
 

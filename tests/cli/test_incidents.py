@@ -2,20 +2,22 @@ import json
 
 import pytest
 
-from testing.craft import CLIENT, write
+from testing.craft import write
 from testing.office import record
 from testing.scenes import beacon, scan
 
+BOT = "10.0.0.5"
 SCANS = scan(range(1, 99)) + scan(range(1, 99), start=200_000)
-PACKETS = SCANS + scan(range(1, 99), src="10.0.0.9", start=500) + beacon(start=1000)
+PACKETS = SCANS + scan(range(1, 99), src="10.0.0.9", start=500) + beacon(start=1000, src=BOT)
 
 
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     store = tmp_path_factory.mktemp("incidents") / "store.db"
     found = record(store, PACKETS, jurors=["signatures"])
-    first, other, call, again = (i.id for i in sorted(found, key=lambda i: i.first_seen))
-    return store, {"first": first, "other": other, "call": call, "again": again}
+    in_order = sorted(found, key=lambda i: (i.first_seen, i.kind))
+    names = "first", "other", "call", "case", "again"
+    return store, {name: incident.id for name, incident in zip(names, in_order, strict=True)}
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def listed(cli, ids):
 @pytest.mark.parametrize(
     ("options", "names"),
     [
-        ([], {"first", "other", "call", "again"}),
+        ([], {"first", "other", "call", "case", "again"}),
         (["--kind", "beaconing"], {"call"}),
         (["--host", "10.0.0.9"], {"other"}),
         (["--since", "2023-11-16"], {"again"}),
@@ -54,10 +56,10 @@ def test_filters(listed, options, names):
 def test_verdicts_show_in_the_list_as_plain_text(cli, ids, listed):
     cli("incidents", "confirm", ids["call"], "--label", "c2", "--note", "[red]\x1b[2J")
     cli("incidents", "dismiss", ids["first"], ids["other"].upper())
-    assert listed() == {"call": "confirmed", "again": "open"}
+    assert listed() == {"call": "confirmed", "case": "open", "again": "open"}
     table = cli("incidents", "list").out
     assert r"[confirmed as c2 ([red]\x1b[2J)]" in table
-    assert "2 incidents, of 4 in the store." in table
+    assert "2 incidents, of 5 in the store." in table
     cli("incidents", "reopen", ids["first"])
     assert listed("--all")["first"] == "open"
 
@@ -65,19 +67,23 @@ def test_verdicts_show_in_the_list_as_plain_text(cli, ids, listed):
 def test_show_has_the_sampled_flows(cli, ids):
     assert "203.0.113.9 tcp/443 c2.example.co.uk" in cli("incidents", "show", ids["call"]).out
     shown = json.loads(cli("incidents", "show", ids["call"], "--json").out)
-    assert [(flow["src"], flow["packets"]) for flow in shown["sample"]] == [(CLIENT, 8)] * 30
+    assert [(flow["src"], flow["packets"]) for flow in shown["sample"]] == [(BOT, 8)] * 30
 
 
 def test_an_allow_rule_hides_the_past_and_the_future(cli, ids, listed, tmp_path):
     said = cli("incidents", "dismiss", ids["first"], "--allow").out
     assert "port_scan from 10.0.0.1 to 10.0.0.2. It hides 2 stored incidents." in said
-    assert listed() == {"other": "open", "call": "open"}
+    assert listed() == {"other": "open", "call": "open", "case": "open"}
     exported = tmp_path / "allow.toml"
     exported.write_text(cli("incidents", "rules", "--export", "allow").out)
     capture = write(tmp_path / "in.pcap", PACKETS)
     for heed in (["--store", tmp_path / "store.db"], ["--allow", exported]):
         lines = cli("detect", capture, "--json", "--jurors", "signatures", *heed).out.splitlines()
-        assert {json.loads(line)["id"] for line in lines} == {ids["other"], ids["call"]}
+        assert {json.loads(line)["id"] for line in lines} == {
+            ids["other"],
+            ids["call"],
+            ids["case"],
+        }
     assert json.loads(cli("incidents", "rules", "--json").out)["origin"] == ids["first"]
     assert cli("incidents", "forget", 1).status == 0
     assert listed() == dict.fromkeys(ids, "open")

@@ -77,11 +77,14 @@ def test_a_tunnel_in_flows_and_events_is_one_incident_with_the_id_of_the_flows(c
     packets = [(time / 20, data) for time, data in lookups(encoded(60, 100))]
     capture = write(tmp_path / "in.pcap", packets)
     traffic = Traffic(capture)
-    (of_flows,) = Jury().detector(traffic).run(iter(traffic))
-    (found,) = detected(cli, capture)
-    assert found["id"] == of_flows.id
+    case, of_flows = Jury().detector(traffic).run(iter(traffic))
+    _, found = detected(cli, capture)
+    assert (found["id"], found["case"]) == (of_flows.id, case.id)
     assert ("dns_tunnel", "signatures") in [(f["kind"], f["juror"]) for f in found["folded"]]
-    assert {r["id"] for r in play(tmp_path / "store.db", packets, step=0.5)} == {of_flows.id}
+    assert {r["id"] for r in play(tmp_path / "store.db", packets, step=0.5)} == {
+        of_flows.id,
+        case.id,
+    }
 
 
 @pytest.mark.parametrize(("pause", "sizes"), [(200, [3]), (2000, [])])

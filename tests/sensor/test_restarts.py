@@ -17,6 +17,7 @@ from testing.craft import START, write
 from testing.played import play, stored
 from testing.scenes import OUTSIDE, SSH_FAILURE, beacon, scan, sessions
 
+BEACONS = Filter(kind="beaconing", severity="low")
 SLOW = {
     "beacon": beacon(count=45, gap=300, jitter=0.2),
     "scan": scan(range(1, 40), gap=900),
@@ -77,7 +78,10 @@ def test_a_followed_log_goes_on_though_a_long_flow_comes_first(store, tmp_path):
     follow(tmp_path / "whole.db", tmp_path / "whole.log", times)
     for first in (0, 15, 30):
         follow(store, tmp_path / "conn.log", times[first : first + 15])
-    assert [(i.kind, i.severity, i.flows) for i in stored(store)] == [("beaconing", "medium", 45)]
+    assert [(i.kind, i.severity, i.flows) for i in stored(store)] == [
+        ("compromised_host", "medium", 45),
+        ("beaconing", "medium", 45),
+    ]
     assert gist(store) == gist(tmp_path / "whole.db")
 
 
@@ -96,10 +100,10 @@ def test_evidence_is_saved_while_running_and_after_a_crash_none_counts_twice(sto
     with pytest.raises(Crash):
         play(store, second, 600, {second[-1][0] + 1200: crash})
     assert (tmp_path / evidence).read_bytes() != (crashed / evidence).read_bytes()
-    assert [incident.flows for incident in stored(store)] == [30]
+    assert [incident.flows for incident in stored(store, BEACONS)] == [30]
     shutil.copy(crashed / evidence, tmp_path)  # as if it had not come to save the last part
     play(store, third, 600)
-    (incident,) = stored(store)
+    (incident,) = stored(store, BEACONS)
     assert incident.is_alarm and 30 < incident.flows <= 45
 
 
@@ -122,7 +126,7 @@ def test_evidence_that_cannot_be_trusted_is_passed_over(store, fault):
         flipped = whole[:400] + bytes(byte ^ 1 for byte in whole[400:800]) + whole[800:]
         path.write_bytes({"cut": whole[:-99], "flipped": flipped, "text": b"hello"}[fault])
     watch_parts(store, second, third)
-    assert [incident.flows for incident in stored(store)] == [30]
+    assert [incident.flows for incident in stored(store, BEACONS)] == [30]
 
 
 def test_new_sums_and_tallies_leave_the_others_their_evidence(store, monkeypatch):

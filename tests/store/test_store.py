@@ -67,11 +67,13 @@ def test_samples_are_bounded_and_keep_features_and_names(store):
 @pytest.mark.parametrize(
     ("wanted", "kinds"),
     [
-        (Filter(host=CLIENT), {"port_scan", "beaconing"}),
-        (Filter(host="203.0.113.9"), {"beaconing"}),
+        (Filter(host=CLIENT), {"port_scan", "beaconing", "compromised_host"}),
+        (Filter(host="203.0.113.9"), {"beaconing", "compromised_host"}),
         (Filter(host="' OR 1 --"), set()),
-        (Filter(since=START + 50), {"beaconing"}),
-        (Filter(until=START + 50), {"port_scan"}),
+        (Filter(since=START + 50), {"beaconing", "compromised_host"}),
+        (Filter(until=START + 50), {"port_scan", "compromised_host"}),
+        (Filter(host=CLIENT, grouped=True), {"compromised_host"}),
+        (Filter(kind="port_scan", grouped=True), {"port_scan"}),
         (Filter(statuses=("dismissed",)), set()),
     ],
 )
@@ -83,7 +85,7 @@ def test_filters(store, wanted, kinds):
 
 def test_retention_spares_verdicts_and_what_an_output_is_owed(store):
     with open_store(store) as db, transaction(db):
-        model = incidents.find(db, Filter())[0].incident
+        model = incidents.find(db, Filter(kind="port_scan"))[0].incident
         db.execute("DELETE FROM incidents")
         ages = {"new": 1, "old": 91, "judged": 91, "owed": 91, "unwanted": 91, "low": 8}
         numbers = {}
