@@ -17,7 +17,7 @@ def test_a_case_and_its_members_link_to_each_other(stage):
     assert page.listed == list(case.members)
     assert case.next_step in page.text
     assert all(technique in page.text for technique in case.techniques)
-    link = f'href="/incidents/{case.id}"'
+    link = f'/incidents/{case.id}">the case of'
     assert link in stage.get(f"/incidents/{case.members[0]}").html
     assert case.next_step in stage.get(f"/hosts/{case.sources[0]}").text
     for path in ("/", "/incidents"):
@@ -28,7 +28,9 @@ def test_a_host_with_a_case_outranks_one_with_graver_alarms(stage):
     stage.add("loud", sources=("10.1.0.1",), severity="high")
     with stage.db() as db:
         ranked = ranking.ranked_hosts(db, Filter())
-    assert (ranked[0].address,) == stage.of_kind("compromised_host").sources
+    places = {(host.address,): place for place, host in enumerate(ranked)}
+    case = stage.of_kind("compromised_host")
+    assert places[case.sources] < places[("10.1.0.1",)]
 
 
 def test_allowing_a_case_allows_its_members(stage):

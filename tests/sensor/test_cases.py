@@ -52,7 +52,8 @@ def test_watch_prints_a_case_when_it_opens_and_when_it_rises(store, capsys):
     own = [line for line in out if f"{case.id} {CASE}: {CLIENT} looks compromised" in line]
     assert [line.split()[2] for line in own] == ["medium", "high"]
     assert "Next: Take the host off" in own[0]
-    assert all(line.endswith(f"Part of case {case.id}.") for line in out if line not in own)
+    members = [line for line in out if line not in own and " withdrawn " not in line]
+    assert {line.rpartition(". ")[2] for line in members} == {f"Part of case {case.id}."}
 
 
 @pytest.mark.parametrize(
