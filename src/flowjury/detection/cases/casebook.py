@@ -133,7 +133,7 @@ class Casebook:
     def _shared_among(self, hosts: list[bytes]) -> list[bytes]:
         keys = hashes(np.frombuffer(b"".join(hosts), ADDRESS))
         shared = self._juror.traits_of(keys, np.zeros_like(keys))[:, self._shared].any(axis=1)
-        return [host for host, is_shared in zip(hosts, shared, strict=True) if is_shared]
+        return [host for host, is_shared in zip(hosts, np.ravel(shared), strict=True) if is_shared]
 
 
 def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[bytes, list[Finding]]:
