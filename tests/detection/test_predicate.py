@@ -68,6 +68,8 @@ ROWS = (
         ("status_code > -1", [0, 1]),
         ("status_code not in (200, -1)", [1]),
         ("has_cookie", [2]),
+        ('status_code > 0 and not "bad" in host', [0]),
+        ('(status_code == 404 and host != "x" and "." in host) or host.matches("^1")', [1, 2]),
         ("not has_cookie and missing(host)", [3]),
         ('transport == "tcp" and dst_port == 80 and time >= 3', [3]),
     ],

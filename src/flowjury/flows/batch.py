@@ -1,6 +1,7 @@
 """A batch of flow records, as columns that are computed when first asked for."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -131,6 +132,7 @@ class Flows:
     """
 
     event = CONN
+    wanted: np.ndarray | None = None  # see `narrowed`
 
     def __init__(
         self,
@@ -186,10 +188,21 @@ class Flows:
 
         return self.once(name, spelled)
 
+    @contextlib.contextmanager
+    def narrowed(self, rows: np.ndarray | None) -> Iterator[None]:
+        """Inside, only these of the `wanted` records need a right answer; with None, all do."""
+        before = self.wanted
+        self.wanted = rows if rows is None or before is None else rows & before
+        try:
+            yield
+        finally:
+            self.wanted = before
+
     def once(self, key: str, work_out: Callable[[], Any]) -> Any:
         """What several signatures may ask of one batch."""
         if key not in self._worked_out:
-            self._worked_out[key] = work_out()
+            with self.narrowed(None):
+                self._worked_out[key] = work_out()
         return self._worked_out[key]
 
     def key(self, names: tuple[str, ...]) -> np.ndarray:

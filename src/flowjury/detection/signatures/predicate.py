@@ -115,7 +115,8 @@ class Predicate:
 
     def deciding(self, values: Mapping[str, float]) -> list[str]:
         """The measured features by which it holds for one flow, in the order of its text."""
-        record = Flows({name: np.array([values[name]]) for name in self.names if name in values})
+        known = {name: np.array([values[name]]) for name in self.names if name in values}
+        record = Flows(known | {"clock": np.zeros(1)})
         with np.errstate(all="ignore"):
             names = dict.fromkeys(self._deciding(self._tree, record))
         return [name for name in names if name in FEATURES and not FEATURES[name].categories]
@@ -371,7 +372,19 @@ class Predicate:
         text, test = self._text(subject), _text().TESTS[name](values)
         if self._event == CONN and isinstance(subject, ast.Name):
             return functools.partial(_holds_of_names, test, subject.id)
-        return lambda flows: _text().holds(test, text(flows))
+        if name in ("equals", "injects"):  # many rules ask these alike
+            key = f"{ast.unparse(subject)} {name} {values}"
+            return lambda flows: flows.once(key, lambda: _text().holds(test, text(flows)))
+        return functools.partial(_holds_where_wanted, test, text)
+
+
+def _holds_where_wanted(test: Callable[[Any], Any], text: Term, flows: Flows) -> np.ndarray:
+    if flows.wanted is None:
+        return _text().holds(test, text(flows))
+    held = np.zeros(len(flows), bool)
+    if flows.wanted.any():
+        held[flows.wanted] = _text().holds(test, text(flows).filter(flows.wanted))
+    return held
 
 
 def _holds_of_names(test: Callable[[Any], Any], column: str, flows: Flows) -> np.ndarray:
@@ -414,7 +427,8 @@ def _all(parts: list[Term], flows: Flows) -> Any:
     for part in parts[1:]:
         if not np.any(held):
             break
-        held = np.logical_and(held, part(flows))
+        with flows.narrowed(np.broadcast_to(held, len(flows))):
+            held = np.logical_and(held, part(flows))
     return held
 
 

@@ -155,9 +155,11 @@ class Signature(Strict):
             row[self.success(flows) & ~members] = OUTCOME
         if members.any():
             for text, call in self.windows.items():
-                flows.columns[text] = self._count(flows, members, call, counters[text])
+                with flows.narrowed(members):
+                    flows.columns[text] = self._count(flows, members, call, counters[text])
             for number, when in reversed(list(enumerate(self.conditions, 1))):
-                row[members & when(flows)] = number
+                with flows.narrowed(members):
+                    row[members & when(flows)] = number
                 if text := _previous_in(when):  # for the table, which knows only the sentence
                     flows.columns[self.trigger[number - 1].sentence] = flows[text]
         return row

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ Test = Callable[[pl.Series], pl.Series]
 _PERCENT, _PLUS, _SPACE, _QUESTION_MARK = b"%+ ?"
 _HEX = np.array([int(chr(b), 16) if chr(b) in "0123456789abcdefABCDEF" else -1 for b in range(256)])
 _FIRST_NON_ASCII = 0x80
+# Unicode's classes are slow to compile, and its word boundary sends a search down a slow path.
+_ASCII = {r"\b": r"(?-u:\b)", r"\w": "[[:word:]]", r"\d": "[0-9]", r"\s": "[[:space:]]"}
 
 
 def holds(test: Test, column: pl.Series) -> np.ndarray:
@@ -58,6 +61,7 @@ def _compile(pattern: str) -> None:
 
 
 def _matches(patterns: Sequence[str]) -> Test:
+    patterns = [re.sub(r"\\.", lambda m: _ASCII.get(m[0], m[0]), each) for each in patterns]
     pattern = "|".join(f"(?:{each})" for each in patterns)
     try:
         for each in (*patterns, pattern):
