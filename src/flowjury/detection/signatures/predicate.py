@@ -5,6 +5,7 @@ reads text, so that signatures over numbers start quickly.
 """
 
 import ast
+import contextvars
 import functools
 import operator
 import warnings
@@ -41,6 +42,9 @@ _ORDER: dict[type, Callable[[Any, Any], Any]] = {
 _COMPUTED = (ast.Name, ast.Call, ast.Subscript)
 _NEGATED = (ast.NotEq, ast.NotIn)
 _SMALL = 128  # a whole number below this fits any column's type
+
+# The records that the earlier parts of an `and` have left. A pattern is tried only on those.
+_left: contextvars.ContextVar[Any] = contextvars.ContextVar("left", default=True)
 
 Term = Callable[[Flows], Any]
 Lists = Mapping[str, Sequence[str]]  # of texts, which a predicate may use by name
@@ -95,8 +99,8 @@ class Predicate:
         self._test = self._condition(self._tree)
 
     def __call__(self, flows: Flows) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(self._test(flows), len(flows))
+        with np.errstate(all="ignore"):  # all records count, even if another predicate asks
+            return np.broadcast_to(_among(True, self._test, flows), len(flows))
 
     def can_hold(self, supplied: Collection[str]) -> bool:
         """False if it cannot hold while all other names are null."""
@@ -115,8 +119,7 @@ class Predicate:
 
     def deciding(self, values: Mapping[str, float]) -> list[str]:
         """The measured features by which it holds for one flow, in the order of its text."""
-        known = {name: np.array([values[name]]) for name in self.names if name in values}
-        record = Flows(known | {"clock": np.zeros(1)})
+        record = Flows({name: np.array([values[name]]) for name in self.names if name in values})
         with np.errstate(all="ignore"):
             names = dict.fromkeys(self._deciding(self._tree, record))
         return [name for name in names if name in FEATURES and not FEATURES[name].categories]
@@ -375,16 +378,24 @@ class Predicate:
         if name in ("equals", "injects"):  # many rules ask these alike
             key = f"{ast.unparse(subject)} {name} {values}"
             return lambda flows: flows.once(key, lambda: _text().holds(test, text(flows)))
-        return functools.partial(_holds_where_wanted, test, text)
+        return lambda flows: _holds_of_left(test, text(flows))
 
 
-def _holds_where_wanted(test: Callable[[Any], Any], text: Term, flows: Flows) -> np.ndarray:
-    if flows.wanted is None:
-        return _text().holds(test, text(flows))
-    held = np.zeros(len(flows), bool)
-    if flows.wanted.any():
-        held[flows.wanted] = _text().holds(test, text(flows).filter(flows.wanted))
+def _holds_of_left(test: Callable[[Any], Any], column: Any) -> np.ndarray:
+    left = _left.get()
+    if np.all(left):
+        return _text().holds(test, column)
+    rows, held = np.flatnonzero(left), np.zeros(len(column), bool)
+    held[rows] = _text().holds(test, column.gather(rows))
     return held
+
+
+def _among(left: Any, part: Term, flows: Flows) -> Any:
+    token = _left.set(left)
+    try:
+        return part(flows)
+    finally:
+        _left.reset(token)
 
 
 def _holds_of_names(test: Callable[[Any], Any], column: str, flows: Flows) -> np.ndarray:
@@ -425,10 +436,9 @@ def _all(parts: list[Term], flows: Flows) -> Any:
     """Once no record is left, the other parts are spared, and so are the columns that they read."""
     held = parts[0](flows)
     for part in parts[1:]:
-        if not np.any(held):
+        if not np.any(left := np.logical_and(held, _left.get())):
             break
-        with flows.narrowed(np.broadcast_to(held, len(flows))):
-            held = np.logical_and(held, part(flows))
+        held = np.logical_and(held, _among(left, part, flows))
     return held
 
 
