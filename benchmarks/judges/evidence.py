@@ -15,7 +15,14 @@ from flowjury.readers.traffic import Traffic
 # `host` and `party` are hashes. `actor`: the host is infected. `hostile`: so is the party, or the
 # truth names none. `opened`: an alarm gives the host a case, whatever the judge says.
 FACTS = np.dtype(
-    [("host", "i8"), ("party", "i8"), ("time", "f8"), ("actor", "?"), ("hostile", "?"), ("opened", "?")]
+    [
+        ("host", "i8"),
+        ("party", "i8"),
+        ("time", "f8"),
+        ("actor", "?"),
+        ("hostile", "?"),
+        ("opened", "?"),
+    ]
 )
 
 
