@@ -214,6 +214,10 @@ ATTACKS = {
         GUESSING,
         clients_side(sessions(12, 5, ssh(68, 52, 84, 52), 22, step=0.2)),
     ),
+    "FTP between public addresses": (
+        GUESSING,
+        sessions(150, 3, ftp(0)[:2] + [b"a", b"535 No\r\n"], 21, src="198.51.100.7", dst=OUTSIDE),
+    ),
     "RDP over half a day": (GUESSING, desktops(300)),
 }
 
@@ -251,6 +255,6 @@ def test_keys_and_reputations_are_no_short_tunnel(tmp_path, zone):
 @pytest.mark.parametrize(
     ("dst", "expected"), [("168.63.129.16", []), ("169.254.169.254", []), (OUTSIDE, ["beaconing"])]
 )
-def test_the_starter_passes_over_a_cloud_agent(tmp_path, dst, expected):
+def test_a_cloud_agent_is_no_beacon(tmp_path, dst, expected):
     polls = sessions(80, 30, [b"GET /state HTTP/1.1", b"HTTP/1.1 200 OK"], 80, 0.3, dst=dst)
-    assert [alarm.kind for alarm in alarms(tmp_path, polls, ["classifiers"])] == expected
+    assert [alarm.kind for alarm in alarms(tmp_path, polls)] == expected

@@ -164,7 +164,7 @@ def _outcome(entry: np.void, rule: Rule) -> str:
         source = address_of(entry["outcome_source"]["high"], entry["outcome_source"]["low"])
         start = f"{_time(entry['outcome_start']):%Y-%m-%d %H:%M:%S} UTC"
         return f" A session of {length} from {source} at {start} looks like a login that worked."
-    if rule.juror != "signatures":
+    if rule.juror != "signatures" or rule.event != CONN:
         return ""
     outcome = kind_of(rule.kind).outcome
     if outcome == "open ports":
