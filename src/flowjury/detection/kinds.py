@@ -31,7 +31,7 @@ class Kind(NamedTuple):
     meaning: str = ""
     stage: str = ""
     technique: str = ""
-    next_step: str = ""
+    next_step: str = "Look at its flows, and find out whether the source should be doing this."
     weight: float = 0
     compromise: Literal["always", "outbound", "never"] = "never"
     deed: str = ""

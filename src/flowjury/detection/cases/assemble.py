@@ -120,6 +120,8 @@ def _record(
     case: Case, parts: list[Finding], suspicion: dict[bytes, float], table: IncidentTable
 ) -> np.void:
     record = merged(parts, table.grade).record
+    for name in ("flows", "packets", "bytes"):
+        record[name] = _counted_once(parts, name)
     names = {
         target.item()[:2]: target["name"]
         for part in parts
@@ -137,6 +139,19 @@ def _record(
     record["outcome_end"] = record["votes"] = record["inbound"] = 0
     _name(record, *identity(CASE, case.host, case.first))
     return record
+
+
+def _counted_once(parts: list[Finding], name: str) -> int:
+    """The signs about a party are mostly of the same flows as each other, and as its alarms."""
+    alarms: dict[frozenset[bytes], int] = collections.Counter()
+    signs: dict[frozenset[bytes], int] = collections.Counter()
+    for part in parts:
+        targets, count = part.hosts["target"], int(part.record[name])
+        if part.rule.sign:
+            signs[targets] = max(signs[targets], count)
+        else:
+            alarms[targets] += count
+    return sum(max(alarms[targets], signs[targets]) for targets in {*alarms, *signs})
 
 
 def _name(record: np.void, key: int, origin: int) -> None:
