@@ -47,7 +47,9 @@ def test_more_of_the_same_raises_no_alarm(detect, baseline):
     assert sum(incident["flows"] for incident in found) < 0.05 * 1200
 
 
-def test_anomalies_come_in_families_with_their_reasons(detect, baseline):
+def test_anomalies_come_in_families_with_their_reasons(cli, detect, tmp_path):
+    baseline, quiet = tmp_path / "baseline", write(tmp_path / "quiet", office(0))
+    assert cli("baseline", quiet, "-o", baseline, "--false-alarms", "1%").status == 0
     odd = [p for n in range(8) for p in uploads(f"10.0.2.{n + 1}", 700 * n)]
     odd += [p for n in range(8) for p in chatter(f"10.0.3.{n + 1}", 700 * n)]
     found = detect(office(1) + odd, "--model", baseline, "--jurors", "profile")

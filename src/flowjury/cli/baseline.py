@@ -19,8 +19,13 @@ def baseline(
     ],
     output: options.Output,
     false_alarms: Annotated[
-        str, typer.Option(metavar="RATE", help="The share of normal rows to flag.")
-    ] = "1%",
+        str | None,
+        typer.Option(
+            metavar="RATE",
+            help="The share of normal rows to flag, or for traffic a number of alarms, such as "
+            "2/week. Else 1% and 1/day.",
+        ),
+    ] = None,
     attacks: Annotated[
         str,
         typer.Option(
@@ -31,23 +36,41 @@ def baseline(
 ) -> None:
     """Learn what is normal from unlabelled traffic, and write it to a model file."""
     from flowjury.core.writing import check_outputs
+    from flowjury.detection.habits.learner import STATE_KEY, Learner
     from flowjury.scoring.model_file import MODEL, save_model
-    from flowjury.training.budget import read_share
+    from flowjury.store import state
+    from flowjury.store.database import open_store
+    from flowjury.training.budget import read_budget, read_share
     from flowjury.training.profile import baseline as training
     from flowjury.training.verdicts import stored
 
-    rate = read_share(false_alarms, "--false-alarms")
+    budget = read_budget("1/day" if false_alarms is None else false_alarms)
     suspect = read_share(attacks, "--attacks", most=0.2)
     check_outputs([(output, MODEL)], inputs)
     store, others = stored.split_inputs(inputs)
     if store and others:
         raise InputError(store, "a store has a sample of its own: give it alone")
-    table = stored.read_recent(store) if store else training.read_sample(inputs, seed)
+    if store:
+        table = stored.read_recent(store)
+        with open_store(store) as db:
+            learner = Learner(state.get(db, STATE_KEY))
+    else:
+        table = training.read_sample(inputs, seed, learner=(learner := Learner()))
+    if false_alarms and budget.per_day and table.family != "flows":
+        raise InputError(
+            "--false-alarms", "a number of alarms needs traffic: give a share, such as 1%"
+        )
+    habits = learner.habits(budget.per_day) if table.family == "flows" else None
     source = options.name_inputs(inputs)
-    model = training.baseline(table, false_alarms=rate, attacks=suspect, seed=seed, source=source)
+    model = training.baseline(
+        table, false_alarms=budget.share, attacks=suspect, seed=seed, source=source, habits=habits
+    )
     save_model(model, output)
     assert model.profile is not None
-    logging.getLogger("flowjury").info(
+    log = logging.getLogger("flowjury")
+    if habits and (sizes := [f"{len(t):,} {name}" for name, t in habits.tables.items() if len(t)]):
+        log.info(f"Habits: {', '.join(sizes)}.")
+    log.info(
         f"Wrote {output}: {len(model.profile.prototypes):,} prototypes of {table.frame.height:,} "
         f"rows, {len(model.features)} features. It flags {model.profile.rate:.2%} of held-out rows."
     )

@@ -34,6 +34,7 @@ class Rule:
     echo: its juror reads the same signs as the signatures, so their agreement raises nothing.
     event: the table whose records it marks.
     sign: the name of the sign that it finds. Its rows are evidence for cases, and no findings.
+    alone: its anomalies are of one host each, and join no family.
     """
 
     juror: str
@@ -49,6 +50,7 @@ class Rule:
     echo: bool = False
     event: str = CONN
     sign: str = ""
+    alone: bool = False
 
 
 class Explanation(NamedTuple):

@@ -131,6 +131,7 @@ class Flows:
     """
 
     event = CONN
+    habits: Any = None  # the memory that predicates ask, while a jury with a baseline judges it
 
     def __init__(
         self,

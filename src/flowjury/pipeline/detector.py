@@ -111,6 +111,7 @@ class Detector:
 
     def judge(self, flows: Flows) -> Judged:
         self.home.mark(flows)
+        flows.habits = self.anomalies.recall(flows) if self.anomalies else None
         marks = self.table.new_marks(flows)
         flows.columns["allowed"] = marks.allowed  # it fills as the jurors speak
         odd = marks.voted[VOTERS.index("profile")]  # and so does this

@@ -10,6 +10,7 @@ import numpy as np
 
 from flowjury.errors import InputError
 from flowjury.scoring.graph import INPUT, Graph
+from flowjury.scoring.habits import Habits
 from flowjury.scoring.inputs import require_features, row_reader
 from flowjury.scoring.manifest import Manifest
 from flowjury.scoring.nodes import NAMES
@@ -37,11 +38,16 @@ class Model:
     """Classifiers (the graph), a profile of normal traffic, or both.
 
     classes: the classifiers' classes and then, if there is a profile, "anomaly".
+    habits: what each host does, in a baseline of traffic.
     usual: each feature's usual value in the normal training rows.
     """
 
     def __init__(
-        self, manifest: Manifest, graph: Graph | None, profile: Profile | None = None
+        self,
+        manifest: Manifest,
+        graph: Graph | None,
+        profile: Profile | None = None,
+        habits: Habits | None = None,
     ) -> None:
         require(graph or profile, "it has neither nodes nor a profile")
         _require_fit(manifest, graph)
@@ -51,7 +57,7 @@ class Model:
             require(manifest.normal_class != ANOMALY, "the normal class cannot be anomaly")
         self.manifest = manifest
         self.graph = graph or Graph(len(manifest.features))
-        self.profile = profile
+        self.profile, self.habits = profile, habits
         self.has_classifiers = graph is not None
         self.features = tuple(feature.name for feature in manifest.features)
         self.classes = manifest.classes

@@ -18,6 +18,7 @@ from flowjury.core.writing import FileKind, replacing
 from flowjury.errors import InputError
 from flowjury.scoring.embedding import Embedding
 from flowjury.scoring.graph import Graph
+from flowjury.scoring.habits import Habits
 from flowjury.scoring.manifest import Manifest, feature_version
 from flowjury.scoring.model import Model
 from flowjury.scoring.nodes import KINDS, NAMES
@@ -31,6 +32,7 @@ MAX_BYTES = 1 << 31  # unpacked
 MAX_DOCUMENT_BYTES = 1 << 24
 MAX_DOCUMENT_VALUES = 500_000  # each takes far more memory once parsed, above all if it is wrong
 MAX_NODES = 20_000
+MAX_HABITS = 100
 MAX_POINT_COLUMNS = 1 << 18  # in all nodes, which pad their points to a whole tile
 MAX_EXPANSION = 100  # unpacked bytes for each byte of the file, beyond MAX_DOCUMENT_BYTES
 
@@ -62,11 +64,19 @@ class _ProfileEntry(Strict):
     rate: float
 
 
+class _HabitsEntry(Strict):
+    tables: tuple[str, ...] = Field(max_length=MAX_HABITS)
+    events: tuple[str, ...]
+    seconds: float
+    alarms_a_day: float | None
+
+
 class _Document(Strict):
     format_version: int
     manifest: Manifest
     nodes: tuple[_Entry, ...] = Field(max_length=MAX_NODES)
     profile: _ProfileEntry | None = None
+    habits: _HabitsEntry | None = None
 
 
 def is_model(head: bytes) -> bool:
@@ -143,13 +153,19 @@ def _members(model: Model) -> dict[str, bytes]:
         described = _ProfileEntry(**{n: getattr(profile, n) for n in _ProfileEntry.model_fields})
         held = dict(profile.embedding) | {n: getattr(profile, n) for n in _PROFILE_ARRAYS}
         members |= {_array_name("profile", name): _npy(array) for name, array in held.items()}
+    listed = None
+    if habits := model.habits:
+        listed = _HabitsEntry(tables=tuple(habits.tables), **habits.model_dump(exclude={"tables"}))
+        members |= {_array_name("habits", name): _npy(rows) for name, rows in habits.tables.items()}
     document = _Document(
         format_version=FORMAT_VERSION,
         manifest=model.manifest,
         nodes=tuple(entries),
         profile=described,
+        habits=listed,
     )
-    return {DOCUMENT: document.model_dump_json(indent=1).encode(), **members}
+    text = document.model_dump_json(indent=1, exclude=None if listed else {"habits"})
+    return {DOCUMENT: text.encode(), **members}
 
 
 def _pack(members: dict[str, bytes], compression: int) -> bytes:
@@ -168,7 +184,8 @@ def _read(file: io.BufferedReader, path: str | Path) -> Model:
             require(unpacked <= _allowance(size), f"it would unpack to {unpacked:,} bytes")
             document = _read_document(archive, path)
             graph = _read_graph(archive, document) if document.nodes else None
-            return Model(document.manifest, graph, _read_profile(archive, document))
+            profile = _read_profile(archive, document)
+            return Model(document.manifest, graph, profile, _read_habits(archive, document))
     except InputError:
         raise
     except _DAMAGE as error:
@@ -252,6 +269,18 @@ def _read_profile(archive: zipfile.ZipFile, document: _Document) -> Profile | No
         )
     except ValueError as error:
         raise ValueError(f"profile: {first_cause(error)}") from error
+
+
+def _read_habits(archive: zipfile.ZipFile, document: _Document) -> Habits | None:
+    if document.habits is None:
+        return None
+    tables = {
+        name: _parse_array(_read_member(archive, _array_name("habits", name)), name)
+        for name in set(document.habits.tables)
+    }
+    return Habits(
+        tables=dict(sorted(tables.items())), **document.habits.model_dump(exclude={"tables"})
+    )
 
 
 def _parse_array(content: bytes, name: str) -> np.ndarray:

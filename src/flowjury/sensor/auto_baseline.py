@@ -11,6 +11,8 @@ import tempfile
 
 import numpy as np
 
+from flowjury.detection.habits.learner import STATE_KEY, Learner
+from flowjury.pipeline.detector import Detector
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import state
 
@@ -21,13 +23,16 @@ _LONGEST_STEP = 600.0  # seconds of silence that count as watched
 
 
 class AutoBaseline:
-    """trouble: why the last attempt failed."""
+    """trouble: why the last attempt failed.
+    learner: goes on after the first baseline, so that the store is ready for the next.
+    """
 
     def __init__(self, db: sqlite3.Connection, settings: SensorSettings) -> None:
         self.trouble = ""
         self._settings, self._wanted = settings, settings.learn_hours * 3600
         self._watched: float = state.get(db, "seconds learned", 0.0)
         self._clock: float | None = None
+        self.learner, self._habits_ripe = Learner(state.get(db, STATE_KEY)), False
         self._ended = -np.inf
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -37,8 +42,13 @@ class AutoBaseline:
         self._watched += float(steps.clip(0, _LONGEST_STEP).sum())
         self._clock = float(clocks[-1])
 
-    def save(self, db: sqlite3.Connection) -> None:
+    def save(self, db: sqlite3.Connection, detector: Detector, habits_too: bool) -> None:
         state.put(db, "seconds learned", self._watched)
+        ripe = self._watched >= self._wanted
+        if habits_too or ripe != self._habits_ripe:
+            self.learner.unlearn(detector.reported())
+            state.put(db, STATE_KEY, self.learner.saved())
+            self._habits_ripe = ripe
 
     def progress(self) -> str:
         if self._child:
@@ -53,7 +63,7 @@ class AutoBaseline:
                 self._end(self._child.returncode, now)
         elif not needed:
             self.trouble = ""
-        elif self._watched >= self._wanted and not self._must_wait(now):
+        elif self._habits_ripe and not self._must_wait(now):
             (records,) = db.execute("SELECT count(*) FROM recent").fetchone()
             if records >= LEAST_RECORDS:
                 self._begin()

@@ -12,7 +12,7 @@ from flowjury.detection.incidents.incident import Incident
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.context import Context
 from flowjury.pipeline.cleared import cleared_by_verdicts, withdrawals
-from flowjury.pipeline.detector import Found, starved_note
+from flowjury.pipeline.detector import Found, Judged, starved_note
 from flowjury.pipeline.engine import Engine
 from flowjury.pipeline.recorder import JuryInfo, Recorder
 from flowjury.protocols.cursor import LOSSES, SNAPPED
@@ -75,7 +75,7 @@ class Sensor:
         self._evidence.restore(db, detector)
         self._recorder = Recorder(source.features, live=True, sensor=settings.sensor)
         self._engine = Engine(
-            detector, self._context, record=self._recorder.add, verify=self._blocker.see, live=True
+            detector, self._context, record=self._record, verify=self._blocker.see, live=True
         )
         self._unsaved = Unsaved(settings.store, outputs, self._recorder)
         self._clock: float | None = None  # the traffic's
@@ -123,6 +123,13 @@ class Sensor:
             self._follow_clock(flows)
             self._engine.step(flows)
             self._flows += int(flows["opens"].sum())
+
+    def _record(self, flows: Flows, judged: Judged) -> None:
+        self._recorder.add(flows, judged)
+        learner = self._auto_baseline.learner
+        learner.see(flows, judged.attack)
+        if self._source.is_capture:
+            learner.events |= self._jury.detector.events
 
     def _follow_clock(self, flows: Flows) -> None:
         self._timeline.see(flows)
@@ -261,7 +268,7 @@ class Sensor:
         self._open.save(db, jury.detector.table, self._clock_zero)
         state.put(db, self._settings.position_key, self._source.position())
         self._timeline.save(db)
-        self._auto_baseline.save(db)
+        self._auto_baseline.save(db, jury.detector, "profile" in tasks)
         if jury.detector.table.allow != self._applied_rules:
             benign_sample.drop_allowed(db, jury.detector.table.allow)
         if "prune" in tasks:

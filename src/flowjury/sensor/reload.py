@@ -51,7 +51,7 @@ class JuryLoader:
             and old.anomalies
             and baseline_of(new.anomalies) == baseline_of(old.anomalies)
         ):
-            new.anomalies.profile = old.anomalies.profile
+            new.anomalies.inherit(old.anomalies)
         else:
             self.profile_state = ProfileState(db, new.anomalies) if new.anomalies else None
         self.detector, self.trouble = new, ""

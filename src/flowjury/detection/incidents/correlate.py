@@ -30,11 +30,15 @@ def correlate(
     """The findings that are worth a line each. `families` groups anomalies by their features."""
     # Twice, since a crowd can tell of the same hosts as a flood where none of its members does.
     heads = _fold(list(merge_crowds(_fold(list(findings)), grade)))
-    odd = [head for head in heads if head.rule.juror == "profile" and not head.is_allowed]
+    odd = list(filter(_joins_a_family, heads))
     if not (odd and families):
         return heads
     kin = merge_families(odd, families([finding.values for finding in odd]), grade)
-    return [*(head for head in heads if head.rule.juror != "profile" or head.is_allowed), *kin]
+    return [*(head for head in heads if not _joins_a_family(head)), *kin]
+
+
+def _joins_a_family(finding: Finding) -> bool:
+    return finding.rule.juror == "profile" and not (finding.is_allowed or finding.rule.alone)
 
 
 def _fold(findings: Sequence[Finding]) -> list[Finding]:

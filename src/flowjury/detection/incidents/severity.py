@@ -28,6 +28,8 @@ class Grader:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._voices = {rule.juror: "signatures" for rule in rules if rule.echo}
         self._voices |= {rule.juror: rule.juror for rule in rules if not rule.echo}
+        # A baseline with habits answers for its alarms a day, so its vote lifts no low incident.
+        self._muted_when_low = {rule.juror for rule in rules if rule.alone}
 
     def __call__(self, record: np.void, rule: Rule) -> tuple[int, tuple[str, ...]]:
         level, kind = int(record["level"]), kind_of(rule.kind)
@@ -35,11 +37,12 @@ class Grader:
             return level, ()
         inside = level > LOW and record["outbound"] + record["internal"] > record["inbound"]
         lasted = (record["last_seen"] - record["first_seen"]) / 1e9 > PERSISTENT_SECONDS
+        jurors = set(jurors_of(record, rule)) - (self._muted_when_low if level == LOW else set())
         circumstances = {
             SUCCESS: record["outcome_end"] > 0,
             "ports answered": inside and kind.outcome == "open ports" and record["open_ports"] > 0,
             "lasted over 6 hours": inside and lasted and not kind.same_as,
-            "jurors agree": len(set(map(self._voices.get, jurors_of(record, rule)))) > 1,
+            "jurors agree": len(set(map(self._voices.get, jurors))) > 1,
         }
         raised = tuple(text for text, holds in circumstances.items() if holds)
         return min(level + len(raised), HIGH), raised

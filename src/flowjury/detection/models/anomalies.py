@@ -1,8 +1,13 @@
-"""The juror that compares each flow with a profile of this network's normal traffic."""
+"""The juror that compares each flow with a profile of normal traffic, and its host's habits."""
+
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from flowjury.detection.juror import UNMARKED, VOTE, Explanation, Rule, Values
+from flowjury.detection.habits.memory import Memory
+from flowjury.detection.juror import MEMBER, UNMARKED, VOTE, Explanation, Rule, Values
+from flowjury.detection.models.alarm_budget import RESERVE, AlarmBudget
 from flowjury.detection.models.classifiers import ALARM, BELOW_ALARM, as_flows, scored_rows
 from flowjury.detection.models.thresholds import (
     ANOMALY_ALARM,
@@ -10,8 +15,10 @@ from flowjury.detection.models.thresholds import (
     anomaly_counter,
     is_crowded,
 )
+from flowjury.detection.signatures.schema import parse_signatures
 from flowjury.flows.batch import Flows
 from flowjury.flows.export.frames import feature_frame
+from flowjury.flows.features.decaying_counters import combine
 from flowjury.scoring.clustering import families
 from flowjury.scoring.drift.adaptive_profile import AdaptiveProfile
 from flowjury.scoring.drift.settings import Forgetting
@@ -21,6 +28,8 @@ from flowjury.scoring.profile import ANOMALY
 MAX_FAMILIES = 12
 
 _RANK = 1  # below every other juror
+_KEYS = (("src",), ("dst",))  # of the profile's rules. The second is for a crowded target
+_BREAKS = Path(__file__).parents[1] / "habits" / "anomalies.toml"
 _SENTENCE = "Traffic from {sources} is unlike this network's usual: {flows:flow} in {time}."
 
 
@@ -45,10 +54,34 @@ class Anomalies:
                 rank=_RANK,
                 triggers=(("medium", _SENTENCE), ("low", _SENTENCE)),
             )
-            for key in (("src",), ("dst",))
+            for key in _KEYS
         )
         self.profile = AdaptiveProfile(model.profile, forgetting)
         self._counter = anomaly_counter()
+        habits = model.habits
+        self._memory = Memory(habits, forgetting) if habits else None
+        self._budget = AlarmBudget(habits.alarms_a_day) if habits and habits.alarms_a_day else None
+        self._breaks = parse_signatures(_BREAKS.read_text("utf-8"), _BREAKS) if habits else []
+        self._counters = {number: each.counters() for number, each in enumerate(self._breaks)}
+        for signature in self._breaks:
+            (trigger,) = signature.trigger
+            triggers = (("medium", trigger.sentence), ("low", trigger.sentence))
+            changes = {"juror": self.name, "rank": _RANK + 1, "triggers": triggers, "alone": True}
+            self.rules += (replace(signature.rule(), **changes),)
+
+    def inherit(self, old: "Anomalies") -> None:
+        """Go on from what a juror with the same profile has seen."""
+        self.profile = old.profile
+        if self._memory and old._memory and self._memory.edition == old._memory.edition:
+            self._memory = old._memory
+        if self._budget and old._budget and self._budget.a_day == old._budget.a_day:
+            self._budget = old._budget
+
+    def recall(self, flows: Flows) -> Memory | None:
+        """Show its habits a batch, before any juror asks about them."""
+        if self._memory:
+            self._memory.see(flows)
+        return self._memory
 
     def mark(self, flows: Flows, flagged: np.ndarray) -> np.ndarray:
         marks = np.full((len(self.rules), len(flows)), UNMARKED, np.int8)
@@ -59,12 +92,36 @@ class Anomalies:
             points, clocks, hosts=hosts[rows], flagged=flagged[rows], allowed=flows["allowed"][rows]
         )
         crowded = is_crowded(flows, rows)
-        sustained = self._counter.add(flows, rows, flagged=far, taken=flagged[rows])
+        telling = far
+        if self._memory:
+            # What the Internet sends an open server differs each day, and says nothing of one host.
+            known = self._memory.ask("habitual", "contact", ("src", "dst", "dst_port"), flows)
+            telling = far & ~crowded & ~(known | flows["exposed"])[rows]
+        sustained = self._counter.add(flows, rows, flagged=telling, taken=flagged[rows]) & telling
         mark = np.where(flagged[rows], VOTE, np.where(sustained, ALARM, BELOW_ALARM))
         marks[crowded[far].astype(int), rows[far]] = mark[far]
+        for number, signature in enumerate(self._breaks):
+            marks[len(_KEYS) + number] = signature.mark(flows, self._counters[number], ~flagged)
+        broken = (marks[len(_KEYS) :] > MEMBER).any(axis=0)
+        marks[: len(_KEYS), broken] = UNMARKED
+        if self._budget:
+            self._keep_to(self._budget, flows, marks)
         return marks
 
+    def _keep_to(self, budget: AlarmBudget, flows: Flows, marks: np.ndarray) -> None:
+        """Beyond the budget an alarm is low. Only a broken habit may draw on the reserve, so the
+        profile's vaguer alarms never crowd one out.
+        """
+        rows, rules = np.nonzero((marks == ALARM).T & ~flows["allowed"][:, None])
+        if len(rows):
+            groups = np.array([flows.key(rule.group) for rule in self.rules])[rules, rows]
+            reserves = np.where(rules < len(_KEYS), 0, RESERVE)
+            refused = ~budget.grant(combine(groups, rules), flows["clock"][rows], reserves)
+            marks[rules[refused], rows[refused]] = BELOW_ALARM
+
     def explain(self, values: Values, trigger: tuple[Rule, int] | None) -> Explanation:
+        if trigger and trigger[0].alone:
+            return Explanation({}, {})
         frame = feature_frame(as_flows([values], self.features), self.features)
         score = self.frozen.attack_scores(self.frozen.distances(frame))[0]
         (reasons,) = self._model.explain(frame, "profile")

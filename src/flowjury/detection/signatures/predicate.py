@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowjury.detection.habits import catalog as habits
 from flowjury.detection.signatures.vocabulary import Type, UnknownName, vocabulary
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
@@ -152,6 +153,8 @@ class Predicate:
             case ast.Call(ast.Name("missing"), [ast.Name() | ast.Call() as name], []):
                 known = self._known(name)
                 return lambda flows: ~known(flows)
+            case ast.Call(ast.Name("habitual" | "first_time" as name), [habit, *key], []):
+                return self._habit(name, ast.unparse(habit), key, False)
             case ast.Call(ast.Name(name), [subject, *values], []) if name in _text().TESTS:
                 return self._text_test(name, subject, ast.Tuple(_flattened(values)))
             case ast.Call(ast.Name("changed")):
@@ -161,6 +164,18 @@ class Predicate:
             case ast.Name(name) if self._type(node) == "flag":
                 return lambda flows: _is_set(flows.number(name))
         raise ValueError(f"{ast.unparse(node)!r} is not a condition")
+
+    def _habit(self, question: str, name: str, columns: list[ast.expr], blank: float) -> Term:
+        """`columns` stand in for the habit's key. Without a baseline, the answer is `blank`."""
+        if name not in (known := habits.built_in()):
+            raise ValueError(f"no habit is named {name}; there are {', '.join(known)}")
+        key = tuple(map(ast.unparse, columns)) or known[name].key
+        if len(key) != len(known[name].key):
+            raise ValueError(f"the key of {name} is {', '.join(known[name].key)}")
+        for column in key:
+            if self._type(ast.Name(column)) == "flag":
+                raise ValueError(f"{column} cannot be part of a habit's key")
+        return lambda f: f.habits.ask(question, name, key, f) if f.habits else blank
 
     def _type(self, node: ast.expr) -> Type:
         match _as_function(node):
@@ -256,6 +271,8 @@ class Predicate:
             case ast.UnaryOp(ast.USub(), operand):
                 inner = self._number(operand)
                 return lambda flows: inner(flows) * -1.0
+            case ast.Call(ast.Name("times_usual" as name), [habit], []):
+                return self._habit(name, ast.unparse(habit), [], np.nan)
             case ast.Call(ast.Name("len"), [subject], []):
                 text = self._text(subject)
                 return lambda flows: _text().length(text(flows))

@@ -35,6 +35,9 @@ from flowjury.protocols.registry import PROTOCOLS
 BUILT_IN = Path(__file__).parents[1] / "rules"
 MAX_SIGNATURES = 2000
 
+_NOVEL = " The baseline has never seen it do so."
+_ROUTINE = "{sources} did to {targets} what the baseline knows as its habit, on {ports} in {time}."
+
 
 def _event(name: str) -> str:
     vocabulary(name)
@@ -56,6 +59,7 @@ class Trigger(Strict):
 class Signature(Strict):
     """`juror.Rule` explains the fields. `outcome` marks a later record that suggests success.
 
+    routine, novel: where they hold, a medium trigger is low, or else high.
     let: parts of predicates, which they and later parts use as `$name`.
     """
 
@@ -70,6 +74,8 @@ class Signature(Strict):
     min_flows: Annotated[int, Field(ge=1)] = 1
     background: bool = False
     outcome: str | None = None
+    routine: str | None = None
+    novel: str | None = None
     let: dict[str, str] = Field({})
     trigger: Annotated[list[Trigger], Field(min_length=1, max_length=MAX_TRIGGERS)]
     lists: SkipValidation[Lists] = Field({})  # its file's
@@ -81,6 +87,18 @@ class Signature(Strict):
     @functools.cached_property
     def success(self) -> Predicate | None:
         return self._predicate("outcome", self.outcome) if self.outcome else None
+
+    @functools.cached_property
+    def _regrading(self) -> dict[str, Predicate]:
+        texts = {"novel": self.novel, "routine": self.routine}
+        return {name: self._predicate(name, text) for name, text in texts.items() if text}
+
+    def _triggers(self) -> list[tuple[Severity, str]]:
+        """Its own. If a habit can regrade them, each again as a high one, and last a low one."""
+        own = [(trigger.severity, trigger.sentence) for trigger in self.trigger]
+        if not (self.routine or self.novel):
+            return own
+        return [*own, *(("high", sentence + _NOVEL) for _, sentence in own), ("low", _ROUTINE)]
 
     @functools.cached_property
     def conditions(self) -> list[Predicate]:
@@ -103,6 +121,11 @@ class Signature(Strict):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         _ = self.members, self.success, self.conditions
+        if self._regrading and (
+            len(self._triggers()) > MAX_TRIGGERS or any(map(_previous_in, self.conditions))
+        ):
+            most = (MAX_TRIGGERS - 1) // 2
+            raise ValueError(f"routine and novel allow {most} triggers, and no previous()")
         fields = () if self.event == CONN else PROTOCOLS[self.event].fields
         public = [field.name for field in fields if not field.secret]
         for name in (*self.scope, *(self.group or ())):
@@ -126,7 +149,7 @@ class Signature(Strict):
             group=self.group or self.scope,
             gap=max(self.gap, self.window),
             rank=self.rank,
-            triggers=tuple((trigger.severity, trigger.sentence) for trigger in self.trigger),
+            triggers=tuple(self._triggers()),
             min_flows=self.min_flows,
             background=self.background,
             event=self.event,
@@ -160,7 +183,17 @@ class Signature(Strict):
                 row[members & when(flows)] = number
                 if text := _previous_in(when):  # for the table, which knows only the sentence
                     flows.columns[self.trigger[number - 1].sentence] = flows[text]
+            if flows.habits and self._regrading:
+                self._regrade(flows, row)
         return row
+
+    def _regrade(self, flows: Flows, row: np.ndarray) -> None:
+        numbers = [n for n, trigger in enumerate(self.trigger, 1) if trigger.severity == "medium"]
+        medium, count = np.isin(row, numbers), len(self.trigger)
+        if novel := self._regrading.get("novel"):
+            row[medium & novel(flows)] += count
+        if routine := self._regrading.get("routine"):
+            row[medium & routine(flows)] = 2 * count + 1
 
     def _count(
         self, flows: Flows, members: np.ndarray, call: Counted, counter: Counter
@@ -262,7 +295,8 @@ class Signatures:
         number = next(n for n, rule in enumerate(self.rules) if rule is trigger[0])
         if self._signatures[number].event != CONN:
             return Explanation({}, {})
-        names = self._signatures[number].conditions[trigger[1] - 1].deciding(values)
+        conditions = self._signatures[number].conditions
+        names = conditions[(trigger[1] - 1) % len(conditions)].deciding(values)
         return Explanation({}, {name: values[name] for name in names})
 
     def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray | None]:

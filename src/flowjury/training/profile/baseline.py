@@ -1,22 +1,27 @@
 """Unlabelled traffic in, a frozen profile of what is normal out."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from flowjury.detection.habits.learner import Learner
 from flowjury.errors import InputError
+from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
 from flowjury.learners import progress
 from flowjury.learners.profile import NormalProfile
+from flowjury.pipeline.engine import Engine
+from flowjury.pipeline.jury import Jury
 from flowjury.readers.datasets.table import NORMAL, Dataset
 from flowjury.readers.inputs import Inputs
 from flowjury.readers.load import read_table
 from flowjury.readers.source import sources_of
 from flowjury.readers.traffic import Traffic
+from flowjury.scoring.habits import Habits
 from flowjury.scoring.manifest import Manifest, feature_version
 from flowjury.scoring.model import Model
 from flowjury.training.budget import Budget
@@ -31,8 +36,16 @@ LEAST_ROWS = 20
 log = logging.getLogger("flowjury")
 
 
-def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROWS) -> Dataset:
-    """Up to `size` rows of tables, or records of traffic that no signature raises an alarm for."""
+def read_sample(
+    paths: Iterable[str | Path],
+    seed: int = 0,
+    size: int = MOST_ROWS,
+    learner: Learner | None = None,
+) -> Dataset:
+    """Up to `size` rows of tables, or records of traffic that no signature raises an alarm for.
+
+    learner: is shown all of the traffic.
+    """
     sources = sources_of(paths)
     hashes = tuple(source.sha256 for source in sources if source.is_file)  # a pipe may be endless
     inputs = Inputs.sort(sources)
@@ -42,13 +55,29 @@ def read_sample(paths: Iterable[str | Path], seed: int = 0, size: int = MOST_ROW
         return replace(table, frame=table.frame[drawn])
     traffic = Traffic(inputs)
     features = steady_features(traffic.features, "flows")
-    sample = sample_traffic(traffic, features, size, seed)
+    sample = sample_traffic(
+        _teaching(traffic, learner) if learner else traffic, features, size, seed
+    )
     for note in traffic.notes():
         log.info(note)
     if sample.alarming:
         counts = f"{sample.alarming:,} of {sample.records:,} records"
         log.info(f"Left out {counts}, which signatures take for attacks.")
     return Dataset(sample.frame, tuple(features), "flows", sample.partial_records, hashes)
+
+
+def _teaching(traffic: Traffic, learner: Learner) -> Iterator[Flows]:
+    """The batches of flows, while the signatures and signs tell the learner what is no habit."""
+    detector = Jury(jurors=("signatures",)).detector(traffic)
+    engine = Engine(detector, traffic.context, lambda flows, told: learner.see(flows, told.attack))
+    for batch in traffic.records(detector.events):
+        engine.step(batch)
+        if batch.event == CONN:
+            yield batch
+    engine.run(())
+    learner.unlearn(detector.reported())
+    if traffic.is_capture and not traffic.snapped:
+        learner.events |= detector.events
 
 
 def baseline(
@@ -58,8 +87,9 @@ def baseline(
     attacks: float = 0.0,
     seed: int = 0,
     source: str = "the table",
+    habits: Habits | None = None,
 ) -> Model:
-    """A model that is only a profile of the table's rows. Labels are ignored."""
+    """A model of only a profile of the table's rows, and perhaps habits. Labels are ignored."""
     if table.frame.height < LEAST_ROWS:
         cause = f"has {table.frame.height} rows to learn from, and a baseline needs {LEAST_ROWS}"
         raise InputError(source, cause)
@@ -85,7 +115,7 @@ def baseline(
             "baseline", seed, {NORMAL: rows.height}, table.hashes, Budget(false_alarms)
         ),
     )
-    return Model(manifest, None, profile)
+    return Model(manifest, None, profile, habits)
 
 
 def _features(table: Dataset, source: str) -> pl.DataFrame:

@@ -1,0 +1,1 @@
+"""What each host usually does: learned with a baseline, and asked about in predicates."""
