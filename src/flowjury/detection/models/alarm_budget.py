@@ -17,7 +17,8 @@ _CLAIM = np.dtype([("row", "i8"), ("fresh", "?"), ("time", "f8"), ("reserve", "f
 class AlarmBudget(Keyed):
     """
     >>> budget, hours = AlarmBudget(1), np.array([0.0, 1, 2, 3, 50])
-    >>> print(budget.grant(np.array([7, 8, 7, 9, 8]), hours * 3600, np.array([0, 0, 0, 1, 0])))
+    >>> hashes = np.array([7, 8, 7, 9, 8]) << 40
+    >>> print(budget.grant(hashes, hours * 3600, np.array([0, 0, 0, 1, 0])))
     [ True False  True  True  True]
     """
 
