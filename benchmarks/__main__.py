@@ -57,6 +57,10 @@ def main() -> None:
     nfstream = [["--nfstream-python", options.nfstream_python]]
     runs = {
         "detection": _detection(),
+        "intrusions": [[DATA, "--part", "all", "--merged"]],
+        "habits": [[DATA]],
+        "judges": [[]],
+        "tshark": [[DATA / "ordinary", DATA / "intrusions"]],
         "alarms": [[DATA / "logs/zeek"]],
         "starter": _starter(),
         "verdicts": [[DATA]],

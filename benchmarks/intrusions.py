@@ -146,6 +146,15 @@ def main() -> None:
     _report(faults)
 
 
+_LEAST_SHARES = {
+    "infection": 36 / 42,
+    "web": 12 / 13,
+    "windows": 14 / 15,
+    "spoofing": 1,
+    "classic": 22 / 25,
+}
+
+
 def _report(faults: dict[str, list[bool]]) -> None:
     targets, allowed = Targets(), {"ordinary": 2, "benign": 1, "logs": 0}
     for group, wrong in faults.items():
@@ -153,7 +162,7 @@ def _report(faults: dict[str, list[bool]]) -> None:
             what = "with over one false alarm a day" if group == "logs" else "with a false alarm"
             targets.at_most(f"{group}: of {len(wrong)}, {what}", sum(wrong), allowed[group])
         else:
-            found, share = len(wrong) - sum(wrong), 36 / 42 if group == "infection" else 0.8
+            found, share = len(wrong) - sum(wrong), _LEAST_SHARES.get(group, 0.8)
             targets.at_least(f"{group}: of {len(wrong)}, found", found, round(share * len(wrong)))
     targets.finish()
 
