@@ -19,7 +19,16 @@ from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.engine import Engine
 from flowjury.readers.traffic import Traffic
 from testing.craft import CLIENT, tcp, write
-from testing.infections import OTHER, REMOTE, check_in, connection, download, lookup, request
+from testing.infections import (
+    OTHER,
+    REMOTE,
+    calls_home,
+    check_in,
+    connection,
+    download,
+    lookup,
+    request,
+)
 from testing.played import play, standing
 from testing.scenes import OUTSIDE, beacon, scan
 
@@ -131,6 +140,10 @@ def test_a_scan_opens_no_case_but_joins_one(found):
 
 def test_only_a_home_host_is_accused(found):
     assert found(INFECTION, home=Home(parse_networks(["192.168.0.0/16"]))) == []
+
+
+def test_a_host_is_never_its_own_party(found):
+    assert cases(found(download(dst=CLIENT) + calls_home(CLIENT))) == []
 
 
 def test_the_order_of_tables_does_not_matter(tmp_path):

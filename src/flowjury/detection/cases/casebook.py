@@ -148,7 +148,8 @@ def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[by
         named = record["sources"] <= FEW or kind.compromise == "always"
         if named and not (dismissed and id_of(record) in dismissed):
             for host in finding.hosts["source"]:
-                by_host[host].append(finding)
+                if finding.hosts["target"] != {host} or kind.by_domain:  # it may run a resolver
+                    by_host[host].append(finding)
     return by_host
 
 

@@ -42,9 +42,10 @@ class Signs:
         return Explanation({}, {})
 
     def mark(self, flows: Flows, flagged: np.ndarray | None = None) -> Iterator[np.ndarray | None]:
+        apart = flows["src"] != flows["dst"]  # a host is never its own party
         at_home = {
-            "src": flows["from_home"] & flows["unicast"],
-            "dst": flows["inbound"] | flows["internal"],
+            "src": flows["from_home"] & flows["unicast"] & apart,
+            "dst": (flows["inbound"] | flows["internal"]) & apart,
         }
         bits: dict[tuple[str, str, int], np.ndarray] = collections.defaultdict(
             lambda: np.zeros(len(flows), np.int64)
