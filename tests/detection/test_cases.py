@@ -146,6 +146,18 @@ def test_a_host_is_never_its_own_party(found):
     assert cases(found(download(dst=CLIENT) + calls_home(CLIENT))) == []
 
 
+def injections(count, dst):
+    uri = "/item?id={}%27+or+1=1--"
+    return [p for n in range(count) for p in request(7 + n * n, uri.format(n), dst, dst=dst)]
+
+
+def test_an_attacker_does_not_call_home_to_its_victim(found):
+    assert [i.kind for i in found(check_in() + injections(12, OTHER))] == ["web_attack"]
+    assert cases(found(check_in() + injections(1, OTHER)))
+    assert cases(found(check_in() + injections(12, REMOTE)))
+    assert cases(found(download() + injections(12, REMOTE)))
+
+
 def test_the_order_of_tables_does_not_matter(tmp_path):
     vendor = lookup(40, "a.microsoft.com", "192.0.2.1") + download(41, dst="192.0.2.1")
     path = write(tmp_path / "in.pcap", INFECTION + vendor)

@@ -13,7 +13,7 @@ import numpy as np
 
 from flowjury.detection.cases import FEW
 from flowjury.detection.cases.assemble import Case, assemble
-from flowjury.detection.cases.leads import Leads, gather, hashes, without
+from flowjury.detection.cases.leads import NEAR, Leads, gather, hashes, without, without_attacks
 from flowjury.detection.cases.score import (
     ACCUSES,
     GRAVE,
@@ -33,9 +33,9 @@ from flowjury.detection.kinds import behaviour, kind_of
 from flowjury.detection.signs.juror import Signs
 from flowjury.detection.signs.schema import QUIET
 
-NEAR = 1800.0  # seconds within which two things are at about the same time
 SHARED = "shared"  # the family of signs that show a host to act for others
 
+_LEAST_ATTACK = 10  # records. A bot's report may pass for an attack once or twice
 _MOST_COMPARED = 64  # of a host's leads, the worst are those that can support the others
 
 
@@ -65,7 +65,7 @@ class Casebook:
     def weigh(
         self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
     ) -> Weighed:
-        found = gather(table, self._juror)
+        found = without_attacks(gather(table, self._juror), self._juror, table, _attacks(findings))
         alone = self._weights.alone(found.signs)
         if dismissed:
             ends = {
@@ -134,6 +134,17 @@ class Casebook:
         keys = hashes(np.frombuffer(b"".join(hosts), ADDRESS))
         shared = self._juror.traits_of(keys, np.zeros_like(keys))[:, self._shared].any(axis=1)
         return [host for host, is_shared in zip(hosts, np.ravel(shared), strict=True) if is_shared]
+
+
+def _attacks(findings: Sequence[Finding]) -> dict[bytes, list[Finding]]:
+    """By source. An allowed scanner's count too, since they explain its requests just as well."""
+    attacks = collections.defaultdict(list)
+    for finding in (each for head in findings for each in head.with_folded()):
+        is_aimed = kind_of(finding.rule.kind).aimed and finding.severity > LOW
+        if is_aimed and finding.record["records"] >= _LEAST_ATTACK:
+            for host in finding.hosts["source"]:
+                attacks[host].append(finding)
+    return attacks
 
 
 def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[bytes, list[Finding]]:

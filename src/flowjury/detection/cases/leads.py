@@ -1,17 +1,21 @@
-"""Joins the table's rows of signs, and the traits, into leads. No Python loop goes over rows."""
+"""Joins the table's rows of signs, and the traits, into leads. Few rows meet a Python loop."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from flowjury.detection.cases.score import ACCUSES
 from flowjury.detection.incidents.build import id_from
+from flowjury.detection.incidents.finding import Finding
 from flowjury.detection.incidents.records import ADDRESS
 from flowjury.detection.incidents.table import IncidentTable
 from flowjury.detection.signs.juror import Signs
 from flowjury.detection.signs.schema import QUIET, Catalog
 from flowjury.flows.features.decaying_counters import combine
+
+NEAR = 1800.0  # seconds within which two things are at about the same time
 
 _DAY = 86400 * 10**9
 _SPAN = 1e11  # seconds, more than lie between any two times
@@ -83,6 +87,29 @@ def without(
         ends = lead["host"].tobytes(), lead["party"].tobytes(), kind
         kept[at] = id_from(*step_identity(kind, lead)) not in dismissed and ends not in alarms
     return _with_signs(found.leads, rows[kept], juror)
+
+
+def without_attacks(
+    found: Leads, juror: Signs, table: IncidentTable, attacks: Mapping[bytes, list[Finding]]
+) -> Leads:
+    """Less the signs that only tell of a host's attack on its party. `attacks`: by their sources.
+
+    An attack tool writes its own requests, as malware does. But an odd request must not hide a
+    channel, so the attack has to be much of what the sign saw, and a sign that accuses alone stays.
+    """
+    rows, kept = found.rows, np.ones(len(found.rows), bool)
+    attackers = hashes(np.frombuffer(b"".join(attacks), ADDRESS))
+    is_weak = np.array([sign.weight < ACCUSES for sign in juror.catalog.signs])[rows["sign"]]
+    for at in np.flatnonzero(is_weak & np.isin(hashes(rows["host"]), attackers)):
+        row, sign = rows[at], table.used[rows["row"][at]]
+        kept[at] = not any(
+            row["party"].tobytes() in attack.hosts["target"]
+            and 2 * attack.record["records"] >= sign["records"]
+            and attack.record["first_seen"] / 1e9 - NEAR <= row["first"]
+            and attack.record["last_seen"] / 1e9 + NEAR >= row["last"]
+            for attack in attacks[row["host"].tobytes()]
+        )
+    return found if kept.all() else _with_signs(found.leads, rows[kept], juror)
 
 
 def _rows(table: IncidentTable, catalog: Catalog) -> np.ndarray:
