@@ -20,6 +20,7 @@ from flowjury.pipeline.engine import Engine
 from flowjury.readers.traffic import Traffic
 from testing.craft import CLIENT, tcp, write
 from testing.infections import (
+    BROWSER,
     OTHER,
     REMOTE,
     calls_home,
@@ -33,6 +34,7 @@ from testing.played import play, standing
 from testing.scenes import OUTSIDE, beacon, scan
 
 DAY = 86400
+SERVER = "10.0.7.80"
 INFECTION = download() + check_in(30)
 WEIGHTS = {"a1": 1, "a3": 3, "b2": 2, "c-1": -1, "c-4": -4}  # the letter is the family
 
@@ -156,6 +158,16 @@ def test_an_attacker_does_not_call_home_to_its_victim(found):
     assert cases(found(check_in() + injections(1, OTHER)))
     assert cases(found(check_in() + injections(12, REMOTE)))
     assert cases(found(download() + injections(12, REMOTE)))
+
+
+@pytest.mark.parametrize("client", [CLIENT, REMOTE])
+def test_a_web_shell_accuses_its_server(found, client):
+    order = request(1, "/a.php?cmd=id", SERVER, BROWSER, reply=b"uid=1(a)", src=client, dst=SERVER)
+    incidents = found(order)
+    (case,), (shell,) = cases(incidents), [i for i in incidents if i.kind == "web_shell"]
+    assert (case.sources, case.targets, shell.case) == ((SERVER,), (client,), case.id)
+    assert case.reason == f"{SERVER} looks compromised: it served a web shell to {client}."
+    assert cases(found(order, dismissed=[shell.id])) == []
 
 
 def test_the_order_of_tables_does_not_matter(tmp_path):

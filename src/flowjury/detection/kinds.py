@@ -17,6 +17,7 @@ class Kind(NamedTuple):
     compromise: whether its alarm opens a case on a source at home: always, only if it goes out of
         the home network, or never. Any alarm may join a case that is open.
     deed: what its source did, as a case tells it.
+    victim_deed: if its alarm opens a case on a target at home, what that target did.
     aimed: its targets are its victims, so its many requests to them are no calls home.
     blocking: whether a sensor blocks its sources by default, on request, or never.
     block_when: a predicate that some flow of an alarm must meet before its source is blocked.
@@ -36,6 +37,7 @@ class Kind(NamedTuple):
     weight: float = 0
     compromise: Literal["always", "outbound", "never"] = "never"
     deed: str = ""
+    victim_deed: str = ""
     aimed: bool = False
     blocking: Literal["default", "optional", "never"] = "optional"
     block_when: str = "not login or denials > 0"  # short encrypted sessions prove nothing

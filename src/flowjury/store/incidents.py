@@ -27,9 +27,11 @@ _ALWAYS, _OUTBOUND = (
     ", ".join(f"'{name}'" for name, kind in KINDS.items() if kind.compromise == when)
     for when in ("always", "outbound")
 )
+_OF_VICTIMS = ", ".join(f"'{name}'" for name, kind in KINDS.items() if kind.victim_deed)
 _HARMLESS = "(said.attack IS 0 OR held.hidden_by IS NOT NULL)"
 _ACCUSES = f"""held.severity AND NOT held.withdrawn
-    AND (held.kind IN ({_ALWAYS}) OR held.kind IN ({_OUTBOUND}) AND held.direction = 'outbound')"""
+    AND (held.kind IN ({_ALWAYS}) OR held.kind IN ({_OUTBOUND}) AND held.direction = 'outbound'
+        OR held.kind IN ({_OF_VICTIMS}) AND held.direction != 'outbound')"""
 # Only a detector can weigh a case again, and none may be running. But no case stands once verdicts
 # and rules have left it without a member that could have opened it.
 _CLEARED = f"""(SELECT max({_HARMLESS}) AND NOT max({_ACCUSES} AND NOT {_HARMLESS})

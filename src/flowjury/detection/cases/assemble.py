@@ -68,8 +68,9 @@ def assemble(case: Case, found: Leads, catalog: Catalog, table: IncidentTable) -
                 step = _step(lead, own, catalog, MEDIUM if score >= ACCUSES else LOW)
                 steps.append(replace(step, signs=shown))
     for finding in case.opening:
-        for target in finding.record["target_list"][: finding.record["targets"]]:
-            party = np.array(target.item()[:2]).tobytes()
+        side = finding.facing(case.host)
+        for other in finding.record[f"{side}_list"][: finding.record[f"{side}s"]]:
+            party = np.array(other.item()[:2]).tobytes()
             suspicion[party] = max(suspicion[party], kind_of(finding.rule.kind).weight)
     members = sorted([*steps, *case.findings], key=lambda f: (f.record["first_seen"], f.rule.kind))
     record = _record(case, [*members, *loose], suspicion, table)

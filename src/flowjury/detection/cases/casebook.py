@@ -115,7 +115,9 @@ class Casebook:
         """The findings, with their `case` where they have one, then the steps and the cases."""
         weighed, by_host = self.weigh(table, findings, dismissed), _by_host(findings, dismissed)
         opening = {
-            host: own for host, every in by_host.items() if (own := list(filter(_opens, every)))
+            host: own
+            for host, every in by_host.items()
+            if (own := [f for f in every if _opens(f, host)])
         }
         for host in self._shared_among(list(opening)):  # its clients asked for those names
             opening[host] = [f for f in opening[host] if not kind_of(f.rule.kind).by_domain]
@@ -153,18 +155,24 @@ def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[by
     for finding in findings:
         record, kind = finding.record, kind_of(finding.rule.kind)
         matters = finding.severity > LOW or kind.compromise == "always"
-        if not matters or finding.is_allowed or 2 * record["inbound"] > record["records"]:
+        if not matters or finding.is_allowed or (dismissed and id_of(record) in dismissed):
+            continue
+        if kind.victim_deed and 2 * (record["inbound"] + record["internal"]) > record["records"]:
+            for host in finding.hosts["target"] - finding.hosts["source"]:
+                by_host[host].append(finding)
+        if 2 * record["inbound"] > record["records"]:
             continue
         # A crowd that calls one server is so many bots. A crowd that floods one may be forged.
-        named = record["sources"] <= FEW or kind.compromise == "always"
-        if named and not (dismissed and id_of(record) in dismissed):
+        if record["sources"] <= FEW or kind.compromise == "always":
             for host in finding.hosts["source"]:
                 if finding.hosts["target"] != {host} or kind.by_domain:  # it may run a resolver
                     by_host[host].append(finding)
     return by_host
 
 
-def _opens(finding: Finding) -> bool:
+def _opens(finding: Finding, host: bytes) -> bool:
+    if finding.facing(host) == "source":  # `_by_host` gives a target only what accuses it
+        return True
     compromise = kind_of(finding.rule.kind).compromise
     outward = (
         compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
@@ -193,7 +201,7 @@ def _cases(
             spells[-1][1] = max(spells[-1][1], last)
         else:
             spells.append([first, last])
-    called = {party for finding in opening for party in finding.hosts["target"]}
+    called = {party for finding in opening for party in finding.hosts[finding.facing(host)]}
     parties = leads["party"].view("V16").tolist()
     is_called = np.array([party in called for party in parties], bool)
     alone_only = (hashes(leads["party"]) == 0) | is_called

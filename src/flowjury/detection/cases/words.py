@@ -38,10 +38,12 @@ def _seen(shown: Shown, spelling: Mapping[int, str]) -> SeenSign:
 
 def _deeds(case: Incident, finding: Finding) -> Iterator[str]:
     """What the host did, the most telling first, each with its most suspect party."""
+    (host,) = finding.hosts["source"]
     alarms = [member for member in finding.members if member.severity > LOW]
     parties: dict[str, list[str]] = collections.defaultdict(list)
     for member in sorted(alarms, key=lambda member: -kind_of(member.rule.kind).weight):
-        if deed := kind_of(member.rule.kind).deed:
+        kind, is_source = kind_of(member.rule.kind), member.facing(host) == "target"
+        if deed := kind.deed if is_source else kind.victim_deed:
             ends = member.hosts["target"] | member.hosts["source"]
             parties[deed] += [str(address_of(*memoryview(end).cast("q"))) for end in ends]
     places = {address: place for place, address in enumerate(case.targets)}

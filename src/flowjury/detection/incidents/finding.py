@@ -63,6 +63,10 @@ class Finding:
         """Every known address on each side, as the bytes of an ADDRESS."""
         return {side: frozenset(self._addresses(side)) for side in SIDES}
 
+    def facing(self, host: bytes) -> Side:
+        """The side of those with whom one of its hosts dealt."""
+        return "target" if host in self.hosts["source"] else "source"
+
     def _addresses(self, side: Side) -> Iterator[bytes]:
         listed = self.record[f"{side}_list"][: min(self.record[f"{side}s"], LISTED)]
         for hosts in (listed[["high", "low"]].astype(ADDRESS), self.unlisted.get(side)):
