@@ -170,6 +170,15 @@ def test_a_web_shell_accuses_its_server(found, client):
     assert cases(found(order, dismissed=[shell.id])) == []
 
 
+@pytest.mark.parametrize(("moved", "accused"), [(1500, True), (1, False), (2100, False)])
+def test_a_case_that_follows_a_move_accuses_its_source(found, moved, accused):
+    posts = (request(moved + n, "/wsman", SERVER, body=b"<a/>", dst=SERVER) for n in range(2))
+    packets = [p for each in posts for p in each] + download(2000, src=SERVER)
+    reasons = {case.sources[0]: case.reason for case in cases(found(sorted(packets)))}
+    assert reasons.keys() == ({SERVER, CLIENT} if accused else {SERVER})
+    assert not accused or reasons[CLIENT].endswith(f"just reached: it moved on to {SERVER}.")
+
+
 def test_the_order_of_tables_does_not_matter(tmp_path):
     vendor = lookup(40, "a.microsoft.com", "192.0.2.1") + download(41, dst="192.0.2.1")
     path = write(tmp_path / "in.pcap", INFECTION + vendor)

@@ -18,6 +18,7 @@ class Kind(NamedTuple):
         the home network, or never. Any alarm may join a case that is open.
     deed: what its source did, as a case tells it.
     victim_deed: if its alarm opens a case on a target at home, what that target did.
+    spreads: its alarm opens a case on its source if a case on one of its few targets soon follows.
     aimed: its targets are its victims, so its many requests to them are no calls home.
     blocking: whether a sensor blocks its sources by default, on request, or never.
     block_when: a predicate that some flow of an alarm must meet before its source is blocked.
@@ -38,6 +39,7 @@ class Kind(NamedTuple):
     compromise: Literal["always", "outbound", "never"] = "never"
     deed: str = ""
     victim_deed: str = ""
+    spreads: bool = False
     aimed: bool = False
     blocking: Literal["default", "optional", "never"] = "optional"
     block_when: str = "not login or denials > 0"  # short encrypted sessions prove nothing

@@ -28,7 +28,10 @@ _RULE = Rule(
     group=("src",),
     gap=QUIET,
     rank=0,
-    triggers=(("medium", "{sources} looks compromised"),),
+    triggers=(
+        ("medium", "{sources} looks compromised"),
+        ("medium", "{sources} looks compromised, as does a host that it had just reached"),
+    ),
 )
 _NOBODY = bytes(ADDRESS.itemsize)
 
@@ -136,7 +139,8 @@ def _record(
         record["target_list"][: len(parties)] = [(*a, names.get(a, 0)) for a in addresses]
         record["target_flows"], record["targets"] = np.arange(LISTED, 0, -1), len(parties)
     record["source_list"][0] = (*np.frombuffer(case.host, ADDRESS)[0].item(), 0)
-    record["sources"] = record["trigger"] = 1
+    spread = any(kind_of(finding.rule.kind).spreads for finding in case.opening)
+    record["sources"], record["trigger"] = 1, 2 if spread else 1
     record["outcome_end"] = record["votes"] = record["inbound"] = 0
     _name(record, *identity(CASE, case.host, case.first))
     return record

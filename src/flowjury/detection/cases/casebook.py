@@ -122,14 +122,26 @@ class Casebook:
         for host in self._shared_among(list(opening)):  # its clients asked for those names
             opening[host] = [f for f in opening[host] if not kind_of(f.rule.kind).by_domain]
         accused = weighed.found.leads["host"][weighed.total >= ACCUSES].view("V16").tolist()
+
+        def cases_of(host: bytes) -> list[tuple[Case, list[Finding]]]:
+            cases = _cases(host, weighed, opening.get(host, []), by_host.get(host, []))
+            return [(c, assemble(c, weighed.found, self._juror.catalog, table)) for c in cases]
+
+        told = {host: cases_of(host) for host in {*accused, *opening}}
+        began = {
+            host: [case.first for case, (*_, whole) in cases if not whole.is_allowed]
+            for host, cases in told.items()
+        }
+        for host, own in by_host.items():
+            if moves := [f for f in own if _spread(f, began)]:
+                opening[host] = [*opening.get(host, []), *moves]
+                told[host] = cases_of(host)
         made: list[Finding] = []
         held: dict[Finding, str | None] = {}
-        for host in sorted({*accused, *opening}):
-            for case in _cases(host, weighed, opening.get(host, []), by_host.get(host, [])):
-                *steps, whole = assemble(case, weighed.found, self._juror.catalog, table)
-                made += [*steps, whole]
-                if not whole.is_allowed:
-                    held = dict.fromkeys(case.findings, id_of(whole.record)) | held
+        for case, (*steps, whole) in (each for host in sorted(told) for each in told[host]):
+            made += [*steps, whole]
+            if not whole.is_allowed:
+                held = dict.fromkeys(case.findings, id_of(whole.record)) | held
         return [*(replace(f, case=held[f]) if f in held else f for f in findings), *made]
 
     def _shared_among(self, hosts: list[bytes]) -> list[bytes]:
@@ -178,6 +190,17 @@ def _opens(finding: Finding, host: bytes) -> bool:
         compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
     )
     return finding.severity > LOW and (compromise == "always" or bool(outward))
+
+
+def _spread(finding: Finding, began: dict[bytes, list[float]]) -> bool:
+    """Whether a host that it reached looked compromised just afterwards.
+
+    A responder comes after the case has begun, and a management server has many targets.
+    """
+    if not kind_of(finding.rule.kind).spreads or finding.record["targets"] > FEW:
+        return False
+    start, targets = _span(finding)[0], finding.hosts["target"] - finding.hosts["source"]
+    return any(0 <= first - start <= NEAR for host in targets for first in began.get(host, ()))
 
 
 def _span(finding: Finding) -> tuple[float, float]:
