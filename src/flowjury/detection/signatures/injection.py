@@ -20,25 +20,20 @@ TECHNIQUES = tuple(_TABLE["technique"])
 _MACRO = re.compile("[A-Z]{3,}")
 # Unescaped text is ASCII, and Unicode's classes take a hundred times as long to compile.
 _ASCII = {r"\w": "[0-9a-z_]", r"\d": "[0-9]", r"\s": r"[ \r\n]", r"\b": r"(?-u:\b)"}
-# For each field, the last column and what it held: many triggers ask about the same batch.
-_latest: dict[str, tuple[pl.Series, np.ndarray]] = {}
 
 
 def injects(techniques: Sequence[str]) -> Callable[[pl.Series], pl.Series]:
+    wanted = bits_of(techniques)
+    return lambda column: pl.Series(techniques_in(column) & wanted > 0)
+
+
+def bits_of(techniques: Sequence[str]) -> int:
     if unknown := set(techniques) - set(TECHNIQUES):
         raise ValueError(f"no technique is named {min(unknown)}; there are {', '.join(TECHNIQUES)}")
-    wanted = sum(1 << TECHNIQUES.index(name) for name in set(techniques))
-
-    def test(column: pl.Series) -> pl.Series:
-        known = _latest.get(column.name)
-        if known is None or not known[0].equals(column):
-            known = _latest[column.name] = column, _found(column)
-        return pl.Series(known[1] & wanted > 0)
-
-    return test
+    return sum(1 << TECHNIQUES.index(name) for name in set(techniques))
 
 
-def _found(column: pl.Series) -> np.ndarray:
+def techniques_in(column: pl.Series) -> np.ndarray:
     """For each text, a bit for each technique."""
     found, rows = np.zeros(len(column), np.int64), column.is_not_null().arg_true()
     if not len(rows):

@@ -392,7 +392,10 @@ class Predicate:
         text, test = self._text(subject), _text().TESTS[name](values)
         if self._event == CONN and isinstance(subject, ast.Name):
             return functools.partial(_holds_of_names, test, subject.id)
-        if name in ("equals", "injects"):  # many rules ask these alike
+        if name == "injects":
+            key = f"{ast.unparse(subject)} {name}"
+            return lambda f: _text().injected(values, text(f), functools.partial(f.once, key))
+        if name == "equals":  # many rules ask this alike
             key = f"{ast.unparse(subject)} {name} {values}"
             return lambda flows: flows.once(key, lambda: _text().holds(test, text(flows)))
         return lambda flows: _holds_of_left(test, text(flows))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from flowjury.detection.signatures.injection import injects
+from flowjury.detection.signatures.injection import bits_of, injects, techniques_in
 from flowjury.detection.signatures.latest import TEXT
 from flowjury.flows.addresses import within
 from flowjury.kernel import kernel
@@ -35,6 +35,15 @@ def holds(test: Test, column: pl.Series) -> np.ndarray:
     lengths = column.list.len().fill_null(0).to_numpy()
     passed = holds(test, column.filter(lengths > 0).explode())
     return np.bincount(np.repeat(np.arange(len(column)), lengths), passed, len(column)) > 0
+
+
+def injected(
+    techniques: Sequence[str], column: pl.Series, once: Callable[..., np.ndarray]
+) -> np.ndarray:
+    """As `injects`. All techniques are sought in one go, and `once` keeps them with the batch."""
+    if column.dtype == pl.List:
+        return holds(injects(techniques), column)
+    return once(lambda: techniques_in(column)) & bits_of(techniques) > 0
 
 
 def changed(change: Test, column: pl.Series) -> pl.Series:
