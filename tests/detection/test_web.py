@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 from flowjury.detection.home_net import Home, parse_networks
+from flowjury.detection.signatures import text
+from flowjury.detection.signatures.predicate import Predicate
 from flowjury.detection.signatures.schema import Signatures
 from flowjury.flows.addresses import halves
 from flowjury.pipeline.detector import Detector
@@ -167,3 +169,12 @@ def test_a_reason_names_the_technique_and_no_secret():
     (incident,) = incidents([post("/login?token=hunter2", "pass=hunter2'+or+1=1--")])
     assert "SQL" in incident.reason
     assert "hunter2" not in incident.reason
+
+
+def test_what_is_counted_of_a_body_is_no_plain_hash(monkeypatch):
+    frame = pl.DataFrame([post("/", "pass=b")], schema=schema_of(HTTP))
+    batch = EventBatch(Events(HTTP, frame))
+    (call,) = Predicate("distinct(body) > 1", "http", windowed=True).windows.values()
+    before = call.values(batch)
+    monkeypatch.setattr(text, "_SALT", "that of another process")
+    assert len({*before, *call.values(batch), *text.text_ids(frame["body"])}) == 3

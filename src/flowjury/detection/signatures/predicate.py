@@ -347,6 +347,9 @@ class Predicate:
             addresses = self._addresses(node)
             return lambda flows: combine(*(half.copy() for half in addresses(flows)[:2]))
         text = self._text(node)
+        fields = () if self._event == CONN else PROTOCOLS[self._event].fields
+        if any(field.secret and field.name in _names_in(node) for field in fields):
+            return lambda flows: _text().secret_ids(text(flows))
         return lambda flows: _text().text_ids(text(flows))
 
     def _text(self, node: ast.expr) -> Term:

@@ -3,6 +3,7 @@
 import functools
 import ipaddress
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ Test = Callable[[pl.Series], pl.Series]
 _PERCENT, _PLUS, _SPACE, _QUESTION_MARK = b"%+ ?"
 _HEX = np.array([int(chr(b), 16) if chr(b) in "0123456789abcdefABCDEF" else -1 for b in range(256)])
 _FIRST_NON_ASCII = 0x80
+_SALT = secrets.token_hex(16)
 # Unicode's classes are slow to compile, and its word boundary sends a search down a slow path.
 _ASCII = {r"\b": r"(?-u:\b)", r"\w": "[[:word:]]", r"\d": "[0-9]", r"\s": "[[:space:]]"}
 
@@ -142,6 +144,12 @@ def _unescape(text: np.ndarray) -> int:
 
 
 CHANGES: dict[str, Test] = {"lower": lambda column: column.str.to_lowercase(), "decoded": _decoded}
+
+
+def secret_ids(column: pl.Series) -> np.ndarray:
+    """Ids for this process alone. A sensor saves counts, which must not confirm a guess."""
+    texts = column.list.join("\n") if column.dtype == pl.List else column
+    return text_ids(_SALT + texts.replace("", None))
 
 
 def length(column: pl.Series) -> np.ndarray:
