@@ -147,7 +147,7 @@ def test_a_request_in_a_datagram():
 def test_no_secret_is_public():
     request = ask(
         b"POST http://me:hush@a/?q=1&Password=hush&api_key=hush&author=x HTTP/1.1",
-        b"Referer: http://b/;jsessionid=hush",
+        b"Referer: http://b/?next=%2Fa%3Fq%3D1%26token%3Dhush&b;jsessionid=hush",
         b"Cookie: hush",
         body=b"hush",
     )
