@@ -217,6 +217,16 @@ def test_a_sensor_tells_the_cases_that_detect_does(detect, tmp_path):
     assert len({revision["id"] for revision in told if revision["kind"] == CASE}) == 2
 
 
+def test_a_sensor_keeps_its_cases_as_their_reasons_retire(detect, tmp_path):
+    posts = (request(1500 + n, "/wsman", SERVER, body=b"<a/>", dst=SERVER) for n in range(2))
+    packets = check_in() + injections(12, OTHER) + [p for each in posts for p in each]
+    packets += download(2000, src=SERVER)
+    packets += [p for n in range(1, 9) for p in lookup(n * DAY / 4, "a.example.net")]
+    told = play(tmp_path / "store.db", packets, step=DAY / 4)
+    assert standing(told) == standing(detect(packets))
+    assert not any(r["kind"] == "command_channel" or r.get("withdrawn") for r in told)
+
+
 def test_signs_add_up_across_a_restart(tmp_path):
     first = connection(1, [(0, b"\1\2"), (1, b"\3")], 5050)
     second = request(900, headers=["Accept: */*", "User-Agent: Wget"])

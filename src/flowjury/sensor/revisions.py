@@ -13,6 +13,7 @@ import numpy as np
 from flowjury.detection.incidents.build import id_of
 from flowjury.detection.incidents.finding import Finding
 from flowjury.detection.juror import SEVERITIES
+from flowjury.detection.kinds import kind_of
 from flowjury.flows.batch import CONN
 from flowjury.pipeline.detector import Detector, Found
 
@@ -93,7 +94,8 @@ class Revisions:
         """Right after `told`, free the table of incidents that are over and told in full.
 
         What is folded under a finding goes with it, or it would take that one's place. The members
-        of a case stay as long as it does.
+        of a case stay as long as it does, and so does a case that another rests on. The signs that
+        an attack explains go with it, or they would make a case.
         """
         table = detector.table
         rows = np.flatnonzero(table.used["serial"])
@@ -101,20 +103,39 @@ class Revisions:
         gaps = np.array([rule.gap for rule in table.rules])[rules] + _LAST_FLOWS
         over = set(serials[clock - table.used["last_trigger"][rows] > gaps].tolist())
         findings = sorted([*self._findings.values(), *self._allowed], key=lambda f: not f.members)
+        reached = {
+            host
+            for case in findings
+            for member in case.members
+            if kind_of(member.rule.kind).spreads and not _is_closed(case, over, time)
+            for host in member.hosts["target"] - case.hosts["source"]
+        }
+        retired = []
         for finding in findings:
             name = id_of(finding.record)
             ended = _is_cut_off(finding, time) or over.issuperset(finding.serials)
             if finding.members:
-                ended &= time - finding.record["last_seen"] / 1e9 > finding.rule.gap
+                ended = _is_closed(finding, over, time) and reached.isdisjoint(
+                    finding.hosts["source"]
+                )
             elif finding.case:
                 ended = finding.case not in self._told
             told = self._told.get(name)
             if ended and (finding.is_allowed or (told and told.figures == _figures(finding))):
                 over.update(_serials(finding))
                 self._told.pop(name, None)
+                retired.append(finding)
             else:
                 over.difference_update(_serials(finding))
+        if detector.casebook:
+            over.update(
+                table.used["serial"][detector.casebook.explained_by(table, retired)].tolist()
+            )
         table.release(rows[np.isin(serials, list(over))])
+
+
+def _is_closed(case: Finding, over: set[int], time: float) -> bool:
+    return over.issuperset(case.serials) and time - case.record["last_seen"] / 1e9 > case.rule.gap
 
 
 def _is_due(told: _Told | None, finding: Finding, now: float) -> bool:

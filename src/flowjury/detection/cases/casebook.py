@@ -13,7 +13,15 @@ import numpy as np
 
 from flowjury.detection.cases import FEW
 from flowjury.detection.cases.assemble import Case, assemble
-from flowjury.detection.cases.leads import NEAR, Leads, gather, hashes, without, without_attacks
+from flowjury.detection.cases.leads import (
+    NEAR,
+    Leads,
+    explained,
+    gather,
+    hashes,
+    with_signs,
+    without,
+)
 from flowjury.detection.cases.score import (
     ACCUSES,
     GRAVE,
@@ -62,10 +70,19 @@ class Casebook:
         shares[found.rows["row"]] = self._weights.alone(found.signs)[found.rows["lead"]] / GRAVE
         return shares.clip(0, 1)
 
+    def explained_by(self, table: IncidentTable, findings: Sequence[Finding]) -> np.ndarray:
+        """The table's rows of the signs that only tell of the attacks among these findings."""
+        if not (attacks := _attacks(findings)):
+            return np.zeros(0, np.int64)
+        rows = gather(table, self._juror).rows
+        return rows["row"][explained(rows, self._juror.catalog, table, attacks)]
+
     def weigh(
         self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
     ) -> Weighed:
-        found = without_attacks(gather(table, self._juror), self._juror, table, _attacks(findings))
+        found = gather(table, self._juror)
+        if (told := explained(found.rows, self._juror.catalog, table, _attacks(findings))).any():
+            found = with_signs(found.leads, found.rows[~told], self._juror)
         alone = self._weights.alone(found.signs)
         if dismissed:
             ends = {

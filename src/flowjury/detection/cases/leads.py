@@ -74,7 +74,7 @@ def gather(table: IncidentTable, juror: Signs) -> Leads:
     rows["lead"] = np.cumsum(begins) - 1
     leads = rows[list(LEAD.names or ())][begins].astype(LEAD)
     np.maximum.at(leads["last"], rows["lead"], rows["last"])
-    return _with_signs(leads, rows, juror)
+    return with_signs(leads, rows, juror)
 
 
 def without(
@@ -86,30 +86,30 @@ def without(
         lead, kind = found.leads[rows["lead"][at]], juror.catalog.signs[rows["sign"][at]].kind
         ends = lead["host"].tobytes(), lead["party"].tobytes(), kind
         kept[at] = id_from(*step_identity(kind, lead)) not in dismissed and ends not in alarms
-    return _with_signs(found.leads, rows[kept], juror)
+    return with_signs(found.leads, rows[kept], juror)
 
 
-def without_attacks(
-    found: Leads, juror: Signs, table: IncidentTable, attacks: Mapping[bytes, list[Finding]]
-) -> Leads:
-    """Less the signs that only tell of a host's attack on its party. `attacks`: by their sources.
+def explained(
+    rows: np.ndarray, catalog: Catalog, table: IncidentTable, attacks: Mapping[bytes, list[Finding]]
+) -> np.ndarray:
+    """Which rows only tell of a host's attack on its party. `attacks`: by their sources.
 
     An attack tool writes its own requests, as malware does. But an odd request must not hide a
     channel, so the attack has to be much of what the sign saw, and a sign that accuses alone stays.
     """
-    rows, kept = found.rows, np.ones(len(found.rows), bool)
+    told = np.zeros(len(rows), bool)
     attackers = hashes(np.frombuffer(b"".join(attacks), ADDRESS))
-    is_weak = np.array([sign.weight < ACCUSES for sign in juror.catalog.signs])[rows["sign"]]
+    is_weak = np.array([sign.weight < ACCUSES for sign in catalog.signs])[rows["sign"]]
     for at in np.flatnonzero(is_weak & np.isin(hashes(rows["host"]), attackers)):
         row, sign = rows[at], table.used[rows["row"][at]]
-        kept[at] = not any(
+        told[at] = any(
             row["party"].tobytes() in attack.hosts["target"]
             and 2 * attack.record["records"] >= sign["records"]
             and attack.record["first_seen"] / 1e9 - NEAR <= row["first"]
             and attack.record["last_seen"] / 1e9 + NEAR >= row["last"]
             for attack in attacks[row["host"].tobytes()]
         )
-    return found if kept.all() else _with_signs(found.leads, rows[kept], juror)
+    return told
 
 
 def _rows(table: IncidentTable, catalog: Catalog) -> np.ndarray:
@@ -128,7 +128,7 @@ def _rows(table: IncidentTable, catalog: Catalog) -> np.ndarray:
     return rows
 
 
-def _with_signs(leads: np.ndarray, rows: np.ndarray, juror: Signs) -> Leads:
+def with_signs(leads: np.ndarray, rows: np.ndarray, juror: Signs) -> Leads:
     catalog = juror.catalog
     seen = juror.traits_of(hashes(leads["host"]), hashes(leads["party"]))
     seen[rows["lead"], rows["sign"]] = True
