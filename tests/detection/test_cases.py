@@ -19,11 +19,22 @@ from flowjury.pipeline.detector import Detector
 from flowjury.pipeline.engine import Engine
 from flowjury.readers.traffic import Traffic
 from testing.craft import CLIENT, tcp, write
-from testing.infections import OTHER, REMOTE, check_in, connection, download, lookup, request
+from testing.infections import (
+    BROWSER,
+    OTHER,
+    REMOTE,
+    calls_home,
+    check_in,
+    connection,
+    download,
+    lookup,
+    request,
+)
 from testing.played import play, standing
 from testing.scenes import OUTSIDE, beacon, scan
 
 DAY = 86400
+SERVER = "10.0.7.80"
 INFECTION = download() + check_in(30)
 WEIGHTS = {"a1": 1, "a3": 3, "b2": 2, "c-1": -1, "c-4": -4}  # the letter is the family
 
@@ -133,6 +144,41 @@ def test_only_a_home_host_is_accused(found):
     assert found(INFECTION, home=Home(parse_networks(["192.168.0.0/16"]))) == []
 
 
+def test_a_host_is_never_its_own_party(found):
+    assert cases(found(download(dst=CLIENT) + calls_home(CLIENT))) == []
+
+
+def injections(count, dst):
+    uri = "/item?id={}%27+or+1=1--"
+    return [p for n in range(count) for p in request(7 + n * n, uri.format(n), dst, dst=dst)]
+
+
+def test_an_attacker_does_not_call_home_to_its_victim(found):
+    assert [i.kind for i in found(check_in() + injections(12, OTHER))] == ["web_attack"]
+    assert cases(found(check_in() + injections(1, OTHER)))
+    assert cases(found(check_in() + injections(12, REMOTE)))
+    assert cases(found(download() + injections(12, REMOTE)))
+
+
+@pytest.mark.parametrize("client", [CLIENT, REMOTE])
+def test_a_web_shell_accuses_its_server(found, client):
+    order = request(1, "/a.php?cmd=id", SERVER, BROWSER, reply=b"uid=1(a)", src=client, dst=SERVER)
+    incidents = found(order)
+    (case,), (shell,) = cases(incidents), [i for i in incidents if i.kind == "web_shell"]
+    assert (case.sources, case.targets, shell.case) == ((SERVER,), (client,), case.id)
+    assert case.reason == f"{SERVER} looks compromised: it served a web shell to {client}."
+    assert cases(found(order, dismissed=[shell.id])) == []
+
+
+@pytest.mark.parametrize(("moved", "accused"), [(1500, True), (1, False), (2100, False)])
+def test_a_case_that_follows_a_move_accuses_its_source(found, moved, accused):
+    posts = (request(moved + n, "/wsman", SERVER, body=b"<a/>", dst=SERVER) for n in range(2))
+    packets = [p for each in posts for p in each] + download(2000, src=SERVER)
+    reasons = {case.sources[0]: case.reason for case in cases(found(sorted(packets)))}
+    assert reasons.keys() == ({SERVER, CLIENT} if accused else {SERVER})
+    assert not accused or reasons[CLIENT].endswith(f"just reached: it moved on to {SERVER}.")
+
+
 def test_the_order_of_tables_does_not_matter(tmp_path):
     vendor = lookup(40, "a.microsoft.com", "192.0.2.1") + download(41, dst="192.0.2.1")
     path = write(tmp_path / "in.pcap", INFECTION + vendor)
@@ -169,6 +215,16 @@ def test_a_sensor_tells_the_cases_that_detect_does(detect, tmp_path):
     told = play(tmp_path / "store.db", packets, step=DAY / 6)
     assert standing(told) == standing(detect(packets))
     assert len({revision["id"] for revision in told if revision["kind"] == CASE}) == 2
+
+
+def test_a_sensor_keeps_its_cases_as_their_reasons_retire(detect, tmp_path):
+    posts = (request(1500 + n, "/wsman", SERVER, body=b"<a/>", dst=SERVER) for n in range(2))
+    packets = check_in() + injections(12, OTHER) + [p for each in posts for p in each]
+    packets += download(2000, src=SERVER)
+    packets += [p for n in range(1, 9) for p in lookup(n * DAY / 4, "a.example.net")]
+    told = play(tmp_path / "store.db", packets, step=DAY / 4)
+    assert standing(told) == standing(detect(packets))
+    assert not any(r["kind"] == "command_channel" or r.get("withdrawn") for r in told)
 
 
 def test_signs_add_up_across_a_restart(tmp_path):

@@ -13,7 +13,15 @@ import numpy as np
 
 from flowjury.detection.cases import FEW
 from flowjury.detection.cases.assemble import Case, assemble
-from flowjury.detection.cases.leads import Leads, gather, hashes, without
+from flowjury.detection.cases.leads import (
+    NEAR,
+    Leads,
+    explained,
+    gather,
+    hashes,
+    with_signs,
+    without,
+)
 from flowjury.detection.cases.score import (
     ACCUSES,
     GRAVE,
@@ -33,9 +41,9 @@ from flowjury.detection.kinds import behaviour, kind_of
 from flowjury.detection.signs.juror import Signs
 from flowjury.detection.signs.schema import QUIET
 
-NEAR = 1800.0  # seconds within which two things are at about the same time
 SHARED = "shared"  # the family of signs that show a host to act for others
 
+_LEAST_ATTACK = 10  # records. A bot's report may pass for an attack once or twice
 _MOST_COMPARED = 64  # of a host's leads, the worst are those that can support the others
 
 
@@ -62,10 +70,19 @@ class Casebook:
         shares[found.rows["row"]] = self._weights.alone(found.signs)[found.rows["lead"]] / GRAVE
         return shares.clip(0, 1)
 
+    def explained_by(self, table: IncidentTable, findings: Sequence[Finding]) -> np.ndarray:
+        """The table's rows of the signs that only tell of the attacks among these findings."""
+        if not (attacks := _attacks(findings)):
+            return np.zeros(0, np.int64)
+        rows = gather(table, self._juror).rows
+        return rows["row"][explained(rows, self._juror.catalog, table, attacks)]
+
     def weigh(
         self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
     ) -> Weighed:
         found = gather(table, self._juror)
+        if (told := explained(found.rows, self._juror.catalog, table, _attacks(findings))).any():
+            found = with_signs(found.leads, found.rows[~told], self._juror)
         alone = self._weights.alone(found.signs)
         if dismissed:
             ends = {
@@ -115,19 +132,33 @@ class Casebook:
         """The findings, with their `case` where they have one, then the steps and the cases."""
         weighed, by_host = self.weigh(table, findings, dismissed), _by_host(findings, dismissed)
         opening = {
-            host: own for host, every in by_host.items() if (own := list(filter(_opens, every)))
+            host: own
+            for host, every in by_host.items()
+            if (own := [f for f in every if _opens(f, host)])
         }
         for host in self._shared_among(list(opening)):  # its clients asked for those names
             opening[host] = [f for f in opening[host] if not kind_of(f.rule.kind).by_domain]
         accused = weighed.found.leads["host"][weighed.total >= ACCUSES].view("V16").tolist()
+
+        def cases_of(host: bytes) -> list[tuple[Case, list[Finding]]]:
+            cases = _cases(host, weighed, opening.get(host, []), by_host.get(host, []))
+            return [(c, assemble(c, weighed.found, self._juror.catalog, table)) for c in cases]
+
+        told = {host: cases_of(host) for host in {*accused, *opening}}
+        began = {
+            host: [case.first for case, (*_, whole) in cases if not whole.is_allowed]
+            for host, cases in told.items()
+        }
+        for host, own in by_host.items():
+            if moves := [f for f in own if _spread(f, began)]:
+                opening[host] = [*opening.get(host, []), *moves]
+                told[host] = cases_of(host)
         made: list[Finding] = []
         held: dict[Finding, str | None] = {}
-        for host in sorted({*accused, *opening}):
-            for case in _cases(host, weighed, opening.get(host, []), by_host.get(host, [])):
-                *steps, whole = assemble(case, weighed.found, self._juror.catalog, table)
-                made += [*steps, whole]
-                if not whole.is_allowed:
-                    held = dict.fromkeys(case.findings, id_of(whole.record)) | held
+        for case, (*steps, whole) in (each for host in sorted(told) for each in told[host]):
+            made += [*steps, whole]
+            if not whole.is_allowed:
+                held = dict.fromkeys(case.findings, id_of(whole.record)) | held
         return [*(replace(f, case=held[f]) if f in held else f for f in findings), *made]
 
     def _shared_among(self, hosts: list[bytes]) -> list[bytes]:
@@ -136,28 +167,57 @@ class Casebook:
         return [host for host, is_shared in zip(hosts, np.ravel(shared), strict=True) if is_shared]
 
 
+def _attacks(findings: Sequence[Finding]) -> dict[bytes, list[Finding]]:
+    """By source. An allowed scanner's count too, since they explain its requests just as well."""
+    attacks = collections.defaultdict(list)
+    for finding in (each for head in findings for each in head.with_folded()):
+        is_aimed = kind_of(finding.rule.kind).aimed and finding.severity > LOW
+        if is_aimed and finding.record["records"] >= _LEAST_ATTACK:
+            for host in finding.hosts["source"]:
+                attacks[host].append(finding)
+    return attacks
+
+
 def _by_host(findings: Sequence[Finding], dismissed: Collection[str]) -> dict[bytes, list[Finding]]:
     """What each home host did that could be part of its case."""
     by_host = collections.defaultdict(list)
     for finding in findings:
         record, kind = finding.record, kind_of(finding.rule.kind)
         matters = finding.severity > LOW or kind.compromise == "always"
-        if not matters or finding.is_allowed or 2 * record["inbound"] > record["records"]:
+        if not matters or finding.is_allowed or (dismissed and id_of(record) in dismissed):
+            continue
+        if kind.victim_deed and 2 * (record["inbound"] + record["internal"]) > record["records"]:
+            for host in finding.hosts["target"] - finding.hosts["source"]:
+                by_host[host].append(finding)
+        if 2 * record["inbound"] > record["records"]:
             continue
         # A crowd that calls one server is so many bots. A crowd that floods one may be forged.
-        named = record["sources"] <= FEW or kind.compromise == "always"
-        if named and not (dismissed and id_of(record) in dismissed):
+        if record["sources"] <= FEW or kind.compromise == "always":
             for host in finding.hosts["source"]:
-                by_host[host].append(finding)
+                if finding.hosts["target"] != {host} or kind.by_domain:  # it may run a resolver
+                    by_host[host].append(finding)
     return by_host
 
 
-def _opens(finding: Finding) -> bool:
+def _opens(finding: Finding, host: bytes) -> bool:
+    if finding.facing(host) == "source":  # `_by_host` gives a target only what accuses it
+        return True
     compromise = kind_of(finding.rule.kind).compromise
     outward = (
         compromise == "outbound" and 2 * finding.record["outbound"] > finding.record["records"]
     )
     return finding.severity > LOW and (compromise == "always" or bool(outward))
+
+
+def _spread(finding: Finding, began: dict[bytes, list[float]]) -> bool:
+    """Whether a host that it reached looked compromised just afterwards.
+
+    A responder comes after the case has begun, and a management server has many targets.
+    """
+    if not kind_of(finding.rule.kind).spreads or finding.record["targets"] > FEW:
+        return False
+    start, targets = _span(finding)[0], finding.hosts["target"] - finding.hosts["source"]
+    return any(0 <= first - start <= NEAR for host in targets for first in began.get(host, ()))
 
 
 def _span(finding: Finding) -> tuple[float, float]:
@@ -181,7 +241,7 @@ def _cases(
             spells[-1][1] = max(spells[-1][1], last)
         else:
             spells.append([first, last])
-    called = {party for finding in opening for party in finding.hosts["target"]}
+    called = {party for finding in opening for party in finding.hosts[finding.facing(host)]}
     parties = leads["party"].view("V16").tolist()
     is_called = np.array([party in called for party in parties], bool)
     alone_only = (hashes(leads["party"]) == 0) | is_called

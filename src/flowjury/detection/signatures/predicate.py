@@ -347,6 +347,9 @@ class Predicate:
             addresses = self._addresses(node)
             return lambda flows: combine(*(half.copy() for half in addresses(flows)[:2]))
         text = self._text(node)
+        fields = () if self._event == CONN else PROTOCOLS[self._event].fields
+        if any(field.secret and field.name in _names_in(node) for field in fields):
+            return lambda flows: _text().secret_ids(text(flows))
         return lambda flows: _text().text_ids(text(flows))
 
     def _text(self, node: ast.expr) -> Term:
@@ -392,7 +395,10 @@ class Predicate:
         text, test = self._text(subject), _text().TESTS[name](values)
         if self._event == CONN and isinstance(subject, ast.Name):
             return functools.partial(_holds_of_names, test, subject.id)
-        if name in ("equals", "injects"):  # many rules ask these alike
+        if name == "injects":
+            key = f"{ast.unparse(subject)} {name}"
+            return lambda f: _text().injected(values, text(f), functools.partial(f.once, key))
+        if name == "equals":  # many rules ask this alike
             key = f"{ast.unparse(subject)} {name} {values}"
             return lambda flows: flows.once(key, lambda: _text().holds(test, text(flows)))
         return lambda flows: _holds_of_left(test, text(flows))
