@@ -59,7 +59,7 @@ def main() -> None:
         "detection": _detection(),
         "intrusions": [[DATA, "--part", "all", "--merged"]],
         "habits": [[DATA]],
-        "judges": [[]],
+        "judges": [[DATA]],
         "tshark": [[DATA / "ordinary", DATA / "intrusions"]],
         "alarms": [[DATA / "logs/zeek"]],
         "starter": _starter(),

@@ -64,7 +64,7 @@ def test_text_in_a_row_is_no_header(tmp_path):
     text = ZEEK.replace("\tC2\t", "\t#fields,a\t")
     (tmp_path / "conn.log").write_text(text)
     assert len(flowjury.read(tmp_path / "conn.log")) == 4
-    assert header_in(text.encode(), -1).startswith("#fields\tts\t")
+    assert header_in(text.encode(), -1).startswith("#path\tconn\n#fields\tts\t")
 
 
 def test_a_duration_longer_than_a_clock_can_hold(cli, tmp_path):

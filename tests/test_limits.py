@@ -191,7 +191,8 @@ def test_a_long_name_is_not_copied_for_each_of_its_addresses(refusal):
 
 
 def _signature(flows):
-    return f'[[signature]]\nkind = "a"\nflows = "{flows}"\n'
+    rest = 'scope = ["src"]\ntrigger = [{ when = "failed", sentence = "a" }]'
+    return f'[[signature]]\nkind = "a"\nflows = "{flows}"\n{rest}'
 
 
 RULES = {

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from flowjury.detection.habits.learner import Learner
+from flowjury.detection.habits.learner import HabitLearner
 from flowjury.detection.habits.memory import Memory
 from flowjury.detection.home_net import Home
 from flowjury.detection.signatures.predicate import Predicate
@@ -38,10 +38,10 @@ USUAL = [service(0), service(7200), *(call(t, DESKTOP, CONTROLLER, "DRSBind") fo
 
 
 def learned(events):
-    learner, detector = Learner(), Detector([Signatures()])
+    learner, detector = HabitLearner(), Detector([Signatures()])
     detector.find(batches(events), lambda flows, judged: learner.see(flows, judged.attack))
     learner.unlearn(detector.reported())
-    return Learner(json.loads(json.dumps(learner.saved()))).habits(None)
+    return HabitLearner(json.loads(json.dumps(learner.saved()))).habits(None)
 
 
 def answers(text, events, habits, forgetting=None, size=1000):

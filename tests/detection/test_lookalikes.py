@@ -216,7 +216,7 @@ ATTACKS = {
     ),
     "FTP between public addresses": (
         GUESSING,
-        sessions(150, 3, ftp(0)[:2] + [b"a", b"535 No\r\n"], 21, src="198.51.100.7", dst=OUTSIDE),
+        sessions(150, 3, [*ftp(0)[:2], b"a", b"535 No\r\n"], 21, src="198.51.100.7", dst=OUTSIDE),
     ),
     "RDP over half a day": (GUESSING, desktops(300)),
 }

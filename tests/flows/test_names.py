@@ -181,7 +181,7 @@ def test_a_beacon_by_name_keeps_its_id_and_the_names_of_its_first_calls(tmp_path
     calls = [p for n in range(30) for p in session(60 * n, 40000 + n, 443, ask, dst=f"93.1.1.{n}")]
     (tmp_path / "calls.pcap").write_bytes(craft.pcap(calls))
     traffic = Traffic(tmp_path / "calls.pcap")
-    traffic.reader = Metering(meter=Meter(64, 2))
-    (incident,) = Jury().detector(traffic).run(traffic)
+    traffic.metering = Metering(meter=Meter(64, 2))
+    (incident,) = (i for i in Jury().detector(traffic).run(traffic) if i.kind == "beaconing")
     assert incident.names == {f"93.1.1.{n}": "c2.example.net" for n in range(30)}
     assert incident.id == "ce0180a627"

@@ -180,4 +180,7 @@ def test_a_tunnel_is_found_in_a_dns_log_alone(saved):
     rows = [row(n, {"query": f"{rng.randbytes(31).hex()}.example.com"}) for n in range(40)]
     traffic = Traffic(saved(tsv(rows, "dns")))
     found = Engine(Jury().detector(traffic), Context()).run(traffic.records({"dns"}))
-    assert [(f.incident.kind, f.incident.is_alarm) for f in found] == [("dns_tunnel", True)]
+    assert sorted((f.incident.kind, f.incident.is_alarm) for f in found) == [
+        ("compromised_host", True),
+        ("dns_tunnel", True),
+    ]

@@ -50,7 +50,7 @@ def test_each_starter_is_asked_about_its_own_kind(folder):
     traffic = Traffic(folder)
     detector = Jury().detector(traffic)
     assert list(detector.cards) == ["starter-captures.model", "starter-logs.model"]
-    jurors, asked = detector.jurors[1:], set()
+    jurors, asked = [juror for juror in detector.jurors if juror.name == "classifiers"], set()
     for juror in jurors:
         juror._experts = False  # so that no gate turns these flows away
     for flows in traffic:

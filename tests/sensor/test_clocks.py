@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pytest
 
+from flowjury.detection.signatures.schema import Signatures
+from flowjury.pipeline.detector import Detector
 from flowjury.sensor.auto_baseline import AutoBaseline
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import blocks, flows, retention, state
@@ -98,5 +100,5 @@ def test_a_jump_does_not_count_as_time_spent_learning(store):
     with open_store(store, create=True) as db:
         learning = AutoBaseline(db, SensorSettings())
         learning.see(np.array([0, 10, YEAR, YEAR + 5]))
-        learning.save(db)
+        learning.save(db, Detector([Signatures()]), habits_too=False)
         assert state.get(db, "seconds learned") == 615

@@ -36,7 +36,7 @@ def baseline(
 ) -> None:
     """Learn what is normal from unlabelled traffic, and write it to a model file."""
     from flowjury.core.writing import check_outputs
-    from flowjury.detection.habits.learner import STATE_KEY, Learner
+    from flowjury.detection.habits.learner import STATE_KEY, HabitLearner
     from flowjury.scoring.model_file import MODEL, save_model
     from flowjury.store import state
     from flowjury.store.database import open_store
@@ -53,9 +53,9 @@ def baseline(
     if store:
         table = stored.read_recent(store)
         with open_store(store) as db:
-            learner = Learner(state.get(db, STATE_KEY))
+            learner = HabitLearner(state.get(db, STATE_KEY))
     else:
-        table = training.read_sample(inputs, seed, learner=(learner := Learner()))
+        table = training.read_sample(inputs, seed, learner=(learner := HabitLearner()))
     if false_alarms and budget.per_day and table.family != "flows":
         raise InputError(
             "--false-alarms", "a number of alarms needs traffic: give a share, such as 1%"

@@ -8,6 +8,7 @@ every `TemporaryDirectory` and close a local cluster, and then the process ends.
 import atexit
 import contextlib
 import os
+import select
 import signal
 import socket
 import threading
@@ -75,13 +76,25 @@ def _end(number: int, frame: FrameType | None) -> None:
         os._exit(128 + number)  # a container's first process does not die of its own signal
 
 
+def _see_to_interrupt(receiver: socket.socket) -> None:
+    """Polars hooks SIGINT so that a wait goes on, and a library may swallow KeyboardInterrupt."""
+    signal.pthread_kill(threading.main_thread().ident or 0, _WAKE or 0)
+    deadline = time.monotonic() + _CLEANUP_SECONDS
+    while not _has_own_shutdown():
+        if not select.select([receiver], [], [], max(deadline - time.monotonic(), 0))[0]:
+            atexit._run_exitfuncs()
+            os._exit(128 + signal.SIGINT)
+        if receiver.recv(1, socket.MSG_PEEK) != bytes([_WAKE or 0]):
+            return  # the command has ended, or another signal has come
+        receiver.recv(1)
+
+
 def _insist(receiver: socket.socket) -> None:
     """Python runs a handler only in the main thread, which may be in a library for minutes."""
     with receiver:
         while received := receiver.recv(1):
             if received[0] == signal.SIGINT and _WAKE:
-                # Polars hooks SIGINT so that a wait which it interrupts is taken up again.
-                signal.pthread_kill(threading.main_thread().ident or 0, _WAKE)
+                _see_to_interrupt(receiver)
             if (number := received[0]) not in _SIGNALS or _has_own_shutdown():
                 continue
             for _ in range(_RETRIES):

@@ -11,7 +11,7 @@ import tempfile
 
 import numpy as np
 
-from flowjury.detection.habits.learner import STATE_KEY, Learner
+from flowjury.detection.habits.learner import STATE_KEY, HabitLearner
 from flowjury.pipeline.detector import Detector
 from flowjury.sensor.settings import SensorSettings
 from flowjury.store import state
@@ -32,7 +32,7 @@ class AutoBaseline:
         self._settings, self._wanted = settings, settings.learn_hours * 3600
         self._watched: float = state.get(db, "seconds learned", 0.0)
         self._clock: float | None = None
-        self.learner, self._habits_ripe = Learner(state.get(db, STATE_KEY)), False
+        self.learner, self._habits_ripe = HabitLearner(state.get(db, STATE_KEY)), False
         self._ended = -np.inf
         self._child: subprocess.Popen[bytes] | None = None
 

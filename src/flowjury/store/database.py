@@ -123,6 +123,16 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(path, "was written while it was being read; try again")
 
 
+def up_to_date(db: sqlite3.Connection, path: Path) -> sqlite3.Connection:
+    """For reading a store that cannot be migrated in place: itself, or else a copy in memory."""
+    if _version(db, path) == VERSION:
+        return db
+    copy = sqlite3.connect(":memory:", isolation_level=None)
+    db.backup(copy)
+    _migrate(copy, path)
+    return copy
+
+
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
     if _version(db, path) == VERSION:
         return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from flowjury.detection.allow.from_incident import Extent, covers, narrow_rule
 from flowjury.detection.allow.rules import MAX_RULES, AllowRule
 from flowjury.detection.cases import is_case
-from flowjury.detection.kinds import KINDS, behaviour
+from flowjury.detection.kinds import KINDS, behaviour, kind_of
 from flowjury.detection.signatures.generate import signature_text
 from flowjury.detection.signatures.schema import (
     MAX_SIGNATURES,
@@ -213,8 +213,10 @@ def make_signature(db: sqlite3.Connection, stored: Stored, name: str, now: float
     unaided = incident.is_alarm and "jurors agree" not in incident.raised_by
     if unaided and incident.jurors[0] == "signatures":
         raise InputError(incident.key, f"the signature {incident.kind} finds this already")
-    kinds = [rule.kind for rule in Signatures((), signatures(db)).rules]
-    if name in kinds:
+    learned = signatures(db)
+    kinds = [rule.kind for rule in Signatures((), learned).rules]
+    # It may add to a built-in kind, but not to one whose alarms lead to blocks.
+    if any(signature.kind == name for signature in learned) or kind_of(name).blocking == "default":
         raise InputError(name, "a signature has this name already")
     if len(kinds) >= MAX_SIGNATURES:
         raise InputError(name, f"there are {MAX_SIGNATURES} signatures, the limit; remove one")

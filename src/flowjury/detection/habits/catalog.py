@@ -11,7 +11,7 @@ from flowjury.core.strict import Strict
 from flowjury.flows.batch import CONN
 
 
-class Source(Strict):
+class HabitSource(Strict):
     """The records of `event` that show a habit. host: the end whose habit it is."""
 
     event: str = CONN
@@ -30,7 +30,7 @@ class Habit(Strict):
     """
 
     key: tuple[str, ...]
-    sources: tuple[Source, ...] = Field((), alias="from")
+    sources: tuple[HabitSource, ...] = Field((), alias="from")
     like: str = ""
     most: int = 1 << 14
     least_times: int = 1

@@ -25,7 +25,7 @@ def _hosts(finding: Finding, side: Side) -> np.ndarray:
     return hashes(np.frombuffer(b"".join(finding.hosts[side]), ADDRESS))
 
 
-class Learner:
+class HabitLearner:
     """saved: what an earlier one had learned.
 
     events: the tables that were watched. For a capture, add those that nobody spoke.

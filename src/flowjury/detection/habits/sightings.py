@@ -33,7 +33,7 @@ SIGHTING = np.dtype(
 )
 
 
-class Shown(NamedTuple):
+class HabitRows(NamedTuple):
     habit: str
     rows: np.ndarray  # of the batch
     sightings: np.ndarray  # of SIGHTING
@@ -49,7 +49,7 @@ def _lists() -> dict[str, list[str]]:
     return tomllib.loads((BUILT_IN / "windows.toml").read_text("utf-8"))["lists"]
 
 
-def shown_in(flows: Flows) -> Iterator[Shown]:
+def shown_in(flows: Flows) -> Iterator[HabitRows]:
     for name, habit in built_in().items():
         parts = []
         for source in (each for each in habit.sources if each.event == flows.event):
@@ -64,7 +64,7 @@ def shown_in(flows: Flows) -> Iterator[Shown]:
         if any(len(rows) for rows, _ in parts):
             rows, seen = (np.concatenate(column) for column in zip(*parts, strict=True))
             order = np.argsort(rows, kind="stable")
-            yield Shown(name, rows[order], seen[order])
+            yield HabitRows(name, rows[order], seen[order])
 
 
 class Sightings(Keyed):

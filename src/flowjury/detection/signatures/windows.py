@@ -4,10 +4,12 @@ A window is kept as `STEPS` sums, so it reaches back by up to a fifteenth more t
 `period` and `jitter` measure the times between a key's records, until a pause outlasts the window.
 """
 
+import functools
 import math
 
 import numpy as np
 
+from flowjury.core.lru_table import WAYS, new_slots
 from flowjury.flows.features.decaying_counters import Keyed, Table, combine
 from flowjury.kernel import kernel
 
@@ -26,9 +28,18 @@ _LEAST_GAPS = 4
 
 
 class _Rows(Keyed):
+    """It takes its memory when it is first used, since most rules meet no record of theirs."""
+
     def __init__(self, capacity: int, row: np.dtype, memory: float) -> None:
-        super().__init__(capacity)
-        self.state, self._memory = np.zeros(capacity, row), memory
+        self.evicted, self._capacity, self._row, self._memory = 0, capacity, row, memory
+
+    @functools.cached_property
+    def _slots(self) -> np.ndarray:  # type: ignore[override]
+        return np.zeros(self._capacity, new_slots(WAYS).dtype)  # few fill a huge page
+
+    @functools.cached_property
+    def state(self) -> np.ndarray:
+        return np.zeros(self._capacity, self._row)
 
     def table(self) -> Table:
         return Table(self._slots, self.state, self._memory)

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from flowjury.errors import InputError
-from flowjury.store.database import APPLICATION_ID, open_store
+from flowjury.store.database import APPLICATION_ID, open_store, up_to_date
 
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 _PROBE_SECONDS = 0.1
@@ -35,6 +35,8 @@ class Connection:
                 attempt.callback(db.close)
                 db.execute(f"PRAGMA locking_mode = {mode}")
                 if db.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,):
+                    db = up_to_date(db, self._path)
+                    attempt.callback(db.close)
                     db.row_factory = sqlite3.Row
                     self._stack.push(attempt.pop_all())
                     return db

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flowjury.detection.habits.learner import Learner
+from flowjury.detection.habits.learner import HabitLearner
 from flowjury.errors import InputError
 from flowjury.flows.batch import CONN, Flows
 from flowjury.flows.features.catalog import FEATURES
@@ -40,7 +40,7 @@ def read_sample(
     paths: Iterable[str | Path],
     seed: int = 0,
     size: int = MOST_ROWS,
-    learner: Learner | None = None,
+    learner: HabitLearner | None = None,
 ) -> Dataset:
     """Up to `size` rows of tables, or records of traffic that no signature raises an alarm for.
 
@@ -66,7 +66,7 @@ def read_sample(
     return Dataset(sample.frame, tuple(features), "flows", sample.partial_records, hashes)
 
 
-def _teaching(traffic: Traffic, learner: Learner) -> Iterator[Flows]:
+def _teaching(traffic: Traffic, learner: HabitLearner) -> Iterator[Flows]:
     """The batches of flows, while the signatures and signs tell the learner what is no habit."""
     detector = Jury(jurors=("signatures",)).detector(traffic)
     engine = Engine(detector, traffic.context, lambda flows, told: learner.see(flows, told.attack))
