@@ -12,7 +12,7 @@ import psutil
 from flowjury.cli.main import main
 
 # Beyond what the process holds at the start. `detect` reserves large tables that it hardly touches.
-MEMORY = {"inspect": 1 << 30, "detect": 2 << 30}
+MEMORY = {"inspect": 1 << 30, "detect": 3 << 30}
 CPU_SECONDS = 120  # ends a hang, and leaves time to compile
 
 

@@ -49,8 +49,8 @@ def test_a_weak_greeting_is_read_by_the_parser_that_takes_it(reply, count):
 def test_datagrams_and_their_mac_addresses():
     datagram = craft.ethernet(craft.udp(craft.CLIENT, 1, craft.SERVER, 2, message(b"h", b"\1")[1]))
     timed = [(0, datagram), (1, craft.arp(craft.CLIENT, craft.SERVER))]
-    batches, _ = talk.read(timed, link=1, **OPTIONS)
-    rows = [row for batch in batches for row in batch.public().select("said", "dst_port").rows()]
+    (batch,), _ = talk.read(timed, link=1, parsers=(PARSER,), protocols=(SAMPLE,))
+    rows = batch.public().select("said", "dst_port").rows()
     assert rows == [(["01"], 2), (["06:07:08:09:0a:0b"], None)]
 
 

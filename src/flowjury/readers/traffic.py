@@ -82,7 +82,8 @@ class Traffic:
         if events:
             from flowjury.protocols.run import Parsing  # flows alone need no Polars
 
-            self.metering = Parsing(events)
+            assert self.metering
+            self.metering = Parsing(events, self.metering.reader, self.metering.meter)
         assert self.metering
         if not (self.logs and self.logs.needed):
             return self.metering.run(self.captures())

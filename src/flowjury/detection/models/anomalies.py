@@ -65,9 +65,14 @@ class Anomalies:
         self._counters = {number: each.counters() for number, each in enumerate(self._breaks)}
         for signature in self._breaks:
             (trigger,) = signature.trigger
-            triggers = (("medium", trigger.sentence), ("low", trigger.sentence))
-            changes = {"juror": self.name, "rank": _RANK + 1, "triggers": triggers, "alone": True}
-            self.rules += (replace(signature.rule(), **changes),)
+            rule = replace(
+                signature.rule(),
+                juror=self.name,
+                rank=_RANK + 1,
+                triggers=(("medium", trigger.sentence), ("low", trigger.sentence)),
+                alone=True,
+            )
+            self.rules += (rule,)
 
     def inherit(self, old: "Anomalies") -> None:
         """Go on from what a juror with the same profile has seen."""
