@@ -32,6 +32,7 @@ from testing.infections import (
     noise,
     request,
 )
+from testing.logins import OK, UNAUTHORIZED
 
 INSIDE, VENDOR, SITE = "10.0.7.7", "update.microsoft.com", "files.example.net"
 AUTHORITY, TOOL = "CN=R3,O=Let's Encrypt", ("User-Agent: curl/8.0", "Accept: */*")
@@ -165,6 +166,21 @@ def test_a_stand_in_makes_a_case_and_its_look_alike_none(sign, found):
     assert sign in {each.name for each in case.signs}
     assert step in {other.kind for other in others if other.case == case.id}
     assert [incident.reason for incident in found(innocent) if incident.is_alarm] == []
+
+
+def test_probes_of_mail_servers_are_no_spam(found):
+    greeting = [(1, b"220 ready\r\n")]
+    probes = [p for n in range(14) for p in connection(n + 1, greeting, 25, dst=f"198.51.{n}.9")]
+    assert {CASE, "spam"}.isdisjoint(incident.kind for incident in found(probes + OWN_ADDRESS))
+
+
+@pytest.mark.parametrize(("body", "refusals", "cases"), [(0, 14, 0), (0, 1, 1), (90, 14, 1)])
+def test_refused_logins_excuse_polling_unless_few_or_data_passes(found, body, refusals, cases):
+    head = b"POST /q HTTP/1.1\r\nHost: a\r\nCookie: n=1\r\nContent-Length: %d\r\n\r\n" % body
+    replies = [UNAUTHORIZED] * refusals + [OK] * (14 - refusals)
+    talks = ([(0, head + noise(body)), (1, reply)] for reply in replies * 2)
+    packets = [p for n, t in enumerate(talks) for p in connection(1 + 20 * n, t, dst=INSIDE)]
+    assert [incident.kind for incident in found(packets)].count(CASE) == cases
 
 
 def test_a_resolver_is_not_blamed_for_what_its_clients_ask(found):
