@@ -44,6 +44,6 @@ PARSER = Parser(
         Pattern(rb"220[- ]", SERVER, ports=(21,), weak=True),
         Pattern(rb"421[- ]", SERVER, ports=(21,), weak=True),
         Pattern(rb"331 [A-Z]", SERVER),
-        *(Pattern(start, CLIENT, ports=(21,)) for start in _STARTS),
+        *(Pattern(start, CLIENT, ports=(21,), weak=start == b"USER ") for start in _STARTS),
     ),
 )

@@ -17,7 +17,7 @@ PARSER = Parser(
     patterns=(
         Pattern(rb"\+OK ", SERVER),
         *(
-            Pattern(start, CLIENT, ports=(110,))
+            Pattern(start, CLIENT, ports=(110,), weak=start == b"USER ")
             for start in (b"USER ", b"APOP ", rb"CAPA\r", rb"STLS\r")
         ),
     ),
