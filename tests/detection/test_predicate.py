@@ -1,6 +1,7 @@
 """Predicates and signatures over events."""
 
 import ipaddress
+import weakref
 
 import polars as pl
 import pytest
@@ -98,6 +99,15 @@ def test_a_predicate_picks_its_rows(text, rows):
 def test_a_bad_predicate_names_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         Predicate(text, "http")
+
+
+def test_a_batch_is_freed_without_a_collection():
+    batch = requests(*ROWS)
+    assert batch.spell(int(batch["name"][0])) == "www.example.com"
+    Detector([Signatures()]).judge(batch)
+    held = weakref.ref(batch.events)
+    del batch
+    assert held() is None
 
 
 def signature(when, sentence="{events:request}", scope='"src"'):

@@ -17,6 +17,13 @@ _CONSTANTS = {"opens": False, "closes": False, "by_name": False, "accepted": Tru
 _NO_SLOT = np.int32(MAX_FLOWS)  # one that no flow has
 
 
+def _spelling(events: Events) -> dict[int, str]:
+    named = {events.protocol.target_name, "domain"} & set(events.frame.columns)
+    columns = [pl.Series(dtype=pl.String), *(events.frame[name] for name in named)]
+    texts = pl.concat(columns).drop_nulls().unique()
+    return dict(zip(text_ids(texts).tolist(), texts, strict=True))
+
+
 class EventBatch(Flows):
     """A record for each event. It neither opens nor closes its flow, and counts no packets.
 
@@ -25,7 +32,9 @@ class EventBatch(Flows):
     """
 
     def __init__(self, events: Events) -> None:
-        super().__init__({}, spell=lambda key: self._spelling.get(key, ""))
+        # It must not refer to the batch: a cycle would hold the frame until a rare collection.
+        spelling = functools.cache(functools.partial(_spelling, events))
+        super().__init__({}, spell=lambda key: spelling().get(key, ""))
         self.events, self.event = events, events.protocol.name
         self.fields = {field.name: field for field in events.protocol.fields}
         self._named = {"name": events.protocol.target_name, "domain": "domain"}
@@ -51,12 +60,6 @@ class EventBatch(Flows):
         if self._named.get(name) in self.fields:
             return text_ids(self.text(self._named[name]))
         return super()._compute(name)
-
-    @functools.cached_property
-    def _spelling(self) -> dict[int, str]:
-        columns = [self.text(field) for field in self._named.values() if field in self.fields]
-        texts = pl.concat([pl.Series(dtype=pl.String), *columns]).drop_nulls().unique()
-        return dict(zip(text_ids(texts).tolist(), texts, strict=True))
 
     def number(self, name: str) -> np.ndarray:
         if name not in self.fields:
