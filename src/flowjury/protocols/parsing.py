@@ -6,6 +6,8 @@ returns what one of the first five functions here gives. It writes nothing befor
 it will be given the same bytes again.
 """
 
+import string
+
 import numpy as np
 
 from flowjury.kernel import Record, kernel
@@ -129,3 +131,23 @@ def number(data: np.ndarray, base: int) -> int:
         value = value * base + _DIGITS[u8(data, at)]
         at += 1
     return value if at and value < _LARGEST else -1
+
+
+_ALPHABET = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+_BASE64 = np.array([_ALPHABET.find(chr(byte)) for byte in range(256)])
+
+
+@kernel
+def decode_base64(p: Record, text: np.ndarray) -> int:
+    """Decode the base64 that `text` starts with into `p.scratch`. Returns the number of bytes."""
+    size = bits = count = 0
+    for at in range(len(text)):
+        digit = _BASE64[u8(text, at)]
+        if digit < 0:
+            break
+        bits, count = (bits << 6 | digit) & 0xFFFF, count + 6
+        if count >= 8:
+            count -= 8
+            p.scratch[size] = bits >> count & 0xFF
+            size += 1
+    return size

@@ -1,13 +1,11 @@
 """The user's name in a SASL exchange (RFC 4422). Only the client's first response is decoded."""
 
-import string
-
 import numpy as np
 
 from flowjury.kernel import Record, kernel
 from flowjury.packets.byteorder import u8
 from flowjury.protocols.output import extend, put_number, put_text
-from flowjury.protocols.parsing import SPACE, constant, find, starts, which
+from flowjury.protocols.parsing import SPACE, constant, decode_base64, find, starts, which
 from flowjury.protocols.text import MECHANISM, MECHANISMS, USER
 from flowjury.protocols.text.lines import MAX_NAME, note, vocabulary, word
 
@@ -19,8 +17,6 @@ _NAMES = vocabulary(*MECHANISMS)[0]
 _PLAIN, _LOGIN, _CRAM_MD5, _XOAUTH2, _OAUTHBEARER, _SCRAM_SHA_1, _SCRAM_SHA_256 = range(7)
 _NO_NAME = -1
 
-_ALPHABET = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
-_BASE64 = np.array([_ALPHABET.find(chr(byte)) for byte in range(256)])
 _USER, _IDENTITY, _NAME = constant(b"user="), constant(b"a="), constant(b"n=")
 _COMMA, _SEPARATOR = b",\x01"
 
@@ -48,16 +44,7 @@ def authenticate(p: Record, sasl: Record, row: int, table: int, key: int, rest: 
 @kernel
 def respond(p: Record, sasl: Record, response: np.ndarray) -> None:
     """The caller must end the exchange at a gap, or a password could pass for the name."""
-    size = bits = count = 0
-    for at in range(min(len(response), 4 * MAX_NAME)):
-        digit = _BASE64[u8(response, at)]
-        if digit < 0:
-            break
-        bits, count = (bits << 6 | digit) & 0xFFFF, count + 6
-        if count >= 8:
-            count -= 8
-            p.scratch[size] = bits >> count & 0xFF
-            size += 1
+    size = decode_base64(p, response[: 4 * MAX_NAME])
     start, end = _name(sasl.mechanism, p.scratch[:size])
     name, sasl.mechanism = p.scratch[start:end], _NO_NAME
     for at in range(len(name)):
