@@ -30,7 +30,6 @@ from flowjury.detection.cases.score import (
     WORTH_JUDGING,
     Evidence,
     FixedWeights,
-    Judge,
 )
 from flowjury.detection.incidents.build import id_of
 from flowjury.detection.incidents.finding import Finding
@@ -48,20 +47,21 @@ _MOST_COMPARED = 64  # of a host's leads, the worst are those that can support t
 
 
 class Weighed(NamedTuple):
-    """For each lead: its `evidence`, its score `alone`, and its score in `total`."""
+    """For each lead: its `evidence`, its score `alone`, and its score in `total`.
+
+    by_host: the findings that could be part of each home host's case.
+    """
 
     found: Leads
     evidence: Evidence
     alone: np.ndarray
     total: np.ndarray
+    by_host: dict[bytes, list[Finding]]
 
 
 class Casebook:
-    """judge: gives each lead's total. The signs' own weights still say which leads support it."""
-
     def __init__(self, juror: Signs) -> None:
         self._juror, self._weights = juror, FixedWeights(juror.catalog.signs)
-        self.judge: Judge = self._weights
         self._shared = np.array([sign.family == SHARED for sign in juror.catalog.signs])
 
     def suspicion(self, table: IncidentTable) -> np.ndarray:
@@ -94,8 +94,9 @@ class Casebook:
             }
             found = without(found, self._juror, alone >= WORTH_JUDGING, dismissed, ends)
             alone = self._weights.alone(found.signs)
-        evidence = self._evidence(found, alone, _by_host(findings, dismissed))
-        return Weighed(found, evidence, alone, self.judge(evidence))
+        by_host = _by_host(findings, dismissed)
+        evidence = self._evidence(found, alone, by_host)
+        return Weighed(found, evidence, alone, self._weights(evidence), by_host)
 
     def _evidence(
         self, found: Leads, alone: np.ndarray, findings: dict[bytes, list[Finding]]
@@ -121,16 +122,15 @@ class Casebook:
             host[mine] = (scores * ~has_party[worst]).max(axis=1, initial=0)
             for finding in findings.get(leads["host"][mine[0]].tobytes(), ()):
                 weight = kind_of(finding.rule.kind).weight if finding.severity > LOW else 0
-                alarms[mine] = np.maximum(
-                    alarms[mine], weight * _near(leads[mine], *_span(finding))
-                )
+                alarms[mine] = np.maximum(alarms[mine], weight * _near(leads[mine], *finding.span))
         return Evidence(found.signs, other, host, alarms)
 
     def add_cases(
         self, table: IncidentTable, findings: Sequence[Finding], dismissed: Collection[str] = ()
     ) -> list[Finding]:
         """The findings, with their `case` where they have one, then the steps and the cases."""
-        weighed, by_host = self.weigh(table, findings, dismissed), _by_host(findings, dismissed)
+        weighed = self.weigh(table, findings, dismissed)
+        by_host = weighed.by_host
         opening = {
             host: own
             for host, every in by_host.items()
@@ -216,12 +216,8 @@ def _spread(finding: Finding, began: dict[bytes, list[float]]) -> bool:
     """
     if not kind_of(finding.rule.kind).spreads or finding.record["targets"] > FEW:
         return False
-    start, targets = _span(finding)[0], finding.hosts["target"] - finding.hosts["source"]
+    start, targets = finding.span[0], finding.hosts["target"] - finding.hosts["source"]
     return any(0 <= first - start <= NEAR for host in targets for first in began.get(host, ()))
-
-
-def _span(finding: Finding) -> tuple[float, float]:
-    return finding.record["first_seen"] / 1e9, finding.record["last_seen"] / 1e9
 
 
 def _near(leads: np.ndarray, first: np.ndarray | float, last: np.ndarray | float) -> np.ndarray:
@@ -236,7 +232,7 @@ def _cases(
     leads, alone, total = weighed.found.leads[mine], weighed.alone[mine], weighed.total[mine]
     spells: list[list[float]] = []
     accusing = leads[["first", "last"]][total >= ACCUSES].tolist()
-    for first, last in sorted([*accusing, *map(_span, opening)]):
+    for first, last in sorted([*accusing, *(finding.span for finding in opening)]):
         if spells and first <= spells[-1][1] + QUIET:
             spells[-1][1] = max(spells[-1][1], last)
         else:
@@ -253,7 +249,7 @@ def _cases(
         members = [
             finding
             for finding in findings
-            if _span(finding)[0] <= last + NEAR and _span(finding)[1] >= first - NEAR
+            if finding.span[0] <= last + NEAR and finding.span[1] >= first - NEAR
             if finding.severity > LOW or not suspects.isdisjoint(finding.hosts["target"])
         ]
         scores = dict(zip(mine[chosen].tolist(), total[chosen].tolist(), strict=True))

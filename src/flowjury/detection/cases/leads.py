@@ -105,8 +105,8 @@ def explained(
         told[at] = any(
             row["party"].tobytes() in attack.hosts["target"]
             and 2 * attack.record["records"] >= sign["records"]
-            and attack.record["first_seen"] / 1e9 - NEAR <= row["first"]
-            and attack.record["last_seen"] / 1e9 + NEAR >= row["last"]
+            and attack.span[0] - NEAR <= row["first"]
+            and attack.span[1] + NEAR >= row["last"]
             for attack in attacks[row["host"].tobytes()]
         )
     return told

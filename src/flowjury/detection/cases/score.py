@@ -4,7 +4,7 @@ A host's score is that of its worst *lead*: its dealings with one party, or what
 Nothing is summed over flows or over parties, so more traffic of the same sort adds nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,9 +34,6 @@ class Evidence(NamedTuple):
     other: np.ndarray
     host: np.ndarray
     alarms: np.ndarray
-
-
-Judge = Callable[[Evidence], np.ndarray]
 
 
 class FixedWeights:

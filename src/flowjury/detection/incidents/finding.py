@@ -58,6 +58,11 @@ class Finding:
     def is_allowed(self) -> bool:
         return bool(self.record["allowed_by"])
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """When it was first and last seen, in seconds."""
+        return self.record["first_seen"] / 1e9, self.record["last_seen"] / 1e9
+
     @functools.cached_property
     def hosts(self) -> dict[Side, frozenset[bytes]]:
         """Every known address on each side, as the bytes of an ADDRESS."""
